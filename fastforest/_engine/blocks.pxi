@@ -1,0 +1,148 @@
+# The work of one call, without the GIL: blocks of rows, shared among threads by rows or by trees.
+
+cdef struct Job:
+    const Kernels* kernels
+    Table table
+    Block prototype          # the fields that all blocks share
+    Kernel small_batch_kernel
+    int64_t sweep_from, rows_per_block
+    const Finish* finish     # null when leaves are wanted instead of scores
+    const char* start_scores
+    char* out
+
+
+cdef enum Outcome:
+    DONE = 0
+    REFUSED = 1
+    NO_MEMORY = 2
+
+
+cdef struct Scratch:
+    void* allocation
+    char* aligned
+    size_t sums_bytes, thread_bytes
+
+
+cdef inline int64_t divide_up(int64_t n, int64_t step) noexcept nogil:
+    return (n + step - 1) // step
+
+
+cdef inline int64_t round_up(int64_t n, int64_t step) noexcept nogil:
+    return divide_up(n, step) * step
+
+
+cdef inline Kernel kernel_for(const Job* job, int64_t n_rows) noexcept nogil:
+    return kSweep if n_rows >= job.sweep_from else job.small_batch_kernel
+
+
+cdef inline size_t kernel_bytes(const Job* job, int64_t n_rows) noexcept nogil:
+    return job.kernels.scratch_bytes(job.prototype.model, kernel_for(job, n_rows), n_rows)
+
+
+cdef inline bint allocate(
+    Scratch* scratch, const Job* job, int64_t block_rows, int64_t last_rows, int n_threads
+) noexcept nogil:
+    cdef size_t for_kernel = kernel_bytes(job, block_rows)
+    if last_rows != block_rows:
+        for_kernel = max(for_kernel, kernel_bytes(job, last_rows))
+    scratch.sums_bytes = round_up(block_rows, kRowPadding) * job.prototype.model.n_outputs * 8
+    scratch.thread_bytes = scratch.sums_bytes + for_kernel
+    scratch.allocation = malloc(n_threads * scratch.thread_bytes + 64)
+    scratch.aligned = <char*>((<size_t>scratch.allocation + 63) // 64 * 64)
+    return scratch.allocation != NULL
+
+
+cdef inline Block make_block(
+    const Job* job, const Scratch* scratch, int thread, int64_t first_row, int64_t n_rows
+) noexcept nogil:
+    cdef Block block = job.prototype
+    block.first_row = first_row
+    block.n_rows = n_rows
+    block.padded_rows = round_up(n_rows, kRowPadding)
+    block.sums = scratch.aligned + thread * scratch.thread_bytes
+    block.scratch = <char*>block.sums + scratch.sums_bytes
+    if job.finish == NULL:
+        block.leaves = <uint32_t*>job.out + first_row * block.leaf_row_step
+    return block
+
+
+cdef inline bint is_refused(const Job* job, const Block* block) noexcept nogil:
+    cdef const Model* model = block.model
+    return (model.refuse_nan or model.refuse_infinity) and job.kernels.has_refused_value(block)
+
+
+cdef int run_block(
+    const Job* job, const Scratch* scratch, int thread, int64_t first_row, int64_t n_rows
+) noexcept nogil:
+    cdef Block block = make_block(job, scratch, thread, first_row, n_rows)
+    if is_refused(job, &block):
+        return REFUSED
+    if job.finish != NULL:
+        start_sums(job.finish, &block, job.start_scores)
+    job.kernels.run(kernel_for(job, n_rows), &block)
+    if job.finish != NULL:
+        write_scores(job.finish, &block, job.out)
+    return DONE
+
+
+cdef int run_by_rows(const Job* job, int64_t first_row, int64_t n_rows, int n_threads) noexcept nogil:
+    cdef int64_t block_rows = min(n_rows, kSweepRows if n_rows >= job.sweep_from else job.rows_per_block)
+    cdef int64_t index, n_blocks = divide_up(n_rows, block_rows)
+    if n_threads > 1 and n_blocks < 8 * n_threads:
+        # With so few blocks, one too many would keep the other threads waiting.
+        block_rows = divide_up(n_rows, round_up(n_blocks, n_threads))
+        n_blocks = divide_up(n_rows, block_rows)
+    cdef Scratch scratch
+    cdef int outcome = DONE
+    if not allocate(&scratch, job, block_rows, n_rows - (n_blocks - 1) * block_rows, n_threads):
+        return NO_MEMORY
+    if n_threads == 1:
+        for index in range(n_blocks):
+            outcome |= run_block(
+                job, &scratch, 0, first_row + index * block_rows, min(block_rows, n_rows - index * block_rows)
+            )
+    else:
+        for index in prange(n_blocks, num_threads=n_threads, schedule="dynamic"):
+            outcome |= run_block(
+                job,
+                &scratch,
+                threadid(),
+                first_row + index * block_rows,
+                min(block_rows, n_rows - index * block_rows),
+            )
+    free(scratch.allocation)
+    return outcome
+
+
+cdef void find_leaves_of_share(
+    const Job* job, const Scratch* scratch, int share, int n_shares, int64_t n_rows, uint32_t* leaves
+) noexcept nogil:
+    cdef Block block = make_block(job, scratch, share, 0, n_rows)
+    cdef int64_t first = block.first_tree, n_trees = block.stop_tree - block.first_tree
+    block.first_tree = first + n_trees * share // n_shares
+    block.stop_tree = first + n_trees * (share + 1) // n_shares
+    block.leaves = leaves + (block.first_tree - first) * n_rows
+    block.leaf_row_step = 1
+    block.leaf_tree_step = n_rows
+    job.kernels.run(kernel_for(job, n_rows), &block)
+
+
+cdef int run_by_trees(const Job* job, int64_t n_rows, int n_threads) noexcept nogil:
+    """Threads only find the leaves of one block. This thread then adds them, in order."""
+    cdef Scratch scratch
+    if not allocate(&scratch, job, n_rows, n_rows, n_threads):
+        return NO_MEMORY
+    cdef Block block = make_block(job, &scratch, 0, 0, n_rows)
+    cdef uint32_t* leaves = <uint32_t*>malloc((block.stop_tree - block.first_tree) * n_rows * 4 + 1)
+    cdef int share, outcome = NO_MEMORY if leaves == NULL else REFUSED if is_refused(job, &block) else DONE
+    if outcome == DONE:
+        for share in prange(n_threads, num_threads=n_threads, schedule="static"):
+            find_leaves_of_share(job, &scratch, share, n_threads, n_rows, leaves)
+        if job.finish != NULL:
+            start_sums(job.finish, &block, job.start_scores)
+        job.kernels.add_found_leaves(&block, leaves, n_rows)
+        if job.finish != NULL:
+            write_scores(job.finish, &block, job.out)
+    free(leaves)
+    free(scratch.allocation)
+    return outcome

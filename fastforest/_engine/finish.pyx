@@ -1,0 +1,103 @@
+"""What comes before and after the trees: the base, the division and the link."""
+
+cimport cython
+from cython cimport floating
+from libc.stdint cimport int64_t, uint8_t
+
+from fastforest._engine.abi cimport Block
+from fastforest._engine.links cimport find_link
+
+import numpy as np
+
+from fastforest._engine.numpy_links import NUMPY_LINKS
+
+
+@cython.auto_pickle(False)
+cdef class Recipe:
+    """One way to score with a forest: which iterations, raw or linked.
+
+    With `pairs`, a single output p becomes `[1 - p, p]`. If `numpy_link` is set, the engine
+    gives raw scores and the caller applies it.
+    """
+
+    def __cinit__(self, forest, first_iteration, stop_iteration, *, bint raw=False, bint pairs=False):
+        scoring = forest.scoring
+        link = "identity" if raw else scoring.link
+        self.forest = forest
+        self.first_tree = forest.iteration_starts[first_iteration]
+        self.stop_tree = forest.iteration_starts[stop_iteration]
+        self.numpy_link = NUMPY_LINKS.get(link)
+        self.finish.link = find_link("identity" if self.numpy_link else link, scoring.dtype)
+        self.finish.link_scale = scoring.link_scale
+        self.finish.divides = scoring.aggregate == "mean" and not (raw and scoring.raw_is_undivided)
+        self.finish.divisor = stop_iteration - first_iteration
+        self.finish.pairs = pairs and scoring.n_outputs == 1
+        self.finish.out_width = 2 if self.finish.pairs else scoring.n_outputs
+        self.out_ndim = 2 if self.finish.out_width > 1 or scoring.keep_output_axis else 1
+        self.row_shape = (self.finish.out_width,) if self.out_ndim == 2 else ()
+
+        neutral = {"min": np.inf, "max": -np.inf}.get(scoring.aggregate, 0.0)
+        self.terms = np.full((2, scoring.n_outputs), neutral, scoring.dtype)
+        cdef uint8_t[:, ::1] term_bytes = self.terms.view(np.uint8)
+        self.finish.first_terms = &term_bytes[0, 0]
+        if scoring.base is not None:
+            self.terms[int(scoring.base_last)] = scoring.base
+            self.finish.last_terms = &term_bytes[1, 0] if scoring.base_last else NULL
+
+
+cdef inline int64_t place_of(const Block* block, int64_t output) noexcept nogil:
+    """Where row 0's sum for `output` is. Rows are `leaf_width` apart."""
+    return output * block.padded_rows if block.model.leaf_width == 1 else output
+
+
+cdef void start_typed(
+    const Finish* finish, const Block* block, const floating* start_scores
+) noexcept nogil:
+    cdef int64_t output, row, n_outputs = block.model.n_outputs, step = block.model.leaf_width
+    cdef floating* sums
+    cdef floating first
+    for output in range(n_outputs):
+        sums = <floating*>block.sums + place_of(block, output)
+        first = (<const floating*>finish.first_terms)[output]
+        for row in range(block.padded_rows):
+            sums[row * step] = first
+        if start_scores != NULL and finish.last_terms == NULL:
+            for row in range(block.n_rows):
+                sums[row * step] = start_scores[(block.first_row + row) * n_outputs + output]
+
+
+cdef void start_sums(const Finish* finish, const Block* block, const char* start_scores) noexcept nogil:
+    if block.model.float32_sums:
+        start_typed[float](finish, block, <const float*>start_scores)
+    else:
+        start_typed[double](finish, block, <const double*>start_scores)
+
+
+cdef void write_typed(const Finish* finish, const Block* block, floating* out) noexcept nogil:
+    cdef int64_t output, row, n_outputs = block.model.n_outputs, step = block.model.leaf_width
+    cdef const floating* sums
+    cdef floating score, divisor = <floating>finish.divisor, one = 1
+    out += block.first_row * finish.out_width
+    for output in range(n_outputs):
+        sums = <const floating*>block.sums + place_of(block, output)
+        for row in range(block.n_rows):
+            score = sums[row * step]
+            if finish.divides:
+                score /= divisor
+            if finish.last_terms != NULL:
+                score += (<const floating*>finish.last_terms)[output]
+            out[row * n_outputs + output] = score
+    if finish.link != NULL:
+        finish.link(out, block.n_rows, n_outputs, finish.link_scale)
+    if finish.pairs:
+        for row in range(block.n_rows - 1, -1, -1):
+            score = out[row]
+            out[2 * row] = one - score
+            out[2 * row + 1] = score
+
+
+cdef void write_scores(const Finish* finish, const Block* block, char* out) noexcept nogil:
+    if block.model.float32_sums:
+        write_typed[float](finish, block, <float*>out)
+    else:
+        write_typed[double](finish, block, <double*>out)

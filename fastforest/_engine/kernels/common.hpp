@@ -1,0 +1,90 @@
+// Small things that every kernel uses.
+//
+// This folder is compiled once per instruction set. Everything in it has internal linkage and
+// avoids standard templates, or the linker could hand an AVX-512 copy to baseline code.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "abi.hpp"
+
+#if defined(__GNUC__)
+#define FF_INLINE inline __attribute__((always_inline))
+#define FF_NOINLINE __attribute__((noinline))
+#define FF_UNROLL _Pragma("GCC unroll 16")
+#define FF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define FF_INLINE __forceinline
+#define FF_NOINLINE __declspec(noinline)
+#define FF_UNROLL
+#define FF_PREFETCH(address) (void)(address)
+#endif
+
+namespace fastforest {
+namespace {
+
+template <class T>
+constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+constexpr int64_t round_up(int64_t n, int64_t step) { return (n + step - 1) / step * step; }
+
+template <class T>
+FF_INLINE T read_as(const void* source) {
+  T value;
+  memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class T>
+FF_INLINE void write_as(void* target, T value) {
+  memcpy(target, &value, sizeof value);
+}
+
+// Hands out pieces of a block's scratch memory. Without memory it only adds up their sizes.
+struct Arena {
+  char* memory;
+  size_t used = 0;
+
+  template <class T>
+  T* take(size_t count) {
+    T* piece = memory ? reinterpret_cast<T*>(memory + used) : nullptr;
+    used += round_up(count * sizeof(T), 64);
+    return piece;
+  }
+};
+
+// A tree with n leaves has 2n - 1 nodes, so one table locates nodes, leaves and splits.
+FF_INLINE int64_t first_leaf(const Model& model, int64_t tree) {
+  return (model.node_starts[tree] + tree) >> 1;
+}
+
+FF_INLINE int64_t first_split(const Model& model, int64_t tree) {
+  return (model.node_starts[tree] - tree) >> 1;
+}
+
+FF_INLINE int leaf_count(const Model& model, int64_t tree) {
+  return int((model.node_starts[tree + 1] - model.node_starts[tree] + 1) >> 1);
+}
+
+FF_INLINE Strip strip_at(const Table& table, int64_t position) {
+  if (table.strips) return table.strips[position];
+  Strip strip = table.first;
+  strip.data += position * table.column_stride;
+  return strip;
+}
+
+FF_INLINE double value_at(const Strip& strip, int64_t row) {
+  const char* cell = strip.data + row * strip.stride;
+  return strip.is_double ? read_as<double>(cell) : read_as<float>(cell);
+}
+
+}  // namespace
+}  // namespace fastforest

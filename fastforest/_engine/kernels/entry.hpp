@@ -1,0 +1,54 @@
+// Gathers the kernels into one instruction set's table. A file in simd/ defines its vector
+// operations, and FF_HAS_BYTE_SHUFFLE if it can run the across-trees kernel, then includes this.
+#pragma once
+
+#include "refuse.hpp"
+#include "sweep.hpp"
+#include "walk.hpp"
+#if FF_HAS_BYTE_SHUFFLE
+#include "across.hpp"
+#endif
+
+namespace fastforest {
+namespace {
+
+template <class Key>
+size_t scratch_bytes_with(const Model& model, Kernel kernel, int n_rows) {
+  Arena arena{nullptr};
+  if (kernel == kWalk) WalkScratch<Key>(arena, model, n_rows);
+  if (kernel == kSweep)
+    with_mask_for(n_rows, [&](auto mask) { SweepScratch<sizeof mask, Key>(arena, model); });
+#if FF_HAS_BYTE_SHUFFLE
+  if (kernel == kAcross) AcrossScratch<Key>(arena, model);
+#endif
+  return arena.used;
+}
+
+size_t scratch_bytes(const Model* model, Kernel kernel, int32_t n_rows) {
+  return model->wide_keys ? scratch_bytes_with<uint64_t>(*model, kernel, n_rows)
+                          : scratch_bytes_with<uint32_t>(*model, kernel, n_rows);
+}
+
+template <class Key>
+void run_with(Kernel kernel, const Block& block) {
+  if (kernel == kWalk) walk<Key>(block);
+  if (kernel == kSweep) sweep<Key>(block);
+#if FF_HAS_BYTE_SHUFFLE
+  if (kernel == kAcross) across<Key>(block);
+#endif
+}
+
+void run(Kernel kernel, const Block* block) {
+  block->model->wide_keys ? run_with<uint64_t>(kernel, *block) : run_with<uint32_t>(kernel, *block);
+}
+
+void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t tree_step) {
+  const int n_trees = block->stop_tree - block->first_tree;
+  collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step});
+}
+
+constexpr Kernels kKernels = {scratch_bytes, has_refused_value, run, add_found_leaves,
+                              FF_HAS_BYTE_SHUFFLE};
+
+}  // namespace
+}  // namespace fastforest

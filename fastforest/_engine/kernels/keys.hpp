@@ -1,0 +1,181 @@
+// Reads the caller's rows and applies the source's input rules, giving the keys that splits
+// compare. A missing value gets key 0; a categorical column gets codes.
+#pragma once
+
+#include "common.hpp"
+
+namespace fastforest {
+namespace {
+
+template <class Key>
+struct KeyFormat;
+
+template <>
+struct KeyFormat<uint32_t> {
+  using Real = float;
+  using Signed = int32_t;
+};
+
+template <>
+struct KeyFormat<uint64_t> {
+  using Real = double;
+  using Signed = int64_t;
+};
+
+template <class Key>
+constexpr Key kZeroKey = Key(1) << (8 * sizeof(Key) - 1);
+
+template <class Key>
+FF_INLINE Key bits_of(typename KeyFormat<Key>::Real value) {
+  return read_as<Key>(&value);
+}
+
+template <class Key>
+FF_INLINE double value_of(Key key) {
+  const Key bits = key >= kZeroKey<Key> ? key - kZeroKey<Key> : Key(0) - key;
+  return read_as<typename KeyFormat<Key>::Real>(&bits);
+}
+
+// A rectangle of cells and where their keys go.
+template <class Key>
+struct KeyTile {
+  int64_t first_row;
+  int n_rows, first_column, n_columns;
+  Key* keys;
+  ptrdiff_t row_step, column_step;
+};
+
+template <class Key, class Cell, class Rounded>
+FF_INLINE Key read_cell(const char* cell) {
+  return bits_of<Key>(Rounded(read_as<Cell>(cell)));
+}
+
+template <class Key, class Cell, class Rounded>
+void copy_strip(const Strip strip, const KeyTile<Key> tile, Key* __restrict out) {
+  const char* cell = strip.data + tile.first_row * strip.stride;
+  if (strip.stride == sizeof(Cell) && tile.row_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row)
+      out[row] = read_cell<Key, Cell, Rounded>(cell + row * sizeof(Cell));
+    return;
+  }
+  FF_UNROLL
+  for (int row = 0; row < tile.n_rows; ++row)
+    out[row * tile.row_step] = read_cell<Key, Cell, Rounded>(cell + row * strip.stride);
+}
+
+template <class Key, class Cell, class Rounded>
+void copy_rows(const Table table, const KeyTile<Key> tile) {
+  const int32_t* positions = table.positions + tile.first_column;
+  for (int row = 0; row < tile.n_rows; ++row) {
+    const char* cells = table.first.data + (tile.first_row + row) * table.first.stride;
+    Key* __restrict out = tile.keys + row * tile.row_step;
+    for (int column = 0; column < tile.n_columns; ++column)
+      out[column * tile.column_step] =
+          read_cell<Key, Cell, Rounded>(cells + positions[column] * ptrdiff_t(sizeof(Cell)));
+  }
+}
+
+// Leaves the bits of each value in the place of its key.
+template <class Key, class Rounded>
+void copy_cells(const Table& table, const KeyTile<Key>& tile) {
+  const bool is_double = table.first.is_double;
+  if (!table.strips && tile.column_step == 1 && table.column_stride == (is_double ? 8 : 4))
+    return is_double ? copy_rows<Key, double, Rounded>(table, tile)
+                     : copy_rows<Key, float, Rounded>(table, tile);
+  // Few enough rows that their cache lines outlive the pass over the columns.
+  constexpr int kRowsAtOnce = 64;
+  for (int row = 0; row < tile.n_rows; row += kRowsAtOnce) {
+    KeyTile<Key> part = tile;
+    part.first_row += row;
+    part.n_rows = smaller(kRowsAtOnce, tile.n_rows - row);
+    for (int column = 0; column < tile.n_columns; ++column) {
+      const Strip strip = strip_at(table, table.positions[tile.first_column + column]);
+      Key* out = tile.keys + row * tile.row_step + column * tile.column_step;
+      strip.is_double ? copy_strip<Key, double, Rounded>(strip, part, out)
+                      : copy_strip<Key, float, Rounded>(strip, part, out);
+    }
+  }
+}
+
+// Integer operations only, so that flush-to-zero set by another library changes nothing.
+template <class Key>
+struct KeyMaker {
+  using Real = typename KeyFormat<Key>::Real;
+  using Signed = typename KeyFormat<Key>::Signed;
+  Signed band, infinity = bits_of<Key>(Real(INFINITY));
+  Key missing = 0;
+
+  explicit KeyMaker(const Model& model) : band(bits_of<Key>(Real(model.zero_band))) {
+    const double value = model.float32_inputs ? float(model.missing_value) : model.missing_value;
+    missing = (*this)(bits_of<Key>(Real(value)));
+  }
+
+  FF_INLINE Key operator()(Key bits) const {
+    const Signed magnitude = bits & ~kZeroKey<Key>;
+    const Key sign = Signed(bits) < 0 ? ~Key(0) : 0;
+    const Key kept = magnitude > band ? magnitude : 0;
+    const Key key = kZeroKey<Key> + ((kept ^ sign) - sign);
+    return (magnitude > infinity) | (key == missing) ? 0 : key;
+  }
+};
+
+template <class Key>
+void make_keys(const KeyMaker<Key> maker, Key* keys, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) keys[i] = maker(keys[i]);
+}
+
+template <class Key>
+FF_INLINE Key category_code(Key key, Rounding rounding, const double* known, int64_t n_known) {
+  if (key == 0) return 0;
+  if (n_known == 0) return 1;
+  double value = value_of(key);
+  if (rounding != kNoRounding) value = rounding == kTrunc ? trunc(value) : floor(value);
+  int64_t at = 0;
+  for (int64_t left = n_known; left > 1; left -= left / 2)
+    at += known[at + left / 2] <= value ? left / 2 : 0;
+  return known[at] == value ? Key(2 + at) : 1;
+}
+
+template <class Key>
+void apply_readings(const Model& model, const KeyTile<Key> tile) {
+  const int stop = tile.first_column + tile.n_columns;
+  for (int column = larger(tile.first_column, model.first_zero_missing); column < stop; ++column) {
+    Key* keys = tile.keys + (column - tile.first_column) * tile.column_step;
+    if (column < model.first_categorical) {
+      for (int row = 0; row < tile.n_rows; ++row) {
+        Key& key = keys[row * tile.row_step];
+        key = key == kZeroKey<Key> ? 0 : key;
+      }
+      continue;
+    }
+    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
+    const double* known = model.category_values + bounds[0];
+    const int64_t n_known = bounds[1] - bounds[0];
+    const Rounding rounding = model.category_rounding;
+    for (int row = 0; row < tile.n_rows; ++row) {
+      Key& key = keys[row * tile.row_step];
+      key = category_code(key, rounding, known, n_known);
+    }
+  }
+}
+
+// One of the tile's steps must be 1.
+template <class Key>
+FF_NOINLINE void load_keys(const Model& model, const Table& table, const KeyTile<Key>& tile) {
+  if (model.float32_inputs)
+    copy_cells<Key, float>(table, tile);
+  else
+    copy_cells<Key, typename KeyFormat<Key>::Real>(table, tile);
+  const KeyMaker<Key> maker(model);
+  if (tile.column_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row)
+      make_keys(maker, tile.keys + row * tile.row_step, tile.n_columns);
+  } else {
+    for (int column = 0; column < tile.n_columns; ++column)
+      make_keys(maker, tile.keys + column * tile.column_step, tile.n_rows);
+  }
+  apply_readings(model, tile);
+}
+
+}  // namespace
+}  // namespace fastforest

@@ -1,0 +1,90 @@
+// Masks with one bit per row. In a mask of `Size` bytes, row r is bit r / Size of byte r % Size:
+// transposing eight masks then gives one byte per row, in the rows' own order.
+//
+// Needs from the instruction set: kVectorBytes.
+#pragma once
+
+#include "common.hpp"
+
+namespace fastforest {
+namespace {
+
+template <int Size>
+struct WordOf {
+#if defined(__GNUC__)
+  typedef uint64_t Type __attribute__((vector_size(Size), may_alias));
+#endif
+};
+
+template <>
+struct WordOf<8> {
+  using Type = uint64_t;
+};
+
+template <int Size>
+struct Mask {
+  static constexpr int kWordBytes = smaller(Size, kVectorBytes);
+  static constexpr int kWords = Size / kWordBytes;
+  using Word = typename WordOf<kWordBytes>::Type;
+  Word words[kWords];
+
+  template <class Operation>
+  static FF_INLINE Mask each(Operation operation) {
+    Mask result;
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) result.words[i] = operation(i);
+    return result;
+  }
+
+  static FF_INLINE Mask filled(uint64_t bits) {
+    return each([=](int) { return Word{} | bits; });
+  }
+
+  FF_INLINE Mask operator|(const Mask& other) const {
+    return each([&](int i) { return words[i] | other.words[i]; });
+  }
+
+  FF_INLINE Mask operator&(const Mask& other) const {
+    return each([&](int i) { return words[i] & other.words[i]; });
+  }
+
+  FF_INLINE Mask operator^(const Mask& other) const {
+    return each([&](int i) { return words[i] ^ other.words[i]; });
+  }
+
+  // Word by word: compilers copy a whole struct through narrower registers.
+  FF_INLINE void set(const Mask& other) {
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) words[i] = other.words[i];
+  }
+};
+
+template <int Distance, class Word>
+FF_INLINE void swap_bit_blocks(Word (&words)[8], uint64_t low_bits) {
+  FF_UNROLL
+  for (int i = 0; i < 8; ++i) {
+    if (i & Distance) continue;
+    const Word a = words[i], b = words[i + Distance];
+    words[i] = (a & low_bits) | ((b << Distance) & ~low_bits);
+    words[i + Distance] = ((a >> Distance) & low_bits) | (b & ~low_bits);
+  }
+}
+
+// Gives each row a byte whose bit k is its bit in masks[k].
+template <int Size>
+FF_INLINE void bytes_from_masks(const Mask<Size>* masks, uint8_t* bytes) {
+  using Word = typename Mask<Size>::Word;
+  for (int part = 0; part < Mask<Size>::kWords; ++part) {
+    Word words[8];
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) words[i] = masks[i].words[part];
+    swap_bit_blocks<1>(words, 0x5555555555555555);
+    swap_bit_blocks<2>(words, 0x3333333333333333);
+    swap_bit_blocks<4>(words, 0x0f0f0f0f0f0f0f0f);
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) write_as(bytes + i * Size + part * sizeof(Word), words[i]);
+  }
+}
+
+}  // namespace
+}  // namespace fastforest

@@ -1,0 +1,86 @@
+"""The tables of kernels/across.hpp."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.layouts.splits import (
+    RankTables,
+    Splits,
+    category_sets,
+    code_counts,
+    unpack_sets,
+)
+from fastforest._forest import Forest
+from fastforest._forest.ragged import owners_of, starts_of
+
+_LANES = 64
+_MOST_LEAVES = 256
+_MOST_PLANES = 128
+_MOST_CODE_LANE_WORDS = 2**21
+_WINDOW = 255
+_BIAS = 128
+_PLANE, _THRESHOLD, _LO, _MID = range(4)
+
+
+class AcrossTables(NamedTuple):
+    """See `AcrossTables` in kernels/abi.hpp."""
+
+    steps: NDArray[np.uint8]
+    step_starts: NDArray[np.int64]
+    planes: NDArray[np.int32]
+    code_lanes: NDArray[np.uint64]
+
+
+def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTables | None:
+    """None if a leaf number or a plane's index would not fit its byte."""
+    tree_splits = np.diff(splits.starts)
+    if tree_splits.max(initial=0) >= _MOST_LEAVES or forest.first_categorical > _MOST_PLANES:
+        return None
+    groups = np.pad(tree_splits, (0, -len(tree_splits) % _LANES)).reshape(-1, _LANES)
+    step_starts = starts_of(groups.max(axis=1))
+    n_steps, code_starts = int(step_starts[-1]), starts_of(code_counts(forest))
+
+    # Number the possible planes, two per window of each column, then keep those that occur.
+    firsts = 2 * starts_of(-(-ranks.counts // _WINDOW))
+    numeric = np.flatnonzero(splits.column < forest.first_categorical)
+    window, threshold = np.divmod(splits.threshold[numeric], _WINDOW)
+    wanted = firsts[splits.column[numeric]] + 2 * window + splits.missing_right[numeric]
+    occurs = np.zeros(firsts[-1], dtype=bool)
+    occurs[wanted] = True
+    if occurs.sum() > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
+        return None
+    columns = owners_of(firsts)[occurs]
+    plane_window, missing_right = np.divmod(np.flatnonzero(occurs) - firsts[columns], 2)
+    planes = np.column_stack([columns, plane_window * _WINDOW, missing_right * 255])
+
+    step = (
+        step_starts[splits.tree // _LANES]
+        + np.arange(len(splits.tree))
+        - splits.starts[splits.tree]
+    )
+    lane = splits.tree % _LANES
+    steps = _zeros_on_cache_lines(n_steps * 4 * _LANES)
+    steps.reshape(n_steps, 4, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
+    place = step * 4 * _LANES + lane
+    steps[place[numeric] + _PLANE * _LANES] = starts_of(occurs)[wanted]
+    steps[place[numeric] + _THRESHOLD * _LANES] = threshold ^ _BIAS
+    steps[place + _LO * _LANES] = splits.lo
+    steps[place + _MID * _LANES] = splits.mid
+
+    code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
+    for k, (chosen, sets) in enumerate(category_sets(forest, splits)):
+        of_column = code_lanes[code_starts[k] : code_starts[k + 1]]
+        which, codes = np.nonzero(unpack_sets(sets, len(of_column)))
+        lane_bits = np.uint64(1) << lane[chosen].astype(np.uint64)
+        # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
+        np.add.at(of_column.ravel(), codes * n_steps + step[chosen][which], lane_bits[which])
+    steps = steps.reshape(n_steps, 4, _LANES)
+    return AcrossTables(steps, step_starts, planes.astype(np.int32), code_lanes)
+
+
+def _zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
+    padded = np.zeros(size + 64, np.uint8)
+    skip = -padded.__array_interface__["data"][0] % 64
+    return padded[skip : skip + size]

@@ -1,0 +1,89 @@
+"""A forest's splits in terms of ranks and leaf numbers, which both vector kernels work with."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import Forest
+from fastforest._forest.ragged import distinct_pairs, owners_of, starts_of
+from fastforest._forest.structure import describe_splits
+
+Integers = NDArray[np.integer[Any]]
+
+
+class RankTables(NamedTuple):
+    """See `RankTables` in kernels/abi.hpp."""
+
+    keys: NDArray[np.unsignedinteger[Any]]
+    starts: NDArray[np.int64]
+    levels: NDArray[np.int32]
+    counts: NDArray[np.int32]
+
+
+class Splits(NamedTuple):
+    """An item per split, tree by tree, in pre-order."""
+
+    starts: NDArray[np.int64]
+    tree: Integers
+    depth: Integers
+    lo: Integers
+    mid: Integers
+    hi: Integers
+    column: Integers
+    threshold: Integers
+    """The highest rank that goes left or, for a category, the byte at which its set starts."""
+    missing_right: Integers
+
+
+def read_splits(forest: Forest) -> tuple[Splits, RankTables]:
+    """Describe every split, and rank the thresholds of each numeric column."""
+    node, lo, mid, hi, depth = describe_splits(forest.nodes, forest.node_starts, forest.column_bits)
+    keys, links = forest.nodes[:, 0][node], forest.nodes[:, 1][node].astype(np.int64)
+    column = links & ((1 << forest.column_bits) - 1)
+    n_numeric = forest.first_categorical
+    numeric = np.flatnonzero(column < n_numeric)
+    owners, distinct, places = distinct_pairs(
+        np.concatenate([column[numeric], np.arange(n_numeric)]),
+        np.concatenate([keys[numeric], np.zeros(n_numeric, keys.dtype)]),
+    )
+    counts = np.bincount(owners, minlength=n_numeric)
+    firsts = starts_of(counts)
+    threshold = (keys >> 3).astype(np.int64)
+    threshold[numeric] = places[: len(numeric)] - firsts[column[numeric]]
+    starts = forest.node_starts - forest.leaf_starts
+    missing_right = links >> forest.column_bits & 1
+    splits = Splits(starts, owners_of(starts), depth, lo, mid, hi, column, threshold, missing_right)
+
+    levels = np.frexp(counts)[1].astype(np.int64)
+    tree_starts = starts_of(1 << levels)
+    trees = np.full(tree_starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
+    # The i-th smallest key, from 1, sits as many levels above the last as i has trailing zeros.
+    i = np.arange(len(distinct)) - firsts[owners] + 1
+    trees[tree_starts[owners] + (i + (1 << levels[owners])) // (2 * (i & -i))] = distinct
+    return splits, RankTables(trees, tree_starts, levels.astype(np.int32), counts.astype(np.int32))
+
+
+def category_sets(forest: Forest, splits: Splits) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
+    """For each categorical column: its splits, and their sets as rows of packed bits."""
+    first = forest.first_categorical
+    categorical = np.flatnonzero(splits.column >= first)
+    categorical = categorical[np.argsort(splits.column[categorical], kind="stable")]
+    bounds = np.searchsorted(splits.column[categorical], np.arange(first, forest.n_columns + 1))
+    for start, stop, n_codes in zip(bounds, bounds[1:], code_counts(forest), strict=False):
+        chosen = categorical[start:stop]
+        yield (
+            chosen,
+            forest.category_sets[splits.threshold[chosen, None] + np.arange(-(-n_codes // 8))],
+        )
+
+
+def code_counts(forest: Forest) -> NDArray[np.int64]:
+    """How many codes each categorical column has."""
+    return np.diff(forest.category_starts) + 2
+
+
+def unpack_sets(packed: NDArray[np.uint8], n_codes: int) -> NDArray[np.uint8]:
+    """Rows of packed bits as rows of 0 and 1, one per code."""
+    return np.unpackbits(packed, axis=1, count=n_codes, bitorder="little")

@@ -1,0 +1,21 @@
+"""Words for a value that the kernels found and the source would refuse."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+
+
+def describe_refused_value(
+    table: NDArray[Any] | tuple[NDArray[Any], ...], rules: InputRules
+) -> str:
+    """Begins with scikit-learn's words, which callers and its own checks look for."""
+    parts = table if isinstance(table, tuple) else (table,)
+    if not rules.allow_nan and any(np.isnan(np.min(part)) for part in parts):
+        return "Input X contains NaN. This model does not accept missing values."
+    return (
+        f"Input X contains infinity or a value too large for dtype('{rules.dtype}'). "
+        "This model accepts neither."
+    )

@@ -1,0 +1,75 @@
+"""The choices that change a prediction's speed and never its answer."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from fastforest._engine.driver import kernels_of
+from fastforest._engine.layouts import Layouts
+
+ISAS = ("avx512", "avx2", "neon", "portable")
+"""Fastest first."""
+NEVER = 2**62
+"""A number of rows that no call reaches."""
+
+
+def available_isas() -> tuple[str, ...]:
+    """The instruction sets that both this build and this CPU have, fastest first."""
+    return tuple(isa for isa in ISAS if kernels_of(isa))
+
+
+def default_isa() -> str:
+    """The instruction set that `FASTFOREST_ISA` names, or else the fastest."""
+    available = available_isas()
+    wanted = os.environ.get("FASTFOREST_ISA", "").strip().lower() or available[0]
+    if wanted not in available:
+        problem = "this CPU or build lacks" if wanted in ISAS else "is no known instruction set"
+        raise ValueError(
+            f"FASTFOREST_ISA is {wanted!r}, which {problem}; choose from {', '.join(available)}"
+        )
+    return wanted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Which kernel runs, on how many rows at a time and on how many threads."""
+
+    isa: str
+    small_batch_kernel: Literal["walk", "across"]
+    sweep_from: int
+    """Blocks of at least this many rows take the sweep, the rest `small_batch_kernel`."""
+    rows_per_block: int
+    """For the walk. The sweep takes 512 rows at a time."""
+    trees_per_block: int
+    """How many trees the walk takes through a block at once; more when rows are few."""
+    threads: int | None
+    """A limit on top of `n_jobs`."""
+    parallel_rows_from: int
+    parallel_trees_from: int
+    """Calls of this many rows, up to 512 and below `parallel_rows_from`, are split by trees."""
+    rows_per_slab: int
+    """About 50 ms of work for one thread. Python regains control every slab or two."""
+
+    def check_fits(self, layouts: Layouts) -> None:
+        """Raise a ValueError unless these settings can run on this CPU with these layouts."""
+        for name, highest in (
+            ("sweep_from", NEVER),
+            ("rows_per_block", 2**20),
+            ("trees_per_block", 512),
+            ("threads", 2**16),
+            ("parallel_rows_from", NEVER),
+            ("parallel_trees_from", NEVER),
+            ("rows_per_slab", 2**40),
+        ):
+            value = getattr(self, name)
+            if not (name == "threads" and value is None) and not (
+                type(value) is int and 1 <= value <= highest
+            ):
+                raise ValueError(f"{name} must be an integer from 1 to {highest}, not {value!r}")
+        if self.isa not in available_isas():
+            raise ValueError(f"this CPU or build lacks the instruction set {self.isa!r}")
+        if self.small_batch_kernel not in ("walk", "across"):
+            raise ValueError(f"{self.small_batch_kernel!r} is not a kernel for small batches")
+        for kernel in (self.small_batch_kernel, "sweep" if self.sweep_from < NEVER else "walk"):
+            if kernel not in layouts.kernels(self.isa):
+                raise ValueError(f"the {kernel} kernel cannot run this model on {self.isa}")

@@ -1,0 +1,125 @@
+// AVX-512 F, BW, DQ and VL: Skylake-SP and Zen 4 onwards. Nothing here needs VBMI.
+#include <immintrin.h>
+
+#include "../kernels/common.hpp"
+
+namespace fastforest {
+namespace {
+
+constexpr int kVectorBytes = 64;
+using Bytes = __m512i;
+using Flags = __mmask64;
+
+FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
+FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
+  return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
+}
+FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm512_shuffle_epi8(table, index); }
+FF_INLINE Bytes minus_16(Bytes bytes) { return _mm512_add_epi8(bytes, _mm512_set1_epi8(-16)); }
+FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
+FF_INLINE Flags or_bits(Flags flags, uint64_t bits) { return _kor_mask64(flags, bits); }
+
+FF_INLINE Bytes move_where_equal(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpeq_epi8_mask(flags, leaf, lo), mid);
+}
+
+// Vector `i` of an array of `n_words` 32-bit words. Nothing past its end is read.
+FF_INLINE __m512i load_words(const void* words, int n_words, int i) {
+  const int count = smaller(larger(n_words - 16 * i, 0), 16);
+  return _mm512_maskz_loadu_epi32(__mmask16((1u << count) - 1),
+                                  static_cast<const __m512i*>(words) + i);
+}
+
+// Looks up 16 words in a table of `Vectors` vectors.
+template <int Vectors>
+FF_INLINE __m512i look_up_words(const __m512i* table, __m512i index) {
+  if constexpr (Vectors == 1) {
+    return _mm512_permutexvar_epi32(index, table[0]);
+  } else if constexpr (Vectors == 2) {
+    return _mm512_permutex2var_epi32(table[0], index, table[1]);
+  } else {
+    constexpr int kLow = Vectors > 4 ? 4 : 2;
+    return _mm512_mask_mov_epi32(look_up_words<kLow>(table, index),
+                                 _mm512_test_epi32_mask(index, _mm512_set1_epi32(16 * kLow)),
+                                 look_up_words<Vectors - kLow>(table + kLow, index));
+  }
+}
+
+FF_INLINE void add_to(double* sums, __m512i values) {
+  _mm512_storeu_pd(sums, _mm512_add_pd(_mm512_loadu_pd(sums), _mm512_castsi512_pd(values)));
+}
+
+template <int Vectors>
+void add_looked_up(const float* values, int n_leaves, const uint8_t* leaves, int n_rows,
+                   float* sums) {
+  __m512i table[Vectors];
+  FF_UNROLL
+  for (int i = 0; i < Vectors; ++i) table[i] = load_words(values, n_leaves, i);
+  for (int row = 0; row < n_rows; row += 16) {
+    const __m512i found =
+        look_up_words<Vectors>(table, _mm512_cvtepu8_epi32(read_as<__m128i>(leaves + row)));
+    _mm512_storeu_ps(sums + row,
+                     _mm512_add_ps(_mm512_loadu_ps(sums + row), _mm512_castsi512_ps(found)));
+  }
+}
+
+// Low and high halves are looked up apart: a permute then serves 16 rows, not 8.
+template <int Vectors>
+void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, int n_rows,
+                   double* sums) {
+  if constexpr (Vectors == 1) {
+    const __m512i low = load_words(values, 2 * n_leaves, 0),
+                  high = load_words(values, 2 * n_leaves, 1);
+    const __m512i byte_of_lane = _mm512_setr_epi64(0, 8, 16, 24, 32, 40, 48, 56);
+#pragma GCC unroll 2
+    for (int row = 0; row < n_rows; row += 8) {
+      const __m512i index =
+          _mm512_srlv_epi64(_mm512_set1_epi64(read_as<int64_t>(leaves + row)), byte_of_lane);
+      add_to(sums + row, _mm512_permutex2var_epi64(low, index, high));
+    }
+  } else {
+    const __m512i even =
+        _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+    // The order of rows that interleaving the halves turns back into 0 to 15.
+    const __m512i byte_of_lane =
+        _mm512_setr_epi32(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15);
+    __m512i lows[Vectors], highs[Vectors];
+    FF_UNROLL
+    for (int i = 0; i < Vectors; ++i) {
+      const __m512i a = load_words(values, 2 * n_leaves, 2 * i),
+                    b = load_words(values, 2 * n_leaves, 2 * i + 1);
+      lows[i] = _mm512_permutex2var_epi32(a, even, b);
+      highs[i] = _mm512_permutex2var_epi32(a, odd, b);
+    }
+    for (int row = 0; row < n_rows; row += 16) {
+      const __m512i index = shuffle(repeat_16_bytes(leaves + row), byte_of_lane);
+      const __m512i low = look_up_words<Vectors>(lows, index),
+                    high = look_up_words<Vectors>(highs, index);
+      add_to(sums + row, _mm512_unpacklo_epi32(low, high));
+      add_to(sums + row + 8, _mm512_unpackhi_epi32(low, high));
+    }
+  }
+}
+
+// Adds values[leaves[row]] to sums[row], if the values fit in registers.
+template <class Sum, int Vectors = 1>
+FF_INLINE bool add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
+                                  int n_rows, Sum* sums) {
+  if (n_leaves <= 16 * Vectors) {
+    add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums);
+    return true;
+  }
+  if constexpr (Vectors < 8)
+    return add_from_registers<Sum, Vectors + 1>(values, n_leaves, leaves, n_rows, sums);
+  return false;
+}
+
+}  // namespace
+}  // namespace fastforest
+
+#include "shuffle_table.hpp"
+#define FF_HAS_BYTE_SHUFFLE 1
+#include "../kernels/entry.hpp"
+
+extern const fastforest::Kernels fastforest_avx512 = fastforest::kKernels;

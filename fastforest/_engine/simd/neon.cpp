@@ -1,0 +1,54 @@
+// NEON, which every 64-bit Arm CPU has.
+#include <arm_neon.h>
+
+#include "../kernels/common.hpp"
+
+namespace fastforest {
+namespace {
+
+constexpr int kVectorBytes = 16;
+using Bytes = uint8x16_t;
+using Flags = uint8x16_t;
+
+FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
+FF_INLINE Flags greater(Bytes a, Bytes b) {
+  return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
+}
+
+FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {
+  const Bytes spread = vcombine_u8(vdup_n_u8(uint8_t(bits)), vdup_n_u8(uint8_t(bits >> 8)));
+  return vorrq_u8(flags, vtstq_u8(spread, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201))));
+}
+
+FF_INLINE Bytes move_where_equal(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return vbslq_u8(vandq_u8(flags, vceqq_u8(leaf, lo)), mid, leaf);
+}
+
+// One lookup reaches 64 planes, and a second fills in the lanes that point past them.
+template <int Chunks>
+struct PlaneTable {
+  uint8x16x4_t low, high;
+
+  FF_INLINE explicit PlaneTable(const uint8_t* planes)
+      : low(vld1q_u8_x4(planes)), high(vld1q_u8_x4(planes + 64)) {}
+
+  FF_INLINE Bytes lookup(Bytes index) const {
+    if (Chunks == 1) return vqtbl1q_u8(low.val[0], index);
+    if (Chunks == 2) return vqtbl2q_u8(uint8x16x2_t{{low.val[0], low.val[1]}}, index);
+    const Bytes found = vqtbl4q_u8(low, index);
+    return Chunks <= 4 ? found : vqtbx4q_u8(found, high, vsubq_u8(index, vdupq_n_u8(64)));
+  }
+};
+
+template <class Sum>
+bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
+  return false;
+}
+
+}  // namespace
+}  // namespace fastforest
+
+#define FF_HAS_BYTE_SHUFFLE 1
+#include "../kernels/entry.hpp"
+
+extern const fastforest::Kernels fastforest_neon = fastforest::kKernels;

@@ -1,0 +1,15 @@
+"""The largest models accepted. They keep indices in range and allocations bounded."""
+
+LIMITS = {
+    "features": 2**24,
+    "outputs": 2**16,
+    "trees": 2**24,
+    "nodes": 2**31 - 1,
+    "bits of category sets": 2**32 - 1,
+}
+
+
+def check_limit(what: str, count: int) -> None:
+    """Refuse a model that has more of `what` than `LIMITS` allows."""
+    if count > LIMITS[what]:
+        raise ValueError(f"the model has {count:,} {what}; the limit is {LIMITS[what]:,}")

@@ -1,0 +1,26 @@
+"""What a source library does with its leaves, stated as data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """How leaf values become an answer: `link(aggregate(leaves) + base)`."""
+
+    n_outputs: int
+    dtype: Literal["float32", "float64"] = "float64"
+    """The precision of leaf values, of their sum and of the link."""
+    aggregate: Literal["sum", "mean", "min", "max"] = "sum"
+    """`mean` divides the sum by the number of iterations used."""
+    raw_is_undivided: bool = False
+    """The raw score of a `mean` is the sum."""
+    base: tuple[float, ...] | None = None
+    base_last: bool = False
+    """The base is added to the aggregate, instead of being the first term of the sum."""
+    link: str = "identity"
+    link_scale: float = 1.0
+    best_iteration: int | None = None
+    """How many iterations are used unless the caller gives a range."""
+    keep_output_axis: bool = False
+    """A single output has shape (n, 1), not (n,)."""
