@@ -11,3 +11,4 @@ configure_file(
 
 subdir('_forest')
 subdir('_engine')
+subdir('_adapters')
