@@ -21,6 +21,7 @@ cdef struct Scratch:
     void* allocation
     char* aligned
     size_t sums_bytes, thread_bytes
+    int64_t block_rows
 
 
 cdef inline int64_t divide_up(int64_t n, int64_t step) noexcept nogil:
@@ -45,6 +46,7 @@ cdef inline bint allocate(
     cdef size_t for_kernel = kernel_bytes(job, block_rows)
     if last_rows != block_rows:
         for_kernel = max(for_kernel, kernel_bytes(job, last_rows))
+    scratch.block_rows = block_rows
     scratch.sums_bytes = round_up(block_rows, kRowPadding) * job.prototype.model.n_outputs * 8
     scratch.thread_bytes = scratch.sums_bytes + for_kernel
     scratch.allocation = malloc(n_threads * scratch.thread_bytes + 64)
@@ -72,8 +74,9 @@ cdef inline bint is_refused(const Job* job, const Block* block) noexcept nogil:
 
 
 cdef int run_block(
-    const Job* job, const Scratch* scratch, int thread, int64_t first_row, int64_t n_rows
+    const Job* job, const Scratch* scratch, int thread, int64_t first_row, int64_t stop_row
 ) noexcept nogil:
+    cdef int64_t n_rows = min(scratch.block_rows, stop_row - first_row)
     cdef Block block = make_block(job, scratch, thread, first_row, n_rows)
     if is_refused(job, &block):
         return REFUSED
@@ -85,8 +88,11 @@ cdef int run_block(
     return DONE
 
 
-cdef int run_by_rows(const Job* job, int64_t first_row, int64_t n_rows, int n_threads) noexcept nogil:
-    cdef int64_t block_rows = min(n_rows, kSweepRows if n_rows >= job.sweep_from else job.rows_per_block)
+cdef int run_by_rows(
+    const Job* job, int64_t first_row, int64_t n_rows, int n_threads
+) noexcept nogil:
+    cdef int64_t most_rows = kSweepRows if n_rows >= job.sweep_from else job.rows_per_block
+    cdef int64_t block_rows = min(n_rows, most_rows), stop_row = first_row + n_rows
     cdef int64_t index, n_blocks = divide_up(n_rows, block_rows)
     if n_threads > 1 and n_blocks < 8 * n_threads:
         # With so few blocks, one too many would keep the other threads waiting.
@@ -98,25 +104,20 @@ cdef int run_by_rows(const Job* job, int64_t first_row, int64_t n_rows, int n_th
         return NO_MEMORY
     if n_threads == 1:
         for index in range(n_blocks):
-            outcome |= run_block(
-                job, &scratch, 0, first_row + index * block_rows, min(block_rows, n_rows - index * block_rows)
-            )
+            outcome |= run_block(job, &scratch, 0, first_row + index * block_rows, stop_row)
     else:
         for index in prange(n_blocks, num_threads=n_threads, schedule="dynamic"):
             outcome |= run_block(
-                job,
-                &scratch,
-                threadid(),
-                first_row + index * block_rows,
-                min(block_rows, n_rows - index * block_rows),
+                job, &scratch, threadid(), first_row + index * block_rows, stop_row
             )
     free(scratch.allocation)
     return outcome
 
 
 cdef void find_leaves_of_share(
-    const Job* job, const Scratch* scratch, int share, int n_shares, int64_t n_rows, uint32_t* leaves
+    const Job* job, const Scratch* scratch, int share, int n_shares, uint32_t* leaves
 ) noexcept nogil:
+    cdef int64_t n_rows = scratch.block_rows
     cdef Block block = make_block(job, scratch, share, 0, n_rows)
     cdef int64_t first = block.first_tree, n_trees = block.stop_tree - block.first_tree
     block.first_tree = first + n_trees * share // n_shares
@@ -134,10 +135,12 @@ cdef int run_by_trees(const Job* job, int64_t n_rows, int n_threads) noexcept no
         return NO_MEMORY
     cdef Block block = make_block(job, &scratch, 0, 0, n_rows)
     cdef uint32_t* leaves = <uint32_t*>malloc((block.stop_tree - block.first_tree) * n_rows * 4 + 1)
-    cdef int share, outcome = NO_MEMORY if leaves == NULL else REFUSED if is_refused(job, &block) else DONE
+    cdef int share, outcome = REFUSED if is_refused(job, &block) else DONE
+    if leaves == NULL:
+        outcome = NO_MEMORY
     if outcome == DONE:
         for share in prange(n_threads, num_threads=n_threads, schedule="static"):
-            find_leaves_of_share(job, &scratch, share, n_threads, n_rows, leaves)
+            find_leaves_of_share(job, &scratch, share, n_threads, leaves)
         if job.finish != NULL:
             start_sums(job.finish, &block, job.start_scores)
         job.kernels.add_found_leaves(&block, leaves, n_rows)

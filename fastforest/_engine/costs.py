@@ -27,5 +27,5 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         threads=None,
         parallel_rows_from=math.ceil(1e5 / row),
         parallel_trees_from=NEVER,
-        rows_per_slab=math.ceil(5e7 / row),
+        rows_per_slab=math.ceil(1e8 / row),
     )

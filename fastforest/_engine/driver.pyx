@@ -86,7 +86,8 @@ cdef class Engine:
         self.blank_job.kernels = find_kernels(settings.isa.encode())
         self.blank_job.prototype.model = &self.model
         self.blank_job.prototype.trees_per_pass = settings.trees_per_block
-        self.blank_job.small_batch_kernel = kAcross if settings.small_batch_kernel == "across" else kWalk
+        kernel_of = {"walk": kWalk, "across": kAcross}
+        self.blank_job.small_batch_kernel = kernel_of[settings.small_batch_kernel]
         self.blank_job.sweep_from = settings.sweep_from
         self.blank_job.rows_per_block = settings.rows_per_block
         self.parallel_rows_from = settings.parallel_rows_from
@@ -118,7 +119,8 @@ cdef class Engine:
         dtype = self.forest.scoring.dtype
         call.out = require_block(out, dtype, n_rows * recipe.finish.out_width, True)
         if start_scores is not None:
-            call.start_scores = require_block(start_scores, dtype, n_rows * self.model.n_outputs, False)
+            n_scores = n_rows * self.model.n_outputs
+            call.start_scores = require_block(start_scores, dtype, n_scores, False)
             call.job.start_scores = <char*>address(start_scores)
         self.follow(call, recipe)
         self.run(call, n_rows)
@@ -152,7 +154,9 @@ cdef class Engine:
         call.engine, call.table, call.job = self, table, self.blank_job
         call.job.prototype.table = &call.job.table
         call.job.table.width = self.n_used_features if picked else self.n_features
-        call.job.table.positions = <int32_t*>address(self.picked_positions) if picked else self.positions
+        call.job.table.positions = self.positions
+        if picked:
+            call.job.table.positions = <int32_t*>address(self.picked_positions)
         if type(table) is tuple:
             call.strips = np.empty(call.job.table.width * sizeof(Strip), np.uint8)
             call.job.table.strips = strips = <Strip*>address(call.strips)
@@ -176,7 +180,8 @@ cdef class Engine:
         return self.choose_trees(call, recipe.first_tree, recipe.stop_tree)
 
     cdef int with_team(self, work, arguments) except -1:
-        return run_with_team(work, arguments, omp_get_max_threads(), self.n_jobs, self.settings.threads)
+        limit = omp_get_max_threads()
+        return run_with_team(work, arguments, limit, self.n_jobs, self.settings.threads)
 
     cdef int run(self, Call call, int64_t n_rows) except -1:
         call.job.out = <char*>address(<cnp.ndarray>call.out)
@@ -195,7 +200,7 @@ cdef class Engine:
             PyErr_CheckSignals()
             slab_rows = n_rows - done
             if slab_rows > 2 * self.rows_per_slab * n_threads:
-                slab_rows = 2 * self.rows_per_slab if n_threads == 1 else self.rows_per_slab * n_threads
+                slab_rows = self.rows_per_slab * n_threads
             if self.is_serial or slab_rows < self.parallel_rows_from:
                 call.by_rows(done, slab_rows, 1)
             else:

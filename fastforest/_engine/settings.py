@@ -48,7 +48,7 @@ class Settings:
     parallel_trees_from: int
     """Calls of this many rows, up to 512 and below `parallel_rows_from`, are split by trees."""
     rows_per_slab: int
-    """About 50 ms of work for one thread. Python regains control every slab or two."""
+    """About 100 ms of work for one thread, after which Python regains control."""
 
     def check_fits(self, layouts: Layouts) -> None:
         """Raise a ValueError unless these settings can run on this CPU with these layouts."""

@@ -127,9 +127,8 @@ cdef class Packer:
                     break
                 sizes[self.first_tree + tree] = count
         if fault:
-            raise ValueError(
-                f"invalid model: node {node - root} of tree {self.first_tree + tree} {FAULTS[fault]}"
-            )
+            place = f"node {node - root} of tree {self.first_tree + tree}"
+            raise ValueError(f"invalid model: {place} {FAULTS[fault]}")
 
     def pack(
         self,

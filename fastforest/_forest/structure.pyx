@@ -75,8 +75,9 @@ def check_trees(
     int64_t n_set_bits,
 ):
     """Raise a ValueError unless every tree is laid out exactly as the format says."""
+    cdef int column_bits = int(n_columns).bit_length()
     cdef Columns columns = Columns(
-        n_columns, n_columns - n_codes.shape[0], int(n_columns).bit_length(), &n_codes[0], n_set_bits
+        n_columns, n_columns - n_codes.shape[0], column_bits, &n_codes[0], n_set_bits
     )
     cdef uint32_t[::1] pending = np.empty(np.diff(node_starts).max(initial=0) + 2, np.uint32)
     cdef Py_ssize_t tree = 0

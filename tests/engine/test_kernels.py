@@ -1,0 +1,130 @@
+"""Every kernel and instruction set against a plain evaluator, on forests no source would grow."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastforest._forest import Reading
+from random_forests import random_forest
+from support import assert_every_variant_gives, assert_same_bits, every_variant, with_settings
+
+
+def check(forest, n_rows=200):
+    predictor, X = forest.predictor(), forest.rows(n_rows)
+    assert_every_variant_gives(predictor, X, forest.predict(X))
+    assert_every_variant_gives(predictor, X, forest.leaves(X), "apply")
+    return predictor
+
+
+@settings(max_examples=120)
+@given(
+    seed=st.integers(0, 2**32),
+    n_rows=st.sampled_from([1, 2, 7, 50, 100, 200, 600]),
+    n_trees=st.sampled_from([1, 3, 70]),
+    n_leaves=st.integers(1, 20),
+    n_features=st.integers(1, 20),
+    n_outputs=st.integers(1, 6),
+    vector_leaves=st.booleans(),
+    readings=st.lists(st.sampled_from(Reading), min_size=1, unique=True),
+    dtype=st.sampled_from(["float32", "float64"]),
+    aggregate=st.sampled_from(["sum", "sum", "mean", "min", "max"]),
+    base_last=st.booleans(),
+    inputs=st.fixed_dictionaries(
+        {
+            "dtype": st.sampled_from(["float32", "float64"]),
+            "zero_band": st.sampled_from([0.0, 2.0**-100]),
+            "missing_value": st.sampled_from([np.nan, 0.0, 3.0]),
+            "category_rounding": st.sampled_from(["none", "trunc", "floor"]),
+        }
+    ),
+)
+def test_any_forest(n_rows, **shape):
+    check(random_forest(**shape, base=tuple(np.arange(shape["n_outputs"]) / 3)), n_rows)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_outputs", [1, 2, 3])
+@pytest.mark.parametrize(
+    "n_leaves", [8, 9, 16, 17, 32, 33, 64, 65, 96, 97, 128, 129, 256, 257, 700]
+)
+def test_sizes_at_which_a_kernel_changes_method(n_leaves, n_outputs, dtype):
+    shape = {"n_trees": 2, "n_leaves": n_leaves, "n_outputs": n_outputs, "vector_leaves": True}
+    predictor = check(random_forest(n_leaves, dtype=dtype, **shape), 530)
+    assert "sweep" in predictor._engine.layouts.kernels("portable")
+
+
+@pytest.mark.parametrize("n_features", [1, 8, 9, 17, 25, 33, 41, 49, 57, 64, 65, 300])
+def test_any_number_of_planes(n_features):
+    predictor = check(random_forest(n_trees=66, n_leaves=30, n_features=n_features), 20)
+    assert predictor._engine.layouts.across or n_features > 64
+
+
+def test_columns_with_thousands_of_thresholds():
+    predictor = check(random_forest(n_trees=60, n_leaves=120, n_features=1))
+    assert predictor._engine.layouts.ranks.counts[0] > 2000
+
+
+def test_a_tree_thousands_of_levels_deep():
+    check(random_forest(n_trees=1, n_leaves=9000, chain=True), 50)
+
+
+def test_float32_forests_take_wide_nodes_when_the_link_overflows():
+    predictor = check(random_forest(n_trees=1, n_leaves=40_000, n_features=100_000), 3)
+    assert predictor._forest.nodes.dtype == np.uint64
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_tables_with_any_strides(dtype):
+    forest = random_forest(n_features=11, inputs={"dtype": "float64"})
+    with np.errstate(over="ignore"):
+        X = forest.rows(150).astype(dtype)
+    unaligned = np.ndarray(X.shape, dtype, bytearray(X.nbytes + 1), offset=1)
+    unaligned[...] = X
+    spread = np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)
+    backwards = X[::-1, ::-1].copy()
+    for table in (np.asfortranarray(X), unaligned, spread[::2, ::3], backwards[::-1, ::-1]):
+        assert_every_variant_gives(forest.predictor(), table, forest.predict(X))
+
+
+@pytest.mark.parametrize(("rows_per_block", "trees_per_block"), [(1, 1), (7, 3), (600, 512)])
+def test_block_sizes_do_not_change_the_answer(rows_per_block, trees_per_block):
+    forest = random_forest(n_trees=9)
+    sizes = {"rows_per_block": rows_per_block, "trees_per_block": trees_per_block}
+    predictor = with_settings(forest.predictor(), rows_per_slab=333, **sizes)
+    X = forest.rows(1500)
+    assert_every_variant_gives(predictor, X, forest.predict(X))
+
+
+def test_ranges_of_trees_that_cut_through_a_vector():
+    forest = random_forest(n_trees=150, n_leaves=4)
+    X = forest.rows(20)
+    for start, count in [(0, 1), (63, 2), (64, 64), (70, 80), (149, 5)]:
+        part = slice(start, start + count)
+        expected = forest._replace(trees=forest.trees[part], tree_outputs=forest.tree_outputs[part])
+        iterations = {"start_iteration": start, "num_iteration": count}
+        assert_every_variant_gives(forest.predictor(), X, expected.predict(X), **iterations)
+
+
+def test_rows_can_start_from_their_own_score():
+    forest = random_forest(n_outputs=2, base=(9.0, 9.0))
+    X, margins = forest.rows(600), np.repeat([[0.1, 0.2], [0.3, 0.4]], 300, axis=0)
+    expected = [
+        forest._replace(scoring=type(forest.scoring)(n_outputs=2, base=base)).predict(rows)
+        for base, rows in [((0.1, 0.2), X[:300]), ((0.3, 0.4), X[300:])]
+    ]
+    assert_every_variant_gives(forest.predictor(), X, np.vstack(expected), base_margin=margins)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "inf"), (1e39, "large")])
+def test_refused_values_are_found_in_any_cell(value, word, order):
+    rules = {"allow_nan": False, "allow_infinity": False}
+    forest = random_forest(n_trees=1, n_leaves=2, n_features=9, inputs=rules)
+    for name, predictor in every_variant(forest.predictor()):
+        for n_rows, cell in [(1, (0, 8)), (40, (39, 0)), (1100, (1099, 8))]:
+            X = np.ones((n_rows, 9), order=order)
+            assert_same_bits(predictor.predict(X), forest.predict(X), name)
+            X[cell] = value
+            with pytest.raises(ValueError, match=word):
+                predictor.predict(X)
