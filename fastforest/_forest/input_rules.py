@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-Category = str | int | float | bool
+Category = str | int | float | bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,8 @@ class InputRules:
     """Values are rounded to this type before any comparison."""
     integers_as_float32: bool = False
     """Arrays that are neither float32 nor float64 are rounded to float32, whatever `dtype`."""
+    objects_as_float64: bool = False
+    """Object arrays are exempt from `integers_as_float32`."""
     allow_nan: bool = True
     allow_infinity: bool = True
     """When false, a value that overflows `dtype` is refused too."""
@@ -40,3 +42,15 @@ class InputRules:
     arrays_hold_codes: bool = True
     """Only frames are coded by `feature_categories`."""
     unseen_category: Literal["missing", "refuse"] = "missing"
+    own_readers: bool = False
+    """The source reads frames and sparse matrices itself, not through scikit-learn's checks."""
+
+    @property
+    def follows_sklearn(self) -> bool:
+        """Whether input is converted as by `check_array`, which two of the other rules rule out."""
+        return not (self.own_readers or self.integers_as_float32 or self.sparse == "missing")
+
+    @property
+    def codes_arrays(self) -> bool:
+        """Whether even an array of floats holds categories that must be coded first."""
+        return bool(self.feature_categories) and not self.arrays_hold_codes

@@ -1,41 +1,51 @@
 """Turns whatever holds a user's rows into tables that the engine can read."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._forest import InputRules
+from fastforest._inputs.arrays import read_array
+from fastforest._inputs.arrow_frames import read_polars, read_pyarrow
+from fastforest._inputs.names import match_columns
+from fastforest._inputs.pandas_frames import read_pandas
+from fastforest._inputs.rows import Rows, Table
+from fastforest._inputs.sparse import read_sparse
 
-Table = NDArray[Any] | tuple[NDArray[Any], ...]
-
-
-class Rows(NamedTuple):
-    """Checked input, converted a slab at a time so that memory stays bounded."""
-
-    n_rows: int
-    table: Callable[[int, int], Table]
-    """Gives rows `start:stop`, in a form that `Engine` describes."""
-    slab_rows: int
-    """The most rows to ask `table` for at once."""
-    picked: bool = False
-    """Tables hold only the used features."""
-
-    def slabs(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
-        """Yield `(start, stop, table)` over all the rows."""
-        step = max(1, min(self.slab_rows, most_rows or self.slab_rows))
-        for start in range(0, self.n_rows, step):
-            stop = min(start + step, self.n_rows)
-            yield start, stop, self.table(start, stop)
+__all__ = ["Rows", "Table", "read_rows"]
 
 
 def read_rows(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> Rows:
     """Check `X` as the source would. The engine itself looks for refused NaN and infinity."""
-    array = np.asarray(X)
-    if array.ndim != 2 or array.shape[1] != rules.n_features:
-        raise ValueError(
-            f"X has shape {array.shape}, but the model has {rules.n_features} features"
+    if _is_a(X, "pandas", "DataFrame"):
+        return read_pandas(X, rules)
+    if isinstance(X, np.ndarray | list):
+        return read_array(X, rules)
+    if _is_a(X, "scipy.sparse", "spmatrix") or _is_a(X, "scipy.sparse", "sparray"):
+        return read_sparse(X, rules, used_features)
+    if _is_a(X, "polars", "DataFrame"):
+        return read_polars(X, rules)
+    if _is_a(X, "pyarrow", "Table") or _is_a(X, "pyarrow", "RecordBatch"):
+        return read_pyarrow(X, rules)
+    if _is_a(X, "polars", "LazyFrame"):
+        raise TypeError("X is a LazyFrame. Call its collect() first.")
+    if hasattr(X, "columns"):
+        _check_other_frame(X, rules)
+    return read_array(X, rules)
+
+
+def _is_a(X: object, module: str, name: str) -> bool:
+    """Imports nothing: an object cannot come from a library that is not loaded."""
+    return isinstance(X, getattr(sys.modules.get(module), name, ()))
+
+
+def _check_other_frame(X: Any, rules: InputRules) -> None:
+    """Another library's frame is read as an array, which loses its names and categories."""
+    has_categories = rules.ordered_categories or rules.feature_categories
+    if match_columns(list(X.columns), rules) is not None or has_categories:
+        raise TypeError(
+            f"This model cannot read a {type(X).__module__}.{type(X).__name__}. Convert it to a "
+            "pandas, polars or pyarrow frame."
         )
-    dtype = "float32" if rules.integers_as_float32 else rules.dtype
-    return Rows(len(array), lambda start, stop: array[start:stop].astype(dtype), 2**16)

@@ -1,0 +1,77 @@
+"""Reads NumPy arrays, lists and whatever else NumPy can convert."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+from fastforest._inputs.categories import coders_of
+from fastforest._inputs.rows import (
+    READABLE,
+    Rows,
+    Table,
+    check_shape,
+    refuse_complex,
+    rows_per_slab,
+    to_floats,
+    to_readable,
+)
+
+
+def read_array(X: Any, rules: InputRules) -> Rows:
+    array = X if type(X) is np.ndarray else _to_array(X, rules)
+    if array.dtype.kind == "c":
+        refuse_complex(array)
+    check_shape(array.shape, rules)
+    if rules.codes_arrays:
+        return _read_with_categories(array, rules)
+    keeps_objects = rules.objects_as_float64 and array.dtype == object and hasattr(X, "dtype")
+    rounds = rules.integers_as_float32 and not keeps_objects
+    return read_matrix(array, "float32" if rounds else rules.dtype)
+
+
+def read_matrix(matrix: NDArray[Any], dtype: str) -> Rows:
+    """Floats are read in place; anything else is rounded to `dtype`."""
+    n_rows, width = matrix.shape
+    if matrix.dtype in READABLE:
+        return Rows(n_rows, lambda start, stop: matrix[start:stop], n_rows)
+    return Rows(
+        n_rows, lambda start, stop: to_floats(matrix[start:stop], dtype), rows_per_slab(width)
+    )
+
+
+def _to_array(X: Any, rules: InputRules) -> NDArray[Any]:
+    if isinstance(X, np.ndarray):
+        _check_subclass(X, rules)
+    array = np.asarray(X)
+    if not isinstance(X, list | tuple) or rules.integers_as_float32:
+        return array
+    # The dtype that NumPy guesses for a list makes text of numbers that stand next to text, and
+    # rounds huge integers otherwise than converting each item does.
+    return array if array.dtype.kind in "fcmM" else np.asarray(X, object)
+
+
+def _check_subclass(X: NDArray[Any], rules: InputRules) -> None:
+    if isinstance(X, np.matrix) and rules.follows_sklearn:
+        raise TypeError("np.matrix is not supported. Convert it to an array with np.asarray.")
+    if hasattr(X, "mask") and np.ma.is_masked(X):
+        raise ValueError(
+            "X is a masked array, and the values under its mask would be scored. Pass "
+            "X.filled(np.nan) to treat them as missing, or X.data to use them."
+        )
+
+
+def _read_with_categories(array: NDArray[Any], rules: InputRules) -> Rows:
+    coders = coders_of(rules).by_feature
+
+    def table(start: int, stop: int) -> Table:
+        return tuple(
+            coders[feature].code(values, feature)
+            if feature in coders
+            else to_readable(values, rules.dtype)
+            for feature, values in enumerate(array[start:stop].T)
+        )
+
+    n_converted = len(coders) if array.dtype in READABLE else rules.n_features
+    return Rows(len(array), table, rows_per_slab(n_converted))

@@ -1,0 +1,117 @@
+"""Reads the frames that keep their columns in Arrow's format: those of polars and pyarrow."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+from fastforest._inputs.arrays import read_matrix
+from fastforest._inputs.categories import Labelled
+from fastforest._inputs.frames import Column, Kind, read_columns
+from fastforest._inputs.names import match_columns
+from fastforest._inputs.rows import Rows, check_shape
+
+# Up to this many cells, one copy of a frame beats handling each column.
+_FEW_CELLS = 2**15
+
+
+def read_polars(X: Any, rules: InputRules) -> Rows:
+    polars, positions = sys.modules["polars"], match_columns(X.columns, rules)
+    if positions is not None:
+        X = X[:, positions]
+    check_shape(X.shape, rules)
+    dtypes = set(X.dtypes)
+    is_small = 0 < X.height * X.width <= _FEW_CELLS
+    if is_small and dtypes <= {polars.Float32, polars.Float64} and not rules.feature_categories:
+        return read_matrix(X.to_numpy(), rules.dtype)
+    series, dtype = X.get_columns(), rules.dtype
+    # scikit-learn gets one array from polars, which holds integers only if every column fits.
+    if rules.follows_sklearn and (
+        not all(own.is_integer() or own == polars.Boolean for own in dtypes)
+        or (polars.UInt64 in dtypes and any(own.is_signed_integer() for own in dtypes))
+        or any(column.has_nulls() for column in series)
+    ):
+        dtype = "float64"
+    columns = [_polars_column(column, dtype) for column in series]
+    return read_columns(columns, X.height, rules, dtype, lambda start, stop: X[start:stop])
+
+
+def _polars_column(series: Any, dtype: str) -> Column:
+    polars, own = sys.modules["polars"], series.dtype
+    kind: Kind = "time" if own.is_temporal() else "other"
+    if own.is_float() or own.is_integer() or own in (polars.Boolean, polars.Null):
+        kind = "number"
+    elif own in (polars.Categorical, polars.Enum):
+        kind = "category"
+    is_float = own in (polars.Float32, polars.Float64)
+    target = polars.Float32 if dtype == "float32" else polars.Float64
+
+    def read(start: int, stop: int) -> NDArray[Any] | Labelled:
+        part = series.slice(start, stop - start)
+        if kind == "number" and not is_float and (part.has_nulls() or own == polars.Int128):
+            part = part.cast(target)
+        elif kind == "category" or own == polars.String:
+            part = part.cast(polars.String)
+            labels = part.drop_nulls().unique()
+            indices = part.cast(polars.Enum(labels)).to_physical().cast(polars.Int64).fill_null(-1)
+            return Labelled(indices.to_numpy(), np.array([*labels.to_list(), None], object))
+        return _vector(part.to_numpy(), series.name)
+
+    in_place = is_float and series.n_chunks() == 1 and not series.has_nulls()
+    return Column(series.name, own, kind, read, in_place)
+
+
+def read_pyarrow(X: Any, rules: InputRules) -> Rows:
+    """`X` is a table or a record batch."""
+    positions = match_columns(X.schema.names, rules)
+    if positions is not None:
+        X = X.select(positions)
+    check_shape((X.num_rows, X.num_columns), rules)
+    columns = [
+        _pyarrow_column(name, array, rules)
+        for name, array in zip(X.schema.names, X.columns, strict=True)
+    ]
+    return read_columns(columns, X.num_rows, rules, rules.dtype, lambda start, stop: X[start:stop])
+
+
+def _pyarrow_column(name: str, array: Any, rules: InputRules) -> Column:
+    pyarrow, own = sys.modules["pyarrow"], array.type
+    types = pyarrow.types
+    kind: Kind = "time" if types.is_temporal(own) else "other"
+    is_float, is_whole = types.is_floating(own), types.is_integer(own) or types.is_boolean(own)
+    if is_float or is_whole or types.is_null(own):
+        kind = "number"
+    elif types.is_dictionary(own):
+        kind = "category"
+    is_text = types.is_string(own) or types.is_large_string(own)
+    # scikit-learn gets float64 for integers among which there is a null.
+    target = "float64" if rules.follows_sklearn else rules.dtype
+
+    def read(start: int, stop: int) -> NDArray[Any] | Labelled:
+        part = array.slice(start, stop - start)
+        if isinstance(part, pyarrow.ChunkedArray):
+            part = part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
+        if kind == "number" and not is_float and array.null_count:
+            part = part.cast(target, safe=False)
+        elif kind == "category" or is_text:
+            return _labelled(part)
+        return _vector(part.to_numpy(zero_copy_only=False), name)
+
+    is_one_piece = getattr(array, "num_chunks", 1) == 1 and not array.null_count
+    return Column(name, own, kind, read, is_float and own.bit_width > 16 and is_one_piece)
+
+
+def _labelled(array: Any) -> Labelled:
+    if hasattr(array, "dictionary") and len(array.dictionary) > len(array):
+        array = array.dictionary_decode()
+    encoded = array.dictionary_encode()
+    indices = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+    return Labelled(indices, np.array([*encoded.dictionary.to_pylist(), None], object))
+
+
+def _vector(values: NDArray[Any], name: str) -> NDArray[Any]:
+    if values.ndim != 1:
+        raise ValueError(f"Column {name!r} holds several values to a row.")
+    return values

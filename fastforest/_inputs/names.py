@@ -1,0 +1,63 @@
+"""Matches a frame's column names to the features of a model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from fastforest._forest import InputRules
+
+_MOST_LISTED = 20
+
+
+def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
+    """Return the position of each feature's column, or None if they are to be taken in order."""
+    expected = rules.feature_names
+    if expected is None or tuple(labels) == expected:
+        return None
+    names = [str(label) for label in labels]
+    if rules.underscored_names:
+        names = [name.replace(" ", "_") for name in names]
+        # An estimator's own record of its names may have kept the spaces.
+        if tuple(names) != expected:
+            expected = tuple(name.replace(" ", "_") for name in expected)
+    if tuple(names) == expected:
+        return None
+    n_text = sum(isinstance(label, str) for label in labels)
+    # Labels such as 0, 1, 2 name nothing, unless the model was trained on those very labels.
+    if n_text == 0 and sorted(names) != sorted(expected):
+        return None
+    if 0 < n_text < len(labels) and rules.follows_sklearn and not rules.columns_by_name:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X has "
+            f"names of the types {sorted({type(label).__name__ for label in labels})}."
+        )
+    counts = Counter(names)
+    if rules.columns_by_name and all(counts[name] == 1 for name in expected):
+        positions = {name: position for position, name in enumerate(names)}
+        return [positions[name] for name in expected]
+    raise ValueError(_describe_mismatch(names, expected, rules.columns_by_name))
+
+
+def _describe_mismatch(names: list[str], expected: tuple[str, ...], by_name: bool) -> str:
+    """Holds scikit-learn's words, which callers and its own checks look for."""
+    given, wanted = Counter(names), Counter(expected)
+    faults = {
+        "Feature names unseen at fit time": [] if by_name else given.keys() - wanted.keys(),
+        "Feature names seen at fit time, yet now missing": wanted - given,
+        "Feature names that are repeated": (given - wanted).keys() & wanted.keys(),
+    }
+    lists = [f"{title}:\n{_bullets(sorted(found))}" for title, found in faults.items() if found]
+    if not lists:
+        moved = [
+            f"column {position} is {name}, but was {trained}"
+            for position, (name, trained) in enumerate(zip(names, expected, strict=True))
+            if name != trained
+        ]
+        lists = [f"Feature names must be in the same order as they were in fit.\n{_bullets(moved)}"]
+    return "The feature names should match those that were passed during fit.\n" + "".join(lists)
+
+
+def _bullets(items: list[str]) -> str:
+    if len(items) > _MOST_LISTED:
+        items = [*items[:_MOST_LISTED], f"... and {len(items) - _MOST_LISTED} more"]
+    return "".join(f"- {item}\n" for item in items)

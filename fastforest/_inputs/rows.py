@@ -1,0 +1,85 @@
+"""What every reader returns, and the checks and conversions that they share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+
+Table = NDArray[Any] | tuple[NDArray[Any], ...]
+
+# Only in native byte order, which is all that the engine reads.
+READABLE = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Rows(NamedTuple):
+    """Checked input, converted a slab at a time so that memory stays bounded."""
+
+    n_rows: int
+    table: Callable[[int, int], Table]
+    """Gives rows `start:stop`, in a form that `Engine` describes."""
+    slab_rows: int
+    """The most rows to ask `table` for at once."""
+    picked: bool = False
+    """Tables hold only the used features."""
+
+    def slabs(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
+        """Yield `(start, stop, table)` over all the rows."""
+        step = max(1, min(self.slab_rows, most_rows or self.slab_rows))
+        for start in range(0, self.n_rows, step):
+            stop = min(start + step, self.n_rows)
+            yield start, stop, self.table(start, stop)
+
+
+def rows_per_slab(n_converted: int) -> int:
+    """How many rows to take at once when that many columns are copied."""
+    if n_converted <= 2**10:
+        return 2**19 // max(n_converted, 8)
+    # The kernels want blocks of 512 rows, which is worth a larger slab, up to a point.
+    return max(1, min(512, 2**21 // n_converted))
+
+
+def check_shape(shape: tuple[int, ...], rules: InputRules) -> None:
+    """The messages hold scikit-learn's words, which callers and its own checks look for."""
+    if len(shape) < 2:
+        raise ValueError(
+            f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead, of shape "
+            f"{shape}. Reshape your data either using array.reshape(-1, 1) if your data has a "
+            "single feature or array.reshape(1, -1) if it contains a single sample."
+        )
+    if len(shape) > 2:
+        raise ValueError(f"Found array with dim {len(shape)}, while dim <= 2 is required.")
+    if shape[0] == 0 and not rules.allow_empty:
+        raise ValueError(
+            f"Found array with 0 sample(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    if shape[1] != rules.n_features:
+        raise ValueError(
+            f"X has {shape[1]} features, but fastforest is expecting {rules.n_features} features "
+            "as input."
+        )
+
+
+def refuse_complex(values: NDArray[Any]) -> None:
+    """NumPy would drop the imaginary parts with only a warning."""
+    kind = values.dtype.kind
+    if kind == "c" or (
+        kind == "O" and any(issubclass(t, np.complexfloating) for t in set(map(type, values.flat)))
+    ):
+        raise ValueError("Complex data not supported: X must hold real numbers.")
+
+
+def to_floats(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Round to `dtype` in one step. A value that overflows becomes infinite."""
+    if values.dtype.kind in "biu":
+        return values.astype(dtype)
+    refuse_complex(values)
+    with np.errstate(over="ignore"):
+        return values.astype(dtype, copy=False)
+
+
+def to_readable(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Like `to_floats`, but leaves floats in place for the engine to round."""
+    return values if values.dtype in READABLE else to_floats(values, dtype)

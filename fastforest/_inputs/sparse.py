@@ -1,0 +1,118 @@
+"""Reads SciPy's sparse matrices and arrays into slabs that hold only the used features."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_slab, to_floats
+from fastforest._inputs.sparse_checks import check_values, chunks, is_sorted, to_compressed
+
+# The widest matrix for which a table of every feature's position is small enough to build.
+_MOST_TABULATED = 2**22
+
+
+class _Entries(NamedTuple):
+    """Stored values, and their places in a flattened slab."""
+
+    cells: NDArray[Any]
+    values: NDArray[Any]
+
+
+_FindEntries = Callable[[int, int], Iterator[_Entries]]
+
+
+def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> Rows:
+    if rules.sparse == "refuse":
+        raise TypeError(
+            "Sparse data was passed for X, but dense data is required. Use '.toarray()' to "
+            "convert to a dense numpy array."
+        )
+    check_shape(X.shape, rules)
+    X = to_compressed(X)
+    check_values(X.data[: X.indptr[-1]], rules)
+    if X.format == "csc" and not is_sorted(X):
+        X = X.tocsr()
+    find_entries = (_by_rows if X.format == "csr" else _by_columns)(X, used_features)
+    dtype = "float32" if X.dtype == np.float32 else rules.dtype
+    absent = np.nan if rules.sparse == "missing" else 0.0
+    # Entries of one cell are added up when scikit-learn casts a matrix. Otherwise the last counts.
+    adds_duplicates = rules.follows_sklearn and X.dtype != rules.dtype
+
+    def table(start: int, stop: int) -> Table:
+        slab = np.full((stop - start) * len(used_features), absent, dtype)
+        for cells, stored in find_entries(start, stop):
+            values = to_floats(stored, dtype)
+            if rules.follows_sklearn:
+                # Its walk of sparse rows has no test for NaN, which so goes right at every split.
+                values = np.where(np.isnan(values), np.inf, values)
+            if adds_duplicates:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    np.add.at(slab, cells, values)
+            else:
+                slab[cells] = values
+        return slab.reshape(stop - start, len(used_features))
+
+    return Rows(X.shape[0], table, rows_per_slab(len(used_features)), picked=True)
+
+
+def _by_rows(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:
+    find_positions, width = _position_finder(X, used_features), len(used_features)
+
+    def find_entries(start: int, stop: int) -> Iterator[_Entries]:
+        bounds = X.indptr[start : stop + 1]
+        row_cells = np.arange(stop - start) * width
+        for chunk in chunks(int(bounds[0]), int(bounds[-1])):
+            positions = find_positions(X.indices[chunk])
+            inside = np.minimum(np.maximum(bounds, chunk.start), chunk.stop)
+            cells = row_cells.repeat(inside[1:] - inside[:-1])
+            (kept,) = (positions >= 0).nonzero()
+            yield _Entries(cells[kept] + positions[kept], X.data[chunk][kept])
+
+    return find_entries
+
+
+def _position_finder(
+    X: Any, used_features: NDArray[np.int32]
+) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    """A function from features to their positions among the used ones, or to -1."""
+    if X.shape[1] <= min(64 * len(X.indices), _MOST_TABULATED):
+        positions = np.full(X.shape[1], -1, np.int32)
+        positions[used_features] = np.arange(len(used_features))
+        return positions.take
+    padded = np.append(used_features, np.int32(-1))
+
+    def search(features: NDArray[Any]) -> NDArray[Any]:
+        places = used_features.searchsorted(features)
+        return np.where(padded[places] == features, places, -1)
+
+    return search
+
+
+def _by_columns(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:
+    starts = X.indptr[used_features].astype(np.int64)
+    stops = X.indptr[1:][used_features].astype(np.int64)
+    width = len(used_features)
+
+    def find_entries(start: int, stop: int) -> Iterator[_Entries]:
+        first = starts if start == 0 else _bisect(X.indices, starts, stops, start)
+        last = stops if stop == X.shape[0] else _bisect(X.indices, first, stops, stop)
+        counts = last - first
+        entries = (last - counts.cumsum()).repeat(counts)
+        entries += np.arange(len(entries))
+        cells = np.arange(width).repeat(counts)
+        cells += (X.indices[entries] - start) * width
+        yield _Entries(cells, X.data[entries])
+
+    return find_entries
+
+
+def _bisect(rows: NDArray[Any], low: NDArray[Any], high: NDArray[Any], row: int) -> NDArray[Any]:
+    """In each ascending stretch `rows[low:high]`, the place of the first item not below `row`."""
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_below = is_open & (rows[np.minimum(middle, len(rows) - 1)] < row)
+        low, high = np.where(is_below, middle + 1, low), np.where(is_below, high, middle)
+    return low

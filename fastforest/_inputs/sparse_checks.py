@@ -1,0 +1,93 @@
+"""Checks a sparse matrix, which SciPy's compiled routines would trust, without changing it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+from fastforest._inputs.rows import refuse_complex, to_floats
+
+_CHUNK_ENTRIES = 2**18
+
+
+def chunks(start: int, stop: int) -> Iterator[slice]:
+    """Cut a range of stored entries, so that temporaries stay small."""
+    for first in range(start, stop, _CHUNK_ENTRIES):
+        yield slice(first, min(first + _CHUNK_ENTRIES, stop))
+
+
+def to_compressed(X: Any) -> Any:
+    """Return `X` as CSR or CSC, with every index known to be in bounds."""
+    n_rows, n_columns = X.shape
+    if X.format == "coo":
+        _require(len(X.row) == len(X.col) == len(X.data), "its arrays differ in length")
+        _check_indices(X.row, n_rows)
+        _check_indices(X.col, n_columns)
+    elif X.format == "bsr":
+        _check_compressed(X, n_rows // X.blocksize[0], n_columns // X.blocksize[1])
+    elif X.format == "lil":
+        lengths = list(map(len, X.rows))
+        _require(len(lengths) == n_rows, "it needs one list per row")
+        _require(lengths == list(map(len, X.data)), "its lists differ in length")
+    elif X.format == "dia":
+        _require(len(X.offsets) == len(X.data), "it needs one offset per diagonal")
+    if X.format == "csc":
+        _check_compressed(X, n_columns, n_rows)
+    else:
+        X = X.tocsr()
+        _check_compressed(X, n_rows, n_columns)
+    _require(X.data.ndim == 1, "data is not a vector")
+    return X
+
+
+def is_sorted(X: Any) -> bool:
+    """Whether each column's rows ascend. SciPy's own flag is cached, and can be out of date."""
+    for chunk in chunks(1, int(X.indptr[-1])):
+        (falls,) = (X.indices[chunk] < X.indices[chunk.start - 1 : chunk.stop - 1]).nonzero()
+        falls = (falls + chunk.start).astype(X.indptr.dtype)
+        if (X.indptr[X.indptr.searchsorted(falls)] != falls).any():
+            return False
+    return True
+
+
+def check_values(values: NDArray[Any], rules: InputRules) -> None:
+    """Look at every stored value, since the engine sees only those of the used features."""
+    refuse_complex(values)
+    # scikit-learn's trees take NaN only in dense input, unless they check nothing at all.
+    allow_nan = rules.allow_nan and (rules.allow_infinity or not rules.follows_sklearn)
+    if values.dtype.kind != "f" or (allow_nan and rules.allow_infinity):
+        return
+    for chunk in chunks(0, len(values)):
+        rounded = to_floats(values[chunk], rules.dtype)
+        if np.isfinite(rounded).all():
+            continue
+        if not allow_nan and np.isnan(rounded).any():
+            raise ValueError("Input X contains NaN. This model accepts none in a sparse matrix.")
+        if not rules.allow_infinity and np.isinf(rounded).any():
+            raise ValueError(
+                f"Input X contains infinity or a value too large for dtype('{rules.dtype}')."
+            )
+
+
+def _check_compressed(X: Any, n_lines: int, line_length: int) -> None:
+    bounds = X.indptr
+    _require(bounds.dtype.kind == "i", "indptr does not hold signed integers")
+    _require(bounds.shape == (n_lines + 1,), f"indptr does not have {n_lines + 1} items")
+    _require(bounds[0] == 0, "indptr does not start at 0")
+    for chunk in chunks(0, n_lines):
+        _require((bounds[chunk] <= bounds[1:][chunk]).all(), "indptr decreases")
+    _require(bounds[-1] <= min(len(X.indices), len(X.data)), "indptr points past the entries")
+    _check_indices(X.indices[: bounds[-1]], line_length)
+
+
+def _check_indices(indices: NDArray[Any], size: int) -> None:
+    _require(indices.ndim == 1 and indices.dtype.kind == "i", "indices are not signed integers")
+    if len(indices):
+        _require(indices.min() >= 0 and indices.max() < size, "an index is out of bounds")
+
+
+def _require(holds: object, problem: str) -> None:
+    if not holds:
+        raise ValueError(f"X is a malformed sparse matrix: {problem}.")
