@@ -16,18 +16,30 @@ from fastforest._loading import load
 from fastforest._predictor import Predictor
 
 if TYPE_CHECKING:
-    from fastforest._estimators import FastForestClassifier, FastForestRegressor
+    from fastforest._estimators import (
+        FastForestClassifier,
+        FastForestOutlierDetector,
+        FastForestRegressor,
+        accelerate,
+    )
 
 __all__ = [
     "FastForestClassifier",
+    "FastForestOutlierDetector",
     "FastForestRegressor",
     "Predictor",
     "__version__",
+    "accelerate",
     "load",
     "show_config",
 ]
 
-_NEED_SCIKIT_LEARN = ("FastForestClassifier", "FastForestRegressor")
+_NEED_SCIKIT_LEARN = (
+    "FastForestClassifier",
+    "FastForestOutlierDetector",
+    "FastForestRegressor",
+    "accelerate",
+)
 
 
 def __getattr__(name: str) -> Any:

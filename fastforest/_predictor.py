@@ -1,7 +1,10 @@
 """`Predictor`: joins a forest, the readers of input and the engine."""
 
+import copy
+import dataclasses
 import operator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +13,7 @@ from fastforest._engine import Engine, Recipe, build_layouts, default_isa, defau
 from fastforest._engine.threads import check_n_jobs
 from fastforest._forest import Forest
 from fastforest._inputs import Rows, read_rows
+from fastforest._labels import empty_labels, labels_of, split_targets
 
 # Temporaries are made a slab of rows at a time, and a slab has about this many cells.
 _SLAB_CELLS = 2**20
@@ -27,9 +31,14 @@ class Predictor:
         self._engine = Engine(forest, layouts, settings, check_n_jobs(n_jobs))
         self._forest = forest
         self._used_features = forest.used_features
+        inputs, scoring = forest.inputs, forest.scoring
+        recodes_arrays = bool(inputs.feature_categories) and not inputs.arrays_hold_codes
+        self._engine_reads_arrays = scoring.base_of_rows is None and not recodes_arrays
         iterations = self._iterations(0, None)
-        self._linked = Recipe(forest, *iterations)
         self._raw = Recipe(forest, *iterations, raw=True)
+        self._linked = Recipe(forest, *iterations, pairs=forest.task.both_probabilities)
+        self._per_class = Recipe(forest, *iterations, pairs=not scoring.keep_output_axis)
+        self._has_many_targets = len(forest.task.classes) > 1
 
     def predict(
         self,
@@ -40,11 +49,12 @@ class Predictor:
         num_iteration: int | None = None,
         base_margin: ArrayLike | None = None,
         out: NDArray[Any] | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Return the numbers that the source gives for the rows of `X`.
 
         For a booster these are what `Booster.predict` gives. For a scikit-learn regressor,
         classifier or outlier detector they are its `predict`, `predict_proba` or `score_samples`.
+        The answer is an array, or a list with one per target for a multi-output classifier.
 
         Parameters
         ----------
@@ -60,16 +70,74 @@ class Predictor:
             Receives the answer, and must have its shape and dtype. After an error it may be
             partly written.
         """
-        if num_iteration is None and type(start_iteration) is int and not start_iteration:
-            recipe = self._raw if raw_score else self._linked
-        else:
-            iterations = self._iterations(start_iteration, num_iteration)
-            recipe = Recipe(self._forest, *iterations, raw=raw_score)
-        return self._score(X, recipe, base_margin, out)
+        recipe = self._recipe(start_iteration, num_iteration, raw_score)
+        if not self._has_many_targets:
+            return self._score(X, recipe, base_margin, out)
+        if out is not None:
+            raise ValueError("out cannot hold the list that a multi-output classifier returns")
+        return split_targets(self._score(X, recipe, base_margin), self._forest.task)
+
+    def classify(
+        self,
+        X: Any,
+        *,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        base_margin: ArrayLike | None = None,
+    ) -> NDArray[Any]:
+        """Return the source's label for each row of `X`. The keywords are those of `predict`.
+
+        An outlier detector gives -1 for an outlier and 1 otherwise.
+        """
+        task = self._forest.task
+        if task.kind == "regression":
+            raise TypeError("classify needs a classifier or an outlier detector; use predict")
+        raw, per_class = task.label_rule != "probability", task.kind == "classification"
+        recipe = self._recipe(start_iteration, num_iteration, raw, per_class)
+        if base_margin is None and self._is_small_array(X):
+            return labels_of(self._score(X, recipe), task)
+        rows = self._read(X)
+        labels = empty_labels(rows.n_rows, task)
+        for start, stop, scores in self._score_slabs(X, rows, recipe, base_margin):
+            labels[start:stop] = labels_of(scores, task)
+        return labels
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the source's id of the leaf that each row reaches, as (n_rows, n_trees)."""
         return self._leaf_ids(X, self._raw)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # All the parts are immutable, so a copy can share them.
+        return copy.copy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"forest": self._forest, "n_jobs": self._engine.n_jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickling skips a forest's checks; `replace` runs them.
+        Predictor.__init__(self, dataclasses.replace(state["forest"]), n_jobs=state["n_jobs"])
+
+    def _with_n_jobs(self, n_jobs: int | None) -> Self:
+        engine, twin = self._engine, copy.copy(self)
+        twin._engine = Engine(self._forest, engine.layouts, engine.settings, check_n_jobs(n_jobs))
+        return twin
+
+    def _needs_only_engine(self, recipe: Recipe) -> bool:
+        """Whether `Engine.score_if_plain` gives the finished answer."""
+        return self._engine_reads_arrays and not recipe.numpy_link and not self._has_many_targets
+
+    def _recipe(self, start: int, count: int | None, raw: bool, per_class: bool = False) -> Recipe:
+        """With `per_class`, a lone probability becomes one for each of the two classes."""
+        if count is None and type(start) is int and not start:
+            return self._raw if raw else self._per_class if per_class else self._linked
+        forest = self._forest
+        pairs = not forest.scoring.keep_output_axis if per_class else forest.task.both_probabilities
+        return Recipe(forest, *self._iterations(start, count), raw=raw, pairs=pairs and not raw)
 
     def _iterations(self, start: int, count: int | None) -> tuple[int, int]:
         total, start = self._forest.n_iterations, operator.index(start)
@@ -88,26 +156,44 @@ class Predictor:
         base_margin: ArrayLike | None = None,
         out: NDArray[Any] | None = None,
     ) -> NDArray[Any]:
-        if base_margin is None and out is None and recipe.numpy_link is None:
+        link, scoring = recipe.numpy_link, self._forest.scoring
+        as_it_is = base_margin is None and out is None and self._engine_reads_arrays
+        if as_it_is and (link is None or self._is_small_array(X)):
             scores = self._engine.score_if_plain(X, recipe)
             if scores is not None:
-                return scores
-        rows, scoring = self._read(X), self._forest.scoring
-        margins = None if base_margin is None else self._check_margins(base_margin, rows.n_rows)
+                return scores if link is None else link(scores, scoring.link_scale)
+        rows = self._read(X)
         shape = (rows.n_rows, *recipe.row_shape)
         scores = np.empty(shape, scoring.dtype) if out is None else out
         _check_out(scores, shape, scoring.dtype, X, base_margin)
-        in_place = scores.flags.c_contiguous and scores.flags.aligned and not recipe.numpy_link
-        most_rows = None if in_place and margins is None else _SLAB_CELLS // scoring.n_outputs
-        for start, stop, table in rows.slabs(most_rows):
-            part = scores[start:stop]
-            slab = part if in_place else np.empty(part.shape, part.dtype)
-            first = None if margins is None else np.require(margins[start:stop], slab.dtype, "CA")
-            self._engine.score(table, recipe, slab, first, rows.picked)
-            if not in_place:
-                link = recipe.numpy_link
-                part[...] = link(slab, scoring.link_scale) if link else slab
+        has_margins = base_margin is not None or scoring.base_of_rows is not None
+        if link or has_margins or not (scores.flags.c_contiguous and scores.flags.aligned):
+            for start, stop, slab in self._score_slabs(X, rows, recipe, base_margin):
+                scores[start:stop] = slab
+        else:
+            for start, stop, table in rows.slabs():
+                self._engine.score(table, recipe, scores[start:stop], None, rows.picked)
         return scores
+
+    def _is_small_array(self, X: Any) -> bool:
+        """Whether the scores of `X` are sure to fit in one slab."""
+        is_matrix = type(X) is np.ndarray and X.ndim == 2
+        return is_matrix and len(X) * self._forest.scoring.n_outputs <= _SLAB_CELLS
+
+    def _score_slabs(
+        self, X: Any, rows: Rows, recipe: Recipe, base_margin: ArrayLike | None
+    ) -> Iterator[tuple[int, int, NDArray[Any]]]:
+        link, scoring = recipe.numpy_link, self._forest.scoring
+        if base_margin is None and scoring.base_of_rows is not None:
+            base_margin = scoring.base_of_rows(X)
+        margins = None if base_margin is None else self._check_margins(base_margin, rows.n_rows)
+        for start, stop, table in rows.slabs(_SLAB_CELLS // scoring.n_outputs):
+            slab = np.empty((stop - start, *recipe.row_shape), scoring.dtype)
+            first = (
+                None if margins is None else np.require(margins[start:stop], slab.dtype, ["C", "A"])
+            )
+            self._engine.score(table, recipe, slab, first, rows.picked)
+            yield start, stop, slab if link is None else link(slab, scoring.link_scale)
 
     def _check_margins(self, base_margin: ArrayLike, n_rows: int) -> NDArray[Any]:
         scoring, margins = self._forest.scoring, np.asarray(base_margin)
@@ -121,13 +207,22 @@ class Predictor:
         return margins
 
     def _leaf_ids(self, X: Any, recipe: Recipe, dtype: Any = np.int32) -> NDArray[Any]:
-        rows, first, stop = self._read(X), recipe.first_tree, recipe.stop_tree
-        leaf_starts = self._forest.leaf_starts[first:stop]
-        ids = np.empty((rows.n_rows, stop - first), dtype)
-        for start, end, table in rows.slabs(max(1, _SLAB_CELLS // max(stop - first, 1))):
-            leaves = self._engine.find_leaves(table, first, stop, rows.picked)
-            ids[start:end] = self._forest.leaf_ids[leaves + leaf_starts]
+        rows = self._read(X)
+        ids = np.empty((rows.n_rows, recipe.stop_tree - recipe.first_tree), dtype)
+        for start, stop, leaves in self._leaf_slabs(rows, recipe):
+            ids[start:stop] = self._forest.leaf_ids[leaves]
         return ids
+
+    def _leaf_slabs(
+        self, rows: Rows, recipe: Recipe
+    ) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
+        """The leaves reached, as (rows, trees) indices into the forest's arrays of leaves."""
+        first, last = recipe.first_tree, recipe.stop_tree
+        leaf_starts = self._forest.leaf_starts[first:last]
+        cells_per_row = max(last - first, 1) * self._forest.leaf_values.shape[1]
+        for start, stop, table in rows.slabs(max(1, _SLAB_CELLS // cells_per_row)):
+            leaves = self._engine.find_leaves(table, first, last, rows.picked)
+            yield start, stop, leaves + leaf_starts
 
 
 def _check_out(out: object, shape: tuple[int, ...], dtype: str, *inputs: object) -> None:

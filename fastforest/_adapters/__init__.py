@@ -2,11 +2,24 @@
 
 import importlib
 import os
+import sys
+from typing import Any
 
+from fastforest._adapters.subclasses import package_of, refuse_overrides
 from fastforest._forest import Forest
 
-# The package that defines a model's class, and the adapter with a `from_model` for it.
-_ADAPTERS = {"lightgbm": "lightgbm", "sklearn": "sklearn"}
+# Each has an adapter of the same name, with a `from_model`. scikit-learn comes last, because the
+# estimators of the other libraries inherit from its classes.
+_LIBRARIES = ("lightgbm", "sklearn")
+
+_PREDICTING = (
+    "apply",
+    "decision_function",
+    "predict",
+    "predict_log_proba",
+    "predict_proba",
+    "score_samples",
+)
 
 
 def to_forest(source: object) -> Forest:
@@ -15,11 +28,33 @@ def to_forest(source: object) -> Forest:
         from fastforest._adapters.files import from_file
 
         return from_file(source)
-    for base in type(source).__mro__:
-        if adapter := _ADAPTERS.get(base.__module__.partition(".")[0]):
-            forest: Forest = importlib.import_module(f"{__name__}.{adapter}").from_model(source)
-            return forest
-    raise TypeError(
-        f"{type(source).__name__} is not a supported model: fastforest takes the tree models of "
-        f"{', '.join(_ADAPTERS)}, or the path of a model file"
-    )
+    model = unfrozen(source)
+    adapter = importlib.import_module(f"{__name__}.{supported_library(model)}")
+    forest: Forest = adapter.from_model(model)
+    return forest
+
+
+def unfrozen(model: Any) -> Any:
+    """The model inside a `FrozenEstimator`, or `model` itself."""
+    frozen = sys.modules.get("sklearn.frozen")
+    while frozen is not None and isinstance(model, frozen.FrozenEstimator):
+        model = model.estimator
+    return model
+
+
+def library_of(model: object) -> str | None:
+    """The source library that the class of `model` comes from, if any."""
+    packages = {package_of(base) for base in type(model).__mro__}
+    return next((library for library in _LIBRARIES if library in packages), None)
+
+
+def supported_library(model: object) -> str:
+    """Like `library_of`, but a TypeError unless that library's own code makes the predictions."""
+    library = library_of(model)
+    if library is None:
+        raise TypeError(
+            f"{type(model).__name__} is not a supported model: fastforest takes the tree models "
+            f"of {', '.join(_LIBRARIES)}, and fastforest.load also takes the path of a model file"
+        )
+    refuse_overrides(model, _PREDICTING, library)
+    return library

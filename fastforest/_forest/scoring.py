@@ -1,7 +1,10 @@
 """What a source library does with its leaves, stated as data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +21,8 @@ class Scoring:
     base: tuple[float, ...] | None = None
     base_last: bool = False
     """The base is added to the aggregate, instead of being the first term of the sum."""
+    base_of_rows: Callable[[Any], NDArray[Any]] | None = None
+    """Gives each row of the user's input its own base. The one part of a model that is code."""
     link: str = "identity"
     link_scale: float = 1.0
     best_iteration: int | None = None

@@ -1,26 +1,48 @@
 """scikit-learn's tree models."""
 
+from collections.abc import Callable
 from typing import Any
 
-from fastforest._forest import Forest, InputRules, Scoring, SourceTrees, Task, build_forest
+from sklearn import ensemble
+from sklearn.utils.validation import check_is_fitted
+
+from fastforest._adapters.sklearn import averaging, boosting, histogram, isolation, private
+from fastforest._adapters.sklearn.trees import TREES
+from fastforest._adapters.subclasses import refuse_overrides
+from fastforest._forest import Forest
+
+_CONVERTERS: dict[tuple[type, ...], Callable[[Any], Forest]] = {
+    TREES: averaging.from_tree,
+    (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor): averaging.from_forest,
+    (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor): averaging.from_forest,
+    (ensemble.BaggingClassifier, ensemble.BaggingRegressor): averaging.from_bagging,
+    (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor): boosting.convert,
+    (ensemble.HistGradientBoostingClassifier,): histogram.convert,
+    (ensemble.HistGradientBoostingRegressor,): histogram.convert,
+    (ensemble.IsolationForest,): isolation.convert,
+}
 
 
 def from_model(model: Any) -> Forest:
-    """Convert a fitted tree or forest."""
-    trees = [estimator.tree_ for estimator in getattr(model, "estimators_", [model])]
-    batches = [
-        SourceTrees(
-            starts=(0, tree.node_count),
-            left=tree.children_left,
-            right=tree.children_right,
-            feature=tree.feature,
-            threshold=tree.threshold,
-            missing_left=tree.missing_go_to_left,
-            value=tree.value.reshape(tree.node_count, -1),
-            weight=tree.weighted_n_node_samples,
+    """Convert a fitted model."""
+    convert = find_converter(model)
+    check_is_fitted(model)
+    return convert(model)
+
+
+def find_converter(model: Any) -> Callable[[Any], Forest]:
+    """Raise a TypeError unless `model`, fitted or not, is of a supported kind."""
+    convert = next(
+        (found for kinds, found in _CONVERTERS.items() if isinstance(model, kinds)), None
+    )
+    if convert is None:
+        raise TypeError(
+            f"{type(model).__name__} is not a supported model: of scikit-learn's, fastforest takes "
+            "DecisionTree, ExtraTree, RandomForest, ExtraTrees, Bagging, GradientBoosting, "
+            "HistGradientBoosting and IsolationForest. fastforest.accelerate reaches those inside "
+            "a pipeline or another meta-estimator."
         )
-        for tree in trees
-    ]
-    inputs = InputRules(n_features=model.n_features_in_, dtype="float32", allow_infinity=False)
-    scoring = Scoring(n_outputs=batches[0].value.shape[1], aggregate="mean")
-    return build_forest(batches, inputs, scoring, Task())
+    refuse_overrides(model, private.PREDICTING, "sklearn")
+    if convert is averaging.from_bagging:
+        averaging.check_bags_trees(model)
+    return convert

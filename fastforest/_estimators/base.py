@@ -1,0 +1,203 @@
+"""What the three estimators share: when a model is converted, and what is kept of it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from fastforest._adapters import library_of, to_forest, unfrozen
+from fastforest._engine import Recipe
+from fastforest._engine.threads import check_n_jobs
+from fastforest._estimators.dialects import Dialect, dialect_of
+from fastforest._predictor import Predictor
+
+_WRAPPER_NAMES = {
+    "classifier": "FastForestClassifier",
+    "outlier_detector": "FastForestOutlierDetector",
+    "regressor": "FastForestRegressor",
+}
+_COPIED_ATTRIBUTES = ("classes_", "feature_names_in_", "n_classes_", "n_outputs_", "offset_")
+_FITTED_ATTRIBUTES = (
+    *_COPIED_ATTRIBUTES,
+    "_dialect",
+    "_importances_source",
+    "_shortcut",
+    "estimator_",
+    "n_features_in_",
+    "predictor_",
+)
+
+
+def is_fitted(model: Any) -> bool:
+    """Whether `model` can predict. A source library's object that has no `fit` always can."""
+    if not hasattr(model, "fit") or not hasattr(type(model), "__sklearn_tags__"):
+        return library_of(model) is not None
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def snapshot(model: Any) -> Any:
+    """A cheap copy that shares the trees. Fitting makes new trees, so it cannot reach these."""
+    twin = copy.copy(model)
+    if "estimators_" in vars(twin):
+        twin.estimators_ = copy.copy(twin.estimators_)
+    return twin
+
+
+def if_source_has(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Make `method` exist only where the source model has one of its name."""
+
+    def source_has(wrapper: Any) -> bool:
+        if wrapper._dialect is None:
+            return hasattr(wrapper.estimator, method.__name__)
+        return method.__name__ in wrapper._dialect.optional_methods
+
+    guarded: Callable[..., Any] = available_if(source_has)(method)
+    return guarded
+
+
+class Wrapper(BaseEstimator):  # type: ignore[misc]
+    """Holds a source model and, once that is fitted, its `Predictor`."""
+
+    _wraps: ClassVar[str]
+    """The estimator type of the models that the class takes."""
+
+    predictor_: Predictor
+    _dialect: Dialect | None = None
+    _importances_source: Any = None
+    _shortcut: Recipe | None = None
+
+    def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+        self.estimator = estimator
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Whatever can fail comes first, so that a refused value leaves everything as it was.
+        if name == "estimator":
+            self._replace_fitted(self._convert(value) if is_fitted(unfrozen(value)) else {})
+        elif name == "n_jobs" and self.__sklearn_is_fitted__():
+            self.predictor_ = self.predictor_._with_n_jobs(value)
+        super().__setattr__(name, value)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A new `estimator` is converted; a change inside it calls for `fit`."""
+        super().set_params(**params)
+        if any(name.startswith("estimator__") for name in params):
+            self._replace_fitted({})
+        return self
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **fit_params: Any
+    ) -> Self:
+        """Fit a clone of `estimator`, keep it as `estimator_` and convert it.
+
+        The arguments go to the model's own `fit`. A `FrozenEstimator` stays as it is.
+        """
+        source = unfrozen(self.estimator)
+        self._checked_dialect(source)
+        check_n_jobs(self.n_jobs)
+        if not hasattr(source, "fit"):
+            raise TypeError(
+                f"a {type(source).__name__} cannot be fitted again; this {type(self).__name__} "
+                "predicts with it as it is"
+            )
+        if sample_weight is not None:
+            fit_params["sample_weight"] = sample_weight
+        model = clone(self.estimator)
+        model.fit(X, y, **fit_params)
+        self._replace_fitted(self._convert(model) | {"estimator_": model})
+        return self
+
+    @if_source_has
+    def apply(self, X: Any, **options: Any) -> Any:
+        """Return the leaves that the rows reach, in the source's numbering, shape and dtype."""
+        return self._call("apply", X, options)
+
+    @property
+    def feature_importances_(self) -> NDArray[Any]:
+        """The source's, computed on request because that takes a pass over all its nodes."""
+        check_is_fitted(self)
+        if self._importances_source is None:
+            raise AttributeError("the source model has no feature_importances_")
+        return np.asarray(self._importances_source.feature_importances_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._dialect is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, source = super().__sklearn_tags__(), unfrozen(self.estimator)
+        if hasattr(type(source), "__sklearn_tags__"):
+            source_tags = get_tags(source)
+            tags.input_tags, tags.target_tags = source_tags.input_tags, source_tags.target_tags
+            if source_tags.estimator_type == self._wraps:
+                tags.classifier_tags = source_tags.classifier_tags
+                tags.regressor_tags = source_tags.regressor_tags
+        elif self.__sklearn_is_fitted__():
+            rules = self.predictor_._forest.inputs
+            tags.input_tags.allow_nan = rules.allow_nan
+            tags.input_tags.sparse = rules.sparse != "refuse"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in super().__getstate__().items() if name != "_shortcut"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self._dialect is not None:
+            self._shortcut = self._dialect.shortcut(self.predictor_)
+
+    def _checked_dialect(self, source: Any) -> Dialect:
+        dialect = dialect_of(source)
+        if dialect.estimator_type != self._wraps:
+            given, wanted = dialect.estimator_type, self._wraps
+            raise ValueError(
+                f"{type(self).__name__} takes {wanted}s, and {type(source).__name__} is among the "
+                f"{given}s: use {_WRAPPER_NAMES[given]}".replace("outlier_", "outlier ")
+            )
+        return dialect
+
+    def _convert(self, model: Any) -> dict[str, Any]:
+        """The attributes of a wrapper around a fitted model."""
+        source = unfrozen(model)
+        dialect = self._checked_dialect(source)
+        predictor = Predictor(to_forest(source), n_jobs=self.n_jobs)
+        copied = {
+            name: getattr(source, name) for name in _COPIED_ATTRIBUTES if hasattr(source, name)
+        }
+        has_importances = hasattr(type(source), "feature_importances_")
+        return copy.deepcopy(copied) | {
+            "predictor_": predictor,
+            "n_features_in_": predictor._forest.inputs.n_features,
+            "_dialect": dialect,
+            "_importances_source": snapshot(source) if has_importances else None,
+            "_shortcut": dialect.shortcut(predictor),
+        }
+
+    def _replace_fitted(self, attributes: dict[str, Any]) -> None:
+        for name in _FITTED_ATTRIBUTES:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(attributes)
+
+    def _fitted_predictor(self) -> Predictor:
+        if self._dialect is None:
+            source = unfrozen(self.estimator)
+            self._checked_dialect(source)
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit', or give it a "
+                f"{type(source).__name__} that is already fitted."
+            )
+        return self.predictor_
+
+    def _call(self, method: str, X: Any, options: dict[str, Any]) -> Any:
+        predictor = self._fitted_predictor()
+        return getattr(self._dialect, method)(predictor, X, **options)

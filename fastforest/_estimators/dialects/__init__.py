@@ -1,0 +1,19 @@
+"""How each source library spells its calls: their keywords, shapes and dtypes.
+
+To wrap another library's models, subclass `Dialect` and list it here.
+"""
+
+from fastforest._adapters import supported_library
+from fastforest._estimators.dialects.base import Dialect
+from fastforest._estimators.dialects.lightgbm import LightGBMDialect
+from fastforest._estimators.dialects.sklearn import ScikitLearnDialect
+
+_DIALECTS: dict[str, type[Dialect]] = {"lightgbm": LightGBMDialect, "sklearn": ScikitLearnDialect}
+
+
+def dialect_of(model: object) -> Dialect:
+    """The dialect of a model, fitted or not. An unsupported model gets a TypeError."""
+    return _DIALECTS[supported_library(model)](model)
+
+
+__all__ = ["Dialect", "dialect_of"]

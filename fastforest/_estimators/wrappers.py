@@ -1,0 +1,97 @@
+"""The three estimator classes."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+
+from fastforest._estimators.base import Wrapper, if_source_has
+
+
+class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
+    """A tree regressor, ranker or bare booster, with the same answers and a faster `predict`.
+
+    Parameters
+    ----------
+    estimator : model
+        A fitted model is converted at once, and needs no `fit`. For an unfitted one, `fit` clones,
+        fits and converts it.
+    n_jobs : int, optional
+        The most threads to predict with. By default, every core that the process may use.
+
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The converted model.
+    estimator_ : model
+        The clone that `fit` trained.
+    n_features_in_, feature_names_in_, feature_importances_
+        As in the source model, where it has them.
+    """
+
+    _wraps = "regressor"
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Return the source's `predict`. `options` are its keywords, such as `raw_score`."""
+        # Spelled out here, since one more Python call shows in the time of a single row.
+        if self._shortcut is not None and not options:
+            scores = self.predictor_._engine.score_if_plain(X, self._shortcut)
+            if scores is not None:
+                return scores
+        return self._call("predict", X, options)
+
+
+class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
+    """A tree classifier, with the same answers and faster predictions.
+
+    It has the parameters and attributes of `FastForestRegressor`, and `classes_`. A method takes
+    the keywords of the source's, and exists only where the source has it.
+    """
+
+    _wraps = "classifier"
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Return the label of each row."""
+        return self._call("predict", X, options)
+
+    def predict_proba(self, X: Any, **options: Any) -> Any:
+        """Return the probability of each class; a list with an array per target, for several."""
+        if self._shortcut is not None and not options:
+            scores = self.predictor_._engine.score_if_plain(X, self._shortcut)
+            if scores is not None:
+                return scores
+        return self._call("predict_proba", X, options)
+
+    @if_source_has
+    def predict_log_proba(self, X: Any, **options: Any) -> Any:
+        """Return the logarithm of `predict_proba`."""
+        return self._call("predict_log_proba", X, options)
+
+    @if_source_has
+    def decision_function(self, X: Any, **options: Any) -> Any:
+        """Return the raw scores, before the sigmoid or softmax."""
+        return self._call("decision_function", X, options)
+
+
+class FastForestOutlierDetector(OutlierMixin, Wrapper):  # type: ignore[misc]
+    """An `IsolationForest`, with the same answers and faster predictions.
+
+    It has the parameters and attributes of `FastForestRegressor`, and `offset_`.
+    """
+
+    _wraps = "outlier_detector"
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return -1 for each outlier and 1 for every other row."""
+        return self._fitted_predictor().classify(X)
+
+    def score_samples(self, X: Any) -> NDArray[Any]:
+        """Return the opposite of the anomaly score: the lower, the more abnormal."""
+        scores: NDArray[Any] = self._fitted_predictor().predict(X)
+        return scores
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """Return `score_samples` minus `offset_`, which is negative for outliers."""
+        scores = self.score_samples(X)
+        scores -= self.predictor_._forest.task.outlier_offset
+        return scores

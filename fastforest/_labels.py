@@ -1,0 +1,37 @@
+"""Turns scores into labels, by the rule that a `Task` states."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._forest import Task
+
+
+def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
+    """`scores` are raw or one probability per class, as `task.label_rule` asks."""
+    if task.kind == "outlier":
+        return np.where(scores - task.outlier_offset < 0, -1, 1)
+    if len(task.classes) > 1:
+        labels = empty_labels(len(scores), task)
+        for target, part in enumerate(split_targets(scores, task)):
+            labels[:, target] = task.classes[target].take(part.argmax(axis=1))
+        return labels
+    if scores.ndim == 2:
+        winners: NDArray[np.intp] = scores.argmax(axis=1)
+    else:
+        is_second = scores >= 0 if task.label_rule == "raw_from_zero" else scores > 0
+        winners = is_second.astype(np.intp)
+    return task.classes[0].take(winners) if task.classes else winners
+
+
+def empty_labels(n_rows: int, task: Task) -> NDArray[Any]:
+    """An array with the shape and dtype of `labels_of`."""
+    shape = (n_rows, len(task.classes)) if len(task.classes) > 1 else (n_rows,)
+    return np.empty(shape, task.classes[0].dtype if task.classes else np.intp)
+
+
+def split_targets(scores: NDArray[Any], task: Task) -> list[NDArray[Any]]:
+    """Each target's columns of `scores`, without the padding."""
+    runs = np.split(scores, len(task.classes), axis=1)
+    return [run[:, : len(classes)] for run, classes in zip(runs, task.classes, strict=True)]
