@@ -72,7 +72,10 @@ def _recognise(opening: bytes) -> _Format:
 
 def _plain_text(content: bytes, errors: str = "strict") -> bytes:
     if encoding := _wide_encoding(content):
-        content = content.decode(encoding, errors).encode()
+        try:
+            content = content.decode(encoding, errors).encode()
+        except UnicodeDecodeError:
+            raise ValueError(f"the text is cut short or is not {encoding} throughout") from None
     content = content.removeprefix(codecs.BOM_UTF8)
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 

@@ -50,6 +50,7 @@ INTEGER_KEYS = (
 # Any other key is refused: a later LightGBM may give it a part in predictions.
 UNUSED_KEYS = (
     "split_gain",
+    "leaf_parent",
     "leaf_weight",
     "internal_value",
     "internal_weight",

@@ -7,6 +7,22 @@ from typing import NamedTuple
 from fastforest._forest.input_rules import Category
 from fastforest._forest.limits import check_limit
 
+_VERSIONS = ("v2", "v3", "v4")
+_HEADER_KEYS = (
+    "tree",
+    "version",
+    "num_class",
+    "num_tree_per_iteration",
+    "label_index",
+    "max_feature_idx",
+    "objective",
+    "average_output",
+    "boost_from_average",
+    "feature_names",
+    "monotone_constraints",
+    "feature_infos",
+    "tree_sizes",
+)
 _PANDAS_KEY = b"\npandas_categorical:"
 # Each part after the trees is optional, so the text can end with the last line of any of them.
 _LAST_LINE = rb"end of (trees|parameters)|feature[ _]importances:|.+=\d+|pandas_categorical:.*"
@@ -55,12 +71,18 @@ def _end_of_trees(text: bytes) -> int:
 
 def _read_header(lines: bytes) -> dict[str, str]:
     try:
-        pairs = [line.strip(" \t").partition("=") for line in lines.decode().split("\n")]
+        pairs = [line.strip(" ").partition("=") for line in lines.decode().split("\n")]
     except UnicodeDecodeError:
         raise ValueError("invalid model: its header is not UTF-8 text") from None
-    header = {key: value for key, _, value in pairs}
-    if "num_leaves" in header:
-        raise ValueError("invalid model: its first tree has no 'Tree=' line")
+    header = {key.strip(): value for key, _, value in pairs if key.strip()}
+    if "version" in header and header["version"] not in _VERSIONS:
+        raise ValueError(
+            f"version {header['version'][:40]!r} of LightGBM's format is not supported, "
+            f"only {', '.join(_VERSIONS)}"
+        )
+    # Skipping a damaged `objective` or `average_output` would change every answer.
+    if unknown := [key for key in header if key not in _HEADER_KEYS]:
+        raise ValueError(f"invalid model: {unknown[0][:40]!r} is not a known key of the header")
     return header
 
 

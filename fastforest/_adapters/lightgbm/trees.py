@@ -28,7 +28,9 @@ class Shapes:
         self.splits, self.leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
 
         field = fields["decision_type"]
-        self.decisions = field.exactly(self.n_splits)
+        # A model may do without the key, but a single tree without it is damaged.
+        read = field.exactly if field.counts.any() else field.or_zeros
+        self.decisions = read(self.n_splits)
         known = (self.decisions >= 0) & (self.decisions < _MISSING_ZERO + _MISSING_NAN)
         field.require(known, "is an unknown kind of split")
         self.categorical = (self.decisions & _CATEGORICAL) != 0
