@@ -4,7 +4,7 @@ import codecs
 import importlib
 import os
 import re
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from fastforest._forest import Forest
 
@@ -50,12 +50,21 @@ def from_file(path: str | os.PathLike[str]) -> Forest:
             # A foreign file may be huge, so it is refused before the rest is read.
             opening = file.read(_OPENING_BYTES)
             found = _recognise(opening)
-            content = opening + file.read()
+            content = _whole(file, opening)
             reader = importlib.import_module(found.reader)
             forest: Forest = reader.from_bytes(_plain_text(content) if found.is_text else content)
         except ValueError as error:
             raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
     return forest
+
+
+def _whole(file: BinaryIO, opening: bytes) -> bytes:
+    if not file.seekable():
+        return opening + file.read()
+    # Joining the two parts would copy the whole file.
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return file.read(size)
 
 
 def _recognise(opening: bytes) -> _Format:

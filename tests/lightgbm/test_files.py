@@ -115,7 +115,7 @@ BAD_FILES = [
     (json.dumps(BOOSTER.dump_model()), r"use save_model\(\)"),
     (TEXT.encode("utf-16")[:-1], "cut short or is not utf-16"),
     (TEXT + TEXT, "'end of trees' on line .* is not a known key"),
-    (TEXT + "\nnotes\n", "pandas_categorical is cut short or not JSON|ends with 'notes'"),
+    (TEXT + "\nnotes\n", "has text added: it ends with 'notes'"),
     (TEXT.replace("Tree=0\n", ""), "'num_leaves' is not a known key of the header"),
     (TEXT.replace("Tree=1\n", ""), "'num_leaves' on line .* comes twice in one tree"),
     (re.sub("(?s)Tree=3.*(?=end of trees)", "", TEXT), "lists 6 trees, but there are 3"),
@@ -177,7 +177,7 @@ BAD_FILES = [
 def test_bad_file_names_the_cause_and_takes_little_memory(content, cause, load_text):
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match=f"{NAMES_THE_FILE}.*({cause})"):
+        with pytest.raises(ValueError, match=f"{NAMES_THE_FILE}.*{cause}"):
             load_text(content)
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
@@ -229,4 +229,15 @@ def is_safe_for_lightgbm(text, original):
     """It checks little, so give it only texts where numbers that decide the answer changed."""
     keys = b"threshold|leaf_value|_child|split_feature|decision_type|leaf_co(?:nst|eff)|features"
     numbers = re.compile(b"(%b)=[-+0-9.e ]*\n" % keys)
+    if re.search(rb"leaf_co(nst|eff)=.*e999", text):  # There, and only there, it refuses overflow.
+        return False
     return numbers.sub(rb"\1", text) == numbers.sub(rb"\1", original)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")
+def test_from_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as pipe:
+            pipe.write(TEXT.encode())
+        assert_same_bits(fastforest.load(f"/dev/fd/{reading}").predict(ROWS), EXPECTED)

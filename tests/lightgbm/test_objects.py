@@ -89,6 +89,17 @@ def test_classes():
     assert classes(lightgbm.LGBMRegressor(**SMALL, objective="binary").fit(X, Y > 0)) == []
 
 
+def test_a_classifier_with_a_callable_objective_has_no_labels():
+    def squared_error(target, scores):
+        return scores - target, np.ones_like(scores)
+
+    model = lightgbm.LGBMClassifier(**SMALL, objective=squared_error).fit(X, Y > 0)
+    predictor = fastforest.load(model)
+    assert_same_bits(predictor.predict(X), model.predict(X, raw_score=True))
+    with pytest.raises(TypeError, match="use predict"):
+        predictor.classify(X)
+
+
 def test_names_and_categories(load_text):
     frame = pd.DataFrame(X[:, :3], columns=["Tree", "größe in\u00a0m", "a=b\tc"])
     frame["word"] = pd.Categorical.from_codes(labels(Y, 3), ["z", "end of trees\n", "é"])

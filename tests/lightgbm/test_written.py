@@ -73,11 +73,11 @@ def random_trees(draw):
         children[parent][side] = split
 
     def several(strategy, count=n_splits):
-        return draw(st.lists(strategy, min_size=count, max_size=count))
+        return draw(st.lists(strategy, min_size=int(count), max_size=int(count)))
 
     decisions = np.array(several(st.integers(0, 11)))
     thresholds = np.array(several(st.sampled_from(THRESHOLDS) | st.floats(-40, 40)))
-    n_sets = np.count_nonzero(decisions % 2)
+    n_sets = sum(decisions % 2)
     thresholds[decisions % 2 == 1] = draw(st.permutations(range(n_sets)))
     bounds = np.cumsum([0, *several(st.integers(1, 2), n_sets)])
     return tree_block(

@@ -36,11 +36,14 @@ def _members(fields: Fields, word_starts: NDArray[np.int64]) -> CategorySets:
     field.require(field.values >> _WORD_BITS == 0, "does not fit 32 bits")
     # Large codes make sets that are mostly empty words.
     filled = np.flatnonzero(field.values)
-    bits = np.unpackbits(field.values[filled].astype("<u4").view(np.uint8), bitorder="little")
-    places, bit_in_word = np.divmod(np.flatnonzero(bits), _WORD_BITS)
-    words = filled[places]
-    starts = np.searchsorted(words, word_starts)
-    return CategorySets(starts, (words - word_starts[owners_of(starts)]) * _WORD_BITS + bit_in_word)
+    words = field.values[filled].astype("<u4")
+    n_members = np.bitwise_count(words)
+    first_codes = _WORD_BITS * (filled - word_starts[owners_of(word_starts)[filled]])
+    set_bits = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))
+    return CategorySets(
+        starts=starts_of(n_members)[np.searchsorted(filled, word_starts)],
+        values=np.repeat(first_codes, n_members) + (set_bits & (_WORD_BITS - 1)),
+    )
 
 
 def _set_of_split(fields: Fields, shapes: Shapes, n_sets: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -58,7 +58,11 @@ def read_fields(text: bytes, start: int, stop: int) -> Fields:
         cuts.append(found + 1)
     spans = list(pairwise([*cuts, stop]))
     pieces = run_on_all_cores(lambda span: scan(text, *span), spans, parallel=RELEASES_GIL)
-    return {
-        key: Field(key, *map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True)))
-        for key in pieces[0]
-    }
+    return {key: _join(key, [piece[key] for piece in pieces]) for key in pieces[0]}
+
+
+def _join(key: str, parts: list[tuple[NDArray[Any], NDArray[np.int64]]]) -> Field:
+    if len(parts) == 1:
+        return Field(key, *parts[0])
+    values, counts = zip(*parts, strict=True)
+    return Field(key, np.concatenate(values), np.concatenate(counts))

@@ -28,7 +28,8 @@ def from_model(model: Any) -> Forest:
             "pred_early_stop is not supported, as it skips trees row by row; "
             "call set_params(pred_early_stop=False) to predict with all of them"
         )
-    if isinstance(model, lightgbm.LGBMClassifier):
+    # With a callable objective even a classifier has only raw scores, and no rule for labels.
+    if isinstance(model, lightgbm.LGBMClassifier) and not callable(model.objective_):
         classes = np.array(model.classes_)
         return _from_booster(booster, Task(kind="classification", classes=(classes,)))
     return _from_booster(booster, Task())

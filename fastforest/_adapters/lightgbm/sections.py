@@ -1,6 +1,5 @@
 """Finds the trees in a LightGBM model text, and reads what comes before and after them."""
 
-import json
 import re
 from typing import NamedTuple
 
@@ -134,12 +133,14 @@ def _check_footer(footer: bytes) -> None:
 
 def _pandas_categories(footer: bytes) -> tuple[tuple[Category, ...], ...] | None:
     _, found, listed = footer.rpartition(_PANDAS_KEY)
+    if not found or listed.strip() == b"null":
+        return None
+    import json  # It takes milliseconds to import, and most models do without.
+
     try:
-        columns = json.loads(listed.decode()) if found else None
+        columns = json.loads(listed.decode())
     except (ValueError, RecursionError):
         raise ValueError("invalid model: pandas_categorical is cut short or not JSON") from None
-    if columns is None:
-        return None
     if not isinstance(columns, list) or not all(map(_is_category_list, columns)):
         raise ValueError("pandas_categorical must hold lists of strings, numbers or booleans")
     return tuple(map(tuple, columns))
