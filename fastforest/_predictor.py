@@ -31,9 +31,8 @@ class Predictor:
         self._engine = Engine(forest, layouts, settings, check_n_jobs(n_jobs))
         self._forest = forest
         self._used_features = forest.used_features
-        inputs, scoring = forest.inputs, forest.scoring
-        recodes_arrays = bool(inputs.feature_categories) and not inputs.arrays_hold_codes
-        self._engine_reads_arrays = scoring.base_of_rows is None and not recodes_arrays
+        scoring = forest.scoring
+        self._engine_reads_arrays = scoring.base_of_rows is None and not forest.inputs.codes_arrays
         iterations = self._iterations(0, None)
         self._raw = Recipe(forest, *iterations, raw=True)
         self._linked = Recipe(forest, *iterations, pairs=forest.task.both_probabilities)

@@ -51,6 +51,8 @@ def library_of(model: object) -> str | None:
 def supported_library(model: object) -> str:
     """Like `library_of`, but a TypeError unless that library's own code makes the predictions."""
     library = library_of(model)
+    if isinstance(model, type):
+        raise TypeError(f"expected a model, not the class {model.__name__} itself")
     if library is None:
         raise TypeError(
             f"{type(model).__name__} is not a supported model: fastforest takes the tree models "

@@ -19,7 +19,8 @@ def _softmax(scores: NDArray[Any]) -> NDArray[Any]:
 
 def _isolation_score(depths: NDArray[Any], expected_depth: float) -> NDArray[Any]:
     relative_depths = depths / expected_depth if expected_depth else np.ones_like(depths)
-    return np.negative(2**-relative_depths, out=depths)
+    scores: NDArray[Any] = -(2**-relative_depths)
+    return scores
 
 
 NUMPY_LINKS: dict[str, NumpyLink] = {

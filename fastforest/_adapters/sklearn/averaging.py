@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from fastforest._adapters import supported_library
 from fastforest._adapters.sklearn import private
 from fastforest._adapters.sklearn.trees import TREES, float32_rules, read_tree, task_of
+from fastforest._adapters.subclasses import refuse_overrides
 from fastforest._forest import Forest, Scoring, SourceTrees, build_forest
 
 
@@ -45,6 +46,7 @@ def check_bags_trees(model: Any) -> None:
             "bagging must be over decision trees of its own kind"
         )
     supported_library(member)
+    refuse_overrides(member, private.PREDICTING, "sklearn")
 
 
 def _bagged_values(model: Any, tree: Any) -> NDArray[np.float64] | None:

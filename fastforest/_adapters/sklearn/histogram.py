@@ -1,5 +1,6 @@
 """HistGradientBoosting."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def convert(model: Any) -> Forest:
 
 def _known_categories(values: NDArray[Any], feature: int) -> tuple[Category, ...]:
     known = [value.item() if isinstance(value, np.generic) else value for value in values]
-    if known and known[-1] != known[-1]:
+    if known and isinstance(known[-1], float) and math.isnan(known[-1]):
         known.pop()
     if values.dtype.kind in "mM" or not all(isinstance(value, Category) for value in known):
         raise ValueError(
@@ -73,7 +74,7 @@ def _known_categories(values: NDArray[Any], feature: int) -> tuple[Category, ...
 
 def _needs_codes(categories: tuple[Category, ...]) -> bool:
     """Kernels look numbers up themselves, provided that float64 tells them apart."""
-    return any(isinstance(value, str) or abs(value) >= 2**53 for value in categories)
+    return not all(isinstance(value, int | float) and abs(value) < 2**53 for value in categories)
 
 
 def _read_trees(

@@ -27,8 +27,7 @@ class Dialect:
 
     def shortcut(self, predictor: Predictor) -> Recipe | None:
         """The recipe that is all of `predict_proba(X)`, or of a regressor's `predict(X)`."""
-        is_classifier = self.estimator_type == "classifier"
-        recipe = predictor._recipe(0, None, raw=False, per_class=is_classifier)
+        recipe = predictor._linked
         return recipe if predictor._needs_only_engine(recipe) else None
 
     def predict(self, predictor: Predictor, X: Any) -> Any:

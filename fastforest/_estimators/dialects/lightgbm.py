@@ -39,10 +39,13 @@ class LightGBMDialect(Dialect):
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        num_threads: int = 0,
     ) -> Any:
         """`validate_features` changes nothing: the names of columns are always checked."""
         if pred_contrib:
             raise ValueError("pred_contrib is not supported")
+        if num_threads > 0:
+            predictor = predictor._with_n_jobs(num_threads)
         if wants_labels and not (raw_score or pred_leaf):
             return predictor.classify(
                 X, start_iteration=start_iteration, num_iteration=num_iteration

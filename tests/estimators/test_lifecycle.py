@@ -1,0 +1,221 @@
+"""When an estimator converts its model, what it keeps, and what it refuses."""
+
+import copy
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    BaggingRegressor,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    IsolationForest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    RandomTreesEmbedding,
+)
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+import fastforest
+from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
+from sklearn_models import assert_same, assert_same_calls, make_data
+
+X, y = make_data(n_classes=3)
+
+
+@pytest.fixture
+def forest():
+    return RandomForestRegressor(3, random_state=0).fit(X, y)
+
+
+def test_a_fitted_model_needs_no_fit(forest):
+    fast = FastForestRegressor(forest)
+    assert fast.estimator is forest
+    assert isinstance(fast.predictor_, fastforest.Predictor)
+    assert fast.score(X, y) == forest.score(X, y)
+
+
+def test_fit_trains_a_clone():
+    model = RandomForestClassifier(3, random_state=0)
+    fast = FastForestClassifier(model).fit(X, y, sample_weight=1 + y)
+    assert not hasattr(model, "estimators_")
+    assert_same_calls(fast, fast.estimator_, X)
+    assert_same_calls(fast, model.fit(X, y, sample_weight=1 + y), X)
+
+
+def test_attributes_are_the_sources():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = RandomForestClassifier(3).fit(frame, y)
+    fast = FastForestClassifier(model)
+    for name in ("classes_", "feature_names_in_", "feature_importances_"):
+        assert_same(getattr(fast, name), getattr(model, name), name)
+    assert (fast.n_features_in_, fast.n_classes_, fast.n_outputs_) == (4, 3, 1)
+    assert not hasattr(fast.fit(X, y), "feature_names_in_")
+
+
+def test_what_the_source_lacks_is_absent():
+    model = HistGradientBoostingRegressor(max_iter=1)
+    for fast in (FastForestRegressor(model), FastForestRegressor(model).fit(X, y)):
+        assert not hasattr(fast, "apply")
+        assert not hasattr(fast, "feature_importances_")
+
+
+@pytest.mark.parametrize(
+    ("model", "change"),
+    [
+        (DecisionTreeRegressor(), {"max_depth": 1}),
+        (RandomForestRegressor(3), {"max_depth": 1}),
+        (RandomForestRegressor(3), {"warm_start": True, "n_estimators": 6}),
+        (GradientBoostingRegressor(n_estimators=3), {"warm_start": True, "n_estimators": 6}),
+    ],
+)
+def test_later_changes_to_the_model_do_not_reach_it(model, change):
+    fast = FastForestRegressor(model.fit(X, y))
+    expected, importances = model.predict(X), model.feature_importances_
+    model.set_params(**change).fit(X, X[:, 2])
+    assert_same(fast.predict(X), expected)
+    assert_same(fast.feature_importances_, importances)
+
+
+def test_a_clone_is_unfitted_unless_the_model_is_frozen(forest):
+    with pytest.raises(NotFittedError):
+        clone(FastForestRegressor(forest)).predict(X)
+    frozen = clone(FastForestRegressor(FrozenEstimator(forest)))
+    assert_same_calls(frozen, forest, X)
+    assert_same_calls(frozen.fit(X, -y), forest, X)
+
+
+def test_setting_the_estimator_converts_again(forest):
+    fast, other = FastForestRegressor(forest), DecisionTreeRegressor().fit(X, -y)
+    assert_same_calls(fast.set_params(estimator=other), other, X)
+    fast.estimator = forest
+    assert_same_calls(fast, forest, X)
+    fast.estimator = DecisionTreeRegressor()
+    assert vars(fast).keys() == {"estimator", "n_jobs"}
+
+
+def test_setting_a_parameter_of_the_model_calls_for_fit(forest):
+    fast = FastForestRegressor(forest).set_params(estimator__max_depth=1)
+    assert not hasattr(fast, "predictor_")
+    with pytest.raises(NotFittedError):
+        fast.predict(X)
+    assert_same_calls(fast.fit(X, y), clone(forest).fit(X, y), X)
+
+
+def test_n_jobs_applies_at_once_and_leaves_the_old_predictor(forest):
+    fast = FastForestRegressor(forest, n_jobs=1)
+    before = fast.predictor_
+    fast.set_params(n_jobs=2)
+    assert (before._engine.n_jobs, fast.predictor_._engine.n_jobs) == (1, 2)
+    assert_same_calls(fast, forest, X)
+
+
+@pytest.mark.parametrize(
+    "params", [{"n_jobs": 0}, {"n_jobs": "2"}, {"estimator": Ridge().fit(X, y)}], ids=repr
+)
+def test_a_refused_parameter_changes_nothing(forest, params):
+    fast = FastForestRegressor(forest)
+    with pytest.raises((TypeError, ValueError), match=r"n_jobs|Ridge"):
+        fast.set_params(**params)
+    assert fast.get_params(deep=False) == {"estimator": forest, "n_jobs": None}
+    assert_same_calls(fast, forest, X)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda fast: pickle.loads(pickle.dumps(fast))]
+)
+def test_copies_keep_the_converted_model(forest, duplicate):
+    fast, original = FastForestRegressor(forest), copy.deepcopy(forest)
+    forest.fit(X, -y)
+    twin = duplicate(fast)
+    assert twin._shortcut is not None
+    assert_same_calls(twin, original, X)
+    assert_same(twin.feature_importances_, original.feature_importances_)
+
+
+def test_joblib_can_map_it_from_a_file(forest, tmp_path):
+    joblib.dump(FastForestRegressor(forest), tmp_path / "model")
+    assert_same_calls(joblib.load(tmp_path / "model", mmap_mode="r"), forest, X)
+
+
+def test_an_unfitted_model_is_refused():
+    with pytest.raises(NotFittedError, match="RandomForestRegressor"):
+        fastforest.load(RandomForestRegressor())
+    with pytest.raises(NotFittedError, match="RandomForestRegressor"):
+        FastForestRegressor(RandomForestRegressor()).predict(X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [Ridge(), AdaBoostRegressor(n_estimators=2), RandomTreesEmbedding(2), make_pipeline(Ridge())],
+    ids=lambda model: type(model).__name__,
+)
+def test_an_unsupported_model_is_refused_by_name(model):
+    words = f"{type(model).__name__} is not a supported model"
+    with pytest.raises(TypeError, match=words):
+        FastForestRegressor(model).fit(X, y)
+    for convert in (FastForestRegressor, fastforest.load):
+        with pytest.raises(TypeError, match=words):
+            convert(model.fit(X, y))
+
+
+@pytest.mark.parametrize("thing", [None, "model.txt", {}, RandomForestRegressor])
+def test_what_is_no_model_is_refused_on_first_use(thing):
+    fast = FastForestRegressor(thing)
+    for use in (lambda: fast.predict(X), lambda: fast.fit(X, y)):
+        with pytest.raises(TypeError, match=r"not a supported model|not the class"):
+            use()
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "model", "advice"),
+    [
+        (FastForestRegressor, RandomForestClassifier(2), "FastForestClassifier"),
+        (FastForestClassifier, IsolationForest(n_estimators=2), "FastForestOutlierDetector"),
+        (FastForestOutlierDetector, RandomForestRegressor(2), "FastForestRegressor"),
+    ],
+)
+def test_the_wrong_wrapper_names_the_right_one(wrapper, model, advice):
+    with pytest.raises(ValueError, match=f"use {advice}"):
+        wrapper(model).fit(X, y)
+    with pytest.raises(ValueError, match=f"use {advice}"):
+        wrapper(model.fit(X, y))
+
+
+@pytest.mark.parametrize("method", ["predict", "apply", "_validate_X_predict"])
+def test_a_subclass_that_overrides_prediction_is_refused(method):
+    def override(self, X, **options):
+        return getattr(DecisionTreeRegressor, method)(self, X + 1, **options)
+
+    subclass = type("Shifted", (DecisionTreeRegressor,), {method: override})
+    for model in (subclass(), BaggingRegressor(subclass(), 2)):
+        with pytest.raises(TypeError, match=f"Shifted .* overrides {method}"):
+            fastforest.load(model.fit(X, y))
+
+
+def test_a_patched_instance_is_refused(forest):
+    forest.predict = np.zeros_like
+    with pytest.raises(TypeError, match="overrides predict"):
+        FastForestRegressor(forest)
+
+
+def test_a_subclass_that_only_fits_differently_is_taken():
+    class Negated(RandomForestRegressor):
+        def fit(self, X, y):
+            return super().fit(X, -y)
+
+    model = Negated(3).fit(X, y)
+    assert_same_calls(FastForestRegressor(model), model, X)
+
+
+def test_another_librarys_keyword_is_refused(forest):
+    with pytest.raises(TypeError, match="raw_score"):
+        FastForestRegressor(forest).predict(X, raw_score=True)
