@@ -20,18 +20,20 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         const void* keys
         const int64_t* starts
         const int32_t* levels
-        const int32_t* counts
 
     struct SweepSplit:
+        pass
+
+    struct SweepThreshold:
         pass
 
     struct SweepTables:
         const SweepSplit* splits
         const int64_t* condition_starts
-        const uint32_t* numeric
+        const SweepThreshold* thresholds
         const int64_t* member_starts
         const uint32_t* members
-        int64_t most_buckets, most_leaves
+        int64_t most_column_masks, most_leaves
 
     struct AcrossStep:
         pass
@@ -49,6 +51,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
     struct Model:
         const void* nodes
         const int64_t* node_starts
+        const int64_t* leaf_starts
         const void* leaf_values
         const int32_t* tree_outputs
         const int64_t* category_starts
@@ -63,7 +66,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         AcrossTables across
         double zero_band, missing_value
         int32_t n_columns, first_zero_missing, first_categorical, column_bits
-        int32_t leaf_width, n_outputs
+        int32_t leaf_width, n_outputs, usual_depth
         Combine combine
         Rounding category_rounding
         bint wide_keys, float32_inputs, float32_sums, refuse_nan, refuse_infinity

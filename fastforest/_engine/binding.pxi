@@ -8,6 +8,7 @@ cdef int bind_forest(Model* model, forest) except -1:
     inputs, scoring, linear = forest.inputs, forest.scoring, forest.linear
     model.nodes = address(forest.nodes)
     model.node_starts = <int64_t*>address(forest.node_starts)
+    model.leaf_starts = <int64_t*>address(forest.leaf_starts)
     model.leaf_values = address(forest.leaf_values)
     model.tree_outputs = <int32_t*>address(forest.tree_outputs)
     model.category_starts = <int64_t*>address(forest.category_starts)
@@ -39,18 +40,18 @@ cdef int bind_forest(Model* model, forest) except -1:
 
 cdef int bind_layouts(Model* model, layouts) except -1:
     ranks, sweep, across = layouts.ranks, layouts.sweep, layouts.across
+    model.usual_depth = max(1, round(layouts.mean_depth))
     if ranks is not None:
         model.ranks.keys = address(ranks.keys)
         model.ranks.starts = <int64_t*>address(ranks.starts)
         model.ranks.levels = <int32_t*>address(ranks.levels)
-        model.ranks.counts = <int32_t*>address(ranks.counts)
     if sweep is not None:
         model.sweep.splits = <SweepSplit*>address(sweep.splits)
         model.sweep.condition_starts = <int64_t*>address(sweep.condition_starts)
-        model.sweep.numeric = <uint32_t*>address(sweep.numeric)
+        model.sweep.thresholds = <SweepThreshold*>address(sweep.thresholds)
         model.sweep.member_starts = <int64_t*>address(sweep.member_starts)
         model.sweep.members = <uint32_t*>address(sweep.members)
-        model.sweep.most_buckets = sweep.most_buckets
+        model.sweep.most_column_masks = sweep.most_column_masks
         model.sweep.most_leaves = sweep.most_leaves
     if across is not None:
         model.across.steps = <AcrossStep*>address(across.steps)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from fastforest._forest.limits import check_limit
 from fastforest._forest.ragged import distinct_pairs, owners_of, starts_of, take_lists
 
+_LONGEST_FILLED_GAP = 8
+
 
 class CategorySets(NamedTuple):
     """Set i is `values[starts[i]:starts[i + 1]]`. Members go right, other numbers left."""
@@ -43,7 +45,7 @@ def pack_categories(
     member_starts, members = take_lists(sets.starts, nodes[splits, 0].astype(np.int64))
     owners = owners_of(member_starts)
     member_values = np.asarray(sets.values, np.float64)[members]
-    owning_columns, values, places = distinct_pairs(columns[owners], member_values)
+    owning_columns, values, places = _know_categories(columns[owners], member_values)
     starts = starts_of(np.bincount(owning_columns, minlength=n_columns - first_categorical))
 
     set_starts = 8 * starts_of((np.diff(starts)[columns] + 2 + 7) // 8)
@@ -57,3 +59,17 @@ def pack_categories(
     nodes[splits, 0] = set_starts[:-1]
     nodes[splits, 1] &= ~missing_flag
     return PackedCategories(starts, values, packed)
+
+
+def _know_categories(
+    columns: NDArray[np.int64], members: NDArray[np.float64]
+) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.int64]]:
+    """Like `distinct_pairs`, with short gaps filled: consecutive integers need no search."""
+    columns, values, places = distinct_pairs(columns, members)
+    with np.errstate(invalid="ignore"):
+        gaps = np.diff(values, append=np.inf)
+        whole = (values % 1 == 0) & (gaps % 1 == 0) & (np.abs(values) < 2**32)
+    filled = whole & (gaps <= _LONGEST_FILLED_GAP) & (np.diff(columns, append=-1) == 0)
+    starts = starts_of(np.where(filled, gaps, 1).astype(np.int64))
+    owners = owners_of(starts)
+    return columns[owners], values[owners] + (np.arange(len(owners)) - starts[owners]), starts[places]

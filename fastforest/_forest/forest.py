@@ -28,6 +28,7 @@ Category sets
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,7 @@ class Forest:
         """The number of columns that are compared with thresholds."""
         return int(np.searchsorted(self.column_readings, Reading.CATEGORY))
 
-    @property
+    @cached_property
     def leaf_starts(self) -> NDArray[np.int64]:
         """Tree t owns leaves `leaf_starts[t]:leaf_starts[t + 1]`."""
         return (self.node_starts + np.arange(len(self.node_starts))) // 2

@@ -31,7 +31,7 @@ def harness(tmp_path_factory):
 
 def describe(predictor, X):
     """The arrays that cross_harness.cpp reads, in its order."""
-    forest, (ranks, sweep, across) = predictor._forest, predictor._engine.layouts
+    forest, (_, ranks, sweep, across) = predictor._forest, predictor._engine.layouts
     numbers = [
         forest.n_columns,
         np.count_nonzero(forest.column_readings == Reading.NUMBER),
@@ -46,10 +46,11 @@ def describe(predictor, X):
         *X.shape,
     ]
     return [
-        *(forest.nodes, forest.node_starts, forest.leaf_values, forest.tree_outputs),
+        *(forest.nodes, forest.node_starts, forest.leaf_starts),
+        *(forest.leaf_values, forest.tree_outputs),
         *(forest.category_starts, forest.category_values, forest.category_sets),
         *(forest.column_features, X, np.array(numbers, np.int64)),
-        *ranks,
+        *ranks[:3],
         *sweep[:-2],
         np.array(sweep[-2:], np.int64),
         *across,

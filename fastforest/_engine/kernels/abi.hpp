@@ -21,27 +21,31 @@ struct RankTables {
   const void* keys;
   const int64_t* starts;
   const int32_t* levels;
-  const int32_t* counts;
 };
 
-// Offsets of one-word masks, in bytes.
+// The sweep's tables give the place of a mask as 8 times its index, which suits x86 addressing.
 struct SweepSplit {
   uint32_t condition;
   uint16_t lo, mid, hi, unused;
 };
 
+// The masks of the two digits of the least rank that goes right.
+struct SweepThreshold {
+  uint16_t high, low;
+};
+
 struct SweepTables {
-  const SweepSplit* splits;         // tree by tree, parents first
+  const SweepSplit* splits;  // tree by tree, parents first
   const int64_t* condition_starts;  // per column
-  const uint32_t* numeric;          // per numeric condition: 2 * least rank going right + missing
-  const int64_t* member_starts;     // per categorical condition
-  const uint32_t* members;          // the codes that go right
-  int64_t most_buckets, most_leaves;
+  const SweepThreshold* thresholds;  // per numeric condition
+  const int64_t* member_starts;  // per categorical condition
+  const uint32_t* members;  // the masks of the codes that go right, in fours
+  int64_t most_column_masks, most_leaves;
 };
 
 // Thresholds and plane values are stored less 128, because AVX2 only compares signed bytes.
 struct AcrossStep {
-  uint8_t plane[kAcrossLanes], threshold[kAcrossLanes], lo[kAcrossLanes], mid[kAcrossLanes];
+  uint8_t plane[kAcrossLanes], threshold[kAcrossLanes], lo[kAcrossLanes];
 };
 
 struct AcrossPlane {
@@ -60,6 +64,7 @@ struct AcrossTables {
 struct Model {
   const void* nodes;
   const int64_t* node_starts;
+  const int64_t* leaf_starts;
   const void* leaf_values;
   const int32_t* tree_outputs;
   const int64_t* category_starts;
@@ -75,6 +80,7 @@ struct Model {
   double zero_band, missing_value;
   int32_t n_columns, first_zero_missing, first_categorical, column_bits;
   int32_t leaf_width, n_outputs;
+  int32_t usual_depth;  // how far the walk goes before it first looks for lanes that are done
   Combine combine;
   Rounding category_rounding;
   bool wide_keys, float32_inputs, float32_sums, refuse_nan, refuse_infinity;

@@ -1,9 +1,10 @@
-// Across trees: one row at a time, with a tree in each byte lane.
+// Across trees: a row at a time, with a tree in each byte lane.
 //
 // The row's ranks become planes: bytes that each hold a window of one column's rank. Every lane
-// starts at leaf 0 and meets its tree's splits parents first:
+// starts at leaf 0 and meets its tree's splits from left to right. Step j is the split that has
+// leaves lo:j on its left:
 //
-//     leaf = mid   where   leaf == lo  and  (plane > threshold  or  the category goes right)
+//     leaf = j   where   leaf >= lo  and  (plane > threshold  or  the category goes right)
 //
 // Needs from the instruction set: Bytes, Flags, PlaneTable and the operations on them.
 #pragma once
@@ -16,98 +17,145 @@ namespace fastforest {
 namespace {
 
 constexpr int kMostPlanes = 128;
+// Rows that share one reading of a group's steps and leaf values.
+constexpr int kAcrossRows = 16;
 
 template <class Key>
 struct AcrossScratch {
   Key* keys;
+  uint32_t* ranks;
   uint8_t *planes, *leaves;
   uint64_t* category_lanes;
 
-  AcrossScratch(Arena& arena, const Model& model)
-      : keys(arena.take<Key>(model.n_columns)),
-        planes(arena.take<uint8_t>(kMostPlanes)),
-        leaves(arena.take<uint8_t>(kAcrossLanes)),
-        category_lanes(arena.take<uint64_t>(
-            model.first_categorical < model.n_columns ? model.across.n_steps : 0)) {}
+  AcrossScratch(Arena& arena, const Model& model, int n_rows) {
+    const size_t rows = smaller(n_rows, kAcrossRows);
+    keys = arena.take<Key>(kAcrossRows * size_t(model.n_columns));
+    ranks = arena.take<uint32_t>(kAcrossRows * size_t(model.first_categorical));
+    planes = arena.take<uint8_t>(rows * kMostPlanes);
+    leaves = arena.take<uint8_t>(rows * kAcrossLanes);
+    category_lanes = arena.take<uint64_t>(has_categories(model) ? rows * model.across.n_steps : 0);
+  }
 };
 
+FF_INLINE uint8_t plane_value(const AcrossPlane& plane, int rank) {
+  const int in_window = smaller(larger(rank - plane.first_rank, 0), 255);
+  return uint8_t((in_window | (plane.when_missing & -(rank == 0))) - 128);
+}
+
 template <class Key>
-void fill_planes(const AcrossTables tables, const Key* ranks, uint8_t* __restrict planes) {
-  for (int i = 0; i < tables.n_planes; ++i) {
-    const AcrossPlane plane = tables.planes[i];
-    const int rank = int(ranks[plane.column]);
-    const int in_window = smaller(larger(rank - plane.first_rank, 0), 255);
-    planes[i] = uint8_t((in_window | (plane.when_missing & -(rank == 0))) - 128);
+void fill_category_lanes(const Model& model, const Key* codes, int code_step, uint64_t* __restrict lanes) {
+  const int64_t n_steps = model.across.n_steps;
+  for (int k = 0; k < model.n_columns - model.first_categorical; ++k) {
+    const int64_t code = model.category_starts[k] + 2 * k + codes[(model.first_categorical + k) * code_step];
+    const uint64_t* of_code = model.across.code_lanes + code * n_steps;
+    for (int64_t step = 0; step < n_steps; ++step) lanes[step] = of_code[step] | (k ? lanes[step] : 0);
   }
 }
 
 template <class Key>
-void fill_category_lanes(const Model& model, const Key* codes, uint64_t* __restrict lanes) {
-  const int64_t n_steps = model.across.n_steps;
-  for (int k = 0; k < model.n_columns - model.first_categorical; ++k) {
-    const int64_t code = model.category_starts[k] + 2 * k + codes[model.first_categorical + k];
-    const uint64_t* of_code = model.across.code_lanes + code * n_steps;
-    for (int64_t step = 0; step < n_steps; ++step)
-      lanes[step] = of_code[step] | (k ? lanes[step] : 0);
+FF_NOINLINE void prepare_row(const Block& block, int row, int slot, const AcrossScratch<Key>& scratch) {
+  const Model& model = *block.model;
+  const AcrossTables tables = model.across;
+  load_keys<Key>(model, *block.table, {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
+  rank_row(model, scratch.keys, scratch.ranks);
+  const uint32_t* ranks = scratch.ranks;
+  uint8_t* planes = scratch.planes + slot * kMostPlanes;
+  for (int i = 0; i < tables.n_planes; ++i)
+    write_scalar(planes + i, plane_value(tables.planes[i], ranks[tables.planes[i].column]));
+  fill_category_lanes(model, scratch.keys, 1, scratch.category_lanes + slot * tables.n_steps);
+}
+
+// The same for several rows, which can be searched for side by side.
+template <class Key>
+FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows, const AcrossScratch<Key> scratch) {
+  const Model& model = *block.model;
+  const AcrossTables tables = model.across;
+  load_keys<Key>(model, *block.table, {block.first_row + first, n_rows, 0, model.n_columns, scratch.keys, 1, kAcrossRows});
+  for (int column = 0; column < model.first_categorical; ++column) {
+    const SearchTree<Key> tree(model, column);
+    uint32_t* ranks = scratch.ranks + column * kAcrossRows;
+    rank_column(tree, scratch.keys + column * kAcrossRows, n_rows, ranks);
+    for (int row = 0; row < kAcrossRows; ++row) ranks[row] ^= 1u << tree.levels;
   }
+  for (int i = 0; i < tables.n_planes; ++i) {
+    const AcrossPlane plane = tables.planes[i];
+    const uint32_t* ranks = scratch.ranks + plane.column * kAcrossRows;
+    uint8_t values[kAcrossRows];
+    FF_UNROLL_BY(1)
+    for (int row = 0; row < kAcrossRows; ++row) values[row] = plane_value(plane, ranks[row]);
+    FF_UNROLL_BY(4)
+    for (int row = 0; row < n_rows; ++row) scratch.planes[row * kMostPlanes + i] = values[row];
+  }
+  for (int row = 0; row < n_rows; ++row)
+    fill_category_lanes(model, scratch.keys + row, kAcrossRows, scratch.category_lanes + row * tables.n_steps);
 }
 
 template <int Chunks, bool Categorical>
-FF_NOINLINE void cross_trees(const Block& block, int row, const uint8_t* plane_bytes,
-                             const uint64_t* category_lanes, uint8_t* leaves) {
+FF_INLINE void cross_group(const AcrossStep* steps, int64_t n_steps, const PlaneTable<Chunks> planes,
+                           const uint64_t* category_lanes, uint8_t* leaves) {
   constexpr int kParts = kAcrossLanes / kVectorBytes;
-  const AcrossTables tables = block.model->across;
-  for (int group = block.first_tree / kAcrossLanes; group * kAcrossLanes < block.stop_tree;
-       ++group) {
-    const PlaneTable<Chunks> planes(plane_bytes);
-    Bytes leaf[kParts] = {};
-    for (int64_t at = tables.step_starts[group]; at < tables.step_starts[group + 1]; ++at) {
-      const AcrossStep& step = tables.steps[at];
-      FF_UNROLL
-      for (int part = 0; part < kParts; ++part) {
-        const int lane = part * kVectorBytes;
-        Flags right = greater(planes.lookup(load_bytes(step.plane + lane)),
-                              load_bytes(step.threshold + lane));
-        if (Categorical) right = or_bits(right, category_lanes[at] >> lane);
-        leaf[part] = move_where_equal(right, leaf[part], load_bytes(step.lo + lane),
-                                      load_bytes(step.mid + lane));
-      }
-    }
+  Bytes leaf[kParts] = {}, number = {};
+  FF_UNROLL_BY(2)
+  for (int64_t at = 0; at < n_steps; ++at) {
+    const AcrossStep& step = steps[at];
+    number = plus(number, 1);
     FF_UNROLL
-    for (int part = 0; part < kParts; ++part) write_as(leaves + part * kVectorBytes, leaf[part]);
+    for (int part = 0; part < kParts; ++part) {
+      const int lane = part * kVectorBytes;
+      Flags right = greater(planes.lookup(load_bytes(step.plane + lane)), load_bytes(step.threshold + lane));
+      if (Categorical) right = or_bits(right, category_lanes[at] >> lane);
+      leaf[part] = move_where_at_least(right, leaf[part], load_bytes(step.lo + lane), number);
+    }
+  }
+  FF_UNROLL
+  for (int part = 0; part < kParts; ++part) write_as(leaves + part * kVectorBytes, leaf[part]);
+}
+
+struct PreparedRows {
+  int first, count;
+  const uint8_t* planes;
+  const uint64_t* category_lanes;
+  uint8_t* leaves;
+};
+
+template <int Chunks, bool Categorical>
+FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
+  const AcrossTables tables = block.model->across;
+  for (int group = block.first_tree / kAcrossLanes; group * kAcrossLanes < block.stop_tree; ++group) {
+    const int64_t start = tables.step_starts[group], n_steps = tables.step_starts[group + 1] - start;
+    for (int row = 0; row < rows.count; ++row) {
+      cross_group<Chunks, Categorical>(tables.steps + start, n_steps, PlaneTable<Chunks>(rows.planes + row * kMostPlanes),
+                                       rows.category_lanes + (Categorical ? row * tables.n_steps + start : 0),
+                                       rows.leaves + row * kAcrossLanes);
+    }
     const int first = larger(block.first_tree, group * kAcrossLanes);
     const int stop = smaller(block.stop_tree, (group + 1) * kAcrossLanes);
-    collect<uint8_t>(block, {first, stop - first, row, 1, leaves + first % kAcrossLanes, 1});
+    collect<uint8_t>(block, {first, stop - first, rows.first, rows.count, rows.leaves + first % kAcrossLanes, 1, kAcrossLanes});
   }
 }
 
 // Picks the smallest table, in chunks of 16 planes, that holds the model's planes.
-template <int Chunks, class Key>
-void cross_with_table(const Block& block, int row, const AcrossScratch<Key>& scratch) {
-  const Model& model = *block.model;
+template <int Chunks = 1>
+void cross_with_table(const Block& block, const PreparedRows& rows) {
   if constexpr (16 * Chunks < kMostPlanes) {
-    if (model.across.n_planes > 16 * Chunks)
-      return cross_with_table<Chunks + 1>(block, row, scratch);
+    if (block.model->across.n_planes > 16 * Chunks) return cross_with_table<Chunks + 1>(block, rows);
   }
-  if (model.first_categorical < model.n_columns)
-    cross_trees<Chunks, true>(block, row, scratch.planes, scratch.category_lanes, scratch.leaves);
-  else
-    cross_trees<Chunks, false>(block, row, scratch.planes, nullptr, scratch.leaves);
+  has_categories(*block.model) ? cross_trees<Chunks, true>(block, rows) : cross_trees<Chunks, false>(block, rows);
 }
 
 template <class Key>
 void across(const Block& block) {
-  const Model& model = *block.model;
+  constexpr int kFewRows = 3;
   Arena arena{block.scratch};
-  const AcrossScratch<Key> scratch(arena, model);
-  memset(scratch.planes, 0, kMostPlanes);
-  for (int row = 0; row < block.n_rows; ++row) {
-    load_keys<Key>(model, *block.table,
-                   {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
-    rank_row(model, scratch.keys);
-    fill_planes(model.across, scratch.keys, scratch.planes);
-    fill_category_lanes(model, scratch.keys, scratch.category_lanes);
-    cross_with_table<1>(block, row, scratch);
+  const AcrossScratch<Key> scratch(arena, *block.model, block.n_rows);
+  memset(scratch.planes, 0, smaller(block.n_rows, kAcrossRows) * kMostPlanes);
+  for (int first = 0; first < block.n_rows; first += kAcrossRows) {
+    const int count = smaller(kAcrossRows, block.n_rows - first);
+    if (count > kFewRows)
+      prepare_rows(block, first, count, scratch);
+    else
+      for (int row = 0; row < count; ++row) prepare_row(block, first + row, row, scratch);
+    cross_with_table(block, {first, count, scratch.planes, scratch.category_lanes, scratch.leaves});
   }
 }
 

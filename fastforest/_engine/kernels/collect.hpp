@@ -7,13 +7,21 @@
 namespace fastforest {
 namespace {
 
-// The leaves of consecutive rows of the block in consecutive trees: leaves[tree * tree_step + row].
+// The leaves of consecutive rows of the block in consecutive trees.
 template <class Index>
 struct Found {
   int first_tree, n_trees, first_row, n_rows;
   const Index* leaves;
-  ptrdiff_t tree_step;
+  ptrdiff_t tree_step, row_step;
+
+  FF_INLINE ptrdiff_t leaf(ptrdiff_t tree, ptrdiff_t row) const {
+    return leaves[tree * tree_step + row * row_step];
+  }
 };
+
+FF_INLINE bool adds_constants(const Model& model) {
+  return model.combine == kAdd && !model.linear_constants;
+}
 
 template <class Sum>
 FF_INLINE Sum* sums_for(const Block& block, int tree, int row) {
@@ -33,7 +41,7 @@ void record_leaves(const Block block, const Found<Index> found) {
     uint32_t* out = block.leaves + found.first_row * block.leaf_row_step +
                     (found.first_tree - block.first_tree + tree) * block.leaf_tree_step;
     for (int row = 0; row < found.n_rows; ++row)
-      out[row * block.leaf_row_step] = found.leaves[tree * found.tree_step + row];
+      out[row * block.leaf_row_step] = uint32_t(found.leaf(tree, row));
   }
 }
 
@@ -48,102 +56,153 @@ double linear_value(const Model& model, const Table& table, int64_t row, int64_t
 }
 
 template <class Index>
-void add_linear(const Block& block, int tree, int first_row, int n_rows, const Index* leaves) {
-  double* sums = sums_for<double>(block, tree, first_row);
-  const int64_t leaf = first_leaf(*block.model, tree), start = block.first_row + first_row;
-  for (int row = 0; row < n_rows; ++row)
-    sums[row] += linear_value(*block.model, *block.table, start + row, leaf + leaves[row]);
+void add_linear(const Block& block, const Found<Index> found) {
+  const int64_t first_row = block.first_row + found.first_row;
+  for (int tree = 0; tree < found.n_trees; ++tree) {
+    double* sums = sums_for<double>(block, found.first_tree + tree, found.first_row);
+    const int64_t leaf = first_leaf(*block.model, found.first_tree + tree);
+    for (int row = 0; row < found.n_rows; ++row)
+      sums[row] += linear_value(*block.model, *block.table, first_row + row, leaf + found.leaf(tree, row));
+  }
 }
 
 template <class Sum, class Index>
-void keep_extremes(const Sum* values, int width, const Index* leaves, int n_rows, Sum* sums,
-                   bool is_min) {
-  for (ptrdiff_t row = 0; row < n_rows; ++row) {
-    for (int k = 0; k < width; ++k) {
-      const Sum value = values[ptrdiff_t(leaves[row]) * width + k], kept = sums[row * width + k];
-      sums[row * width + k] = (is_min ? value < kept : value > kept) ? value : kept;
+void keep_extremes(const Block& block, const Found<Index> found) {
+  const ptrdiff_t width = block.model->leaf_width;
+  const bool is_min = block.model->combine == kMin;
+  for (int tree = 0; tree < found.n_trees; ++tree) {
+    const Sum* values = values_of<Sum>(*block.model, found.first_tree + tree);
+    Sum* kept = sums_for<Sum>(block, found.first_tree + tree, found.first_row);
+    for (int row = 0; row < found.n_rows; ++row) {
+      const Sum* value = values + found.leaf(tree, row) * width;
+      for (ptrdiff_t k = 0; k < width; ++k, ++kept)
+        *kept = (is_min ? value[k] < *kept : value[k] > *kept) ? value[k] : *kept;
     }
   }
 }
 
-// `Width` is 0 when only `width` knows it.
-template <int Width, class Sum, class Index>
-void add_rows(const Sum* __restrict values, ptrdiff_t width, const Index* __restrict leaves,
-              int n_rows, Sum* __restrict sums) {
-  if (Width) width = Width;
-#pragma GCC unroll 4
-  for (ptrdiff_t row = 0; row < n_rows; ++row)
-    for (ptrdiff_t k = 0; k < width; ++k) sums[row * width + k] += values[leaves[row] * width + k];
-}
+// `Width` values that move and add as one, where a vector register can hold exactly that.
+template <class Sum, int Width>
+struct Values {
+#if defined(__GNUC__)
+  typedef Sum Type __attribute__((vector_size(Width * sizeof(Sum))));
+#else
+  struct Type {
+    Sum items[Width];
+    Type operator+(Type other) const {
+      for (int k = 0; k < Width; ++k) other.items[k] = items[k] + other.items[k];
+      return other;
+    }
+  };
+#endif
+};
 
-template <class Sum, class Index>
-void add_tree(const Block& block, int tree, int first_row, int n_rows, const Index* leaves) {
+template <class Sum>
+struct Values<Sum, 1> {
+  using Type = Sum;
+};
+
+// Adds `Trees` trees that share their output. Each row's sum stays in a register meanwhile.
+template <int Trees, class Value, class Index>
+FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, int first) {
   const Model& model = *block.model;
-  const Sum* values = values_of<Sum>(model, tree);
-  Sum* sums = sums_for<Sum>(block, tree, first_row);
-  const int width = model.leaf_width;
-  if (model.linear_constants) return add_linear(block, tree, first_row, n_rows, leaves);
-  if (model.combine != kAdd)
-    return keep_extremes(values, width, leaves, n_rows, sums, model.combine == kMin);
-  switch (width) {
-    case 1:
-      return add_rows<1>(values, width, leaves, n_rows, sums);
-    case 2:
-      return add_rows<2>(values, width, leaves, n_rows, sums);
-    case 3:
-      return add_rows<3>(values, width, leaves, n_rows, sums);
-    case 4:
-      return add_rows<4>(values, width, leaves, n_rows, sums);
-    default:
-      return add_rows<0>(values, width, leaves, n_rows, sums);
+  const int tree = found.first_tree + first;
+  const Value* values[Trees];
+  const Index* leaves[Trees];
+  FF_UNROLL
+  for (int i = 0; i < Trees; ++i) {
+    values[i] = static_cast<const Value*>(model.leaf_values) + first_leaf(model, tree + i);
+    leaves[i] = found.leaves + (first + i) * found.tree_step;
+  }
+  Value* sums = static_cast<Value*>(block.sums) + model.tree_outputs[tree] * block.padded_rows + found.first_row;
+  FF_UNROLL_BY(4)
+  for (ptrdiff_t row = 0, n_rows = found.n_rows; row < n_rows; ++row) {
+    Value sum = read_as<Value>(sums + row);
+    FF_UNROLL
+    for (int i = 0; i < Trees; ++i) sum = sum + read_as<Value>(values[i] + opaque(size_t(leaves[i][row])));
+    write_as(sums + row, sum);
   }
 }
 
-// One row through many trees, with the sums in registers.
-template <int Width, class Sum, class Index>
-void add_along_trees(const Block& block, const Found<Index> found) {
-  const Model model = *block.model;
-  const Sum* values = static_cast<const Sum*>(model.leaf_values);
-  for (int row = 0; row < found.n_rows; ++row) {
-    Sum* out = static_cast<Sum*>(block.sums) + ptrdiff_t(found.first_row + row) * Width;
-    Sum sums[Width];
-    for (int k = 0; k < Width; ++k) sums[k] = out[k];
-    for (ptrdiff_t tree = 0; tree < found.n_trees; ++tree) {
-      const int64_t leaf =
-          first_leaf(model, found.first_tree + tree) + found.leaves[tree * found.tree_step + row];
-      for (int k = 0; k < Width; ++k) sums[k] += values[leaf * Width + k];
-    }
-    for (int k = 0; k < Width; ++k) out[k] = sums[k];
-  }
-}
-
-// One row through many trees that take turns among the outputs.
-template <class Sum, class Index>
-void add_along_outputs(const Block& block, const Found<Index> found) {
-  const Model model = *block.model;
-  const Sum* values = static_cast<const Sum*>(model.leaf_values);
+// Adds every tree for `Rows` rows, whose sums stay in registers if all trees share their output.
+template <int Rows, bool SharedOutput, class Value, class Index>
+FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, int first) {
+  const Model& model = *block.model;
+  const Value* all_values = static_cast<const Value*>(model.leaf_values);
+  const int64_t* leaf_starts = model.leaf_starts + found.first_tree;
+  const int32_t* outputs = model.tree_outputs + found.first_tree;
   const int64_t padded_rows = block.padded_rows;
-  for (int row = 0; row < found.n_rows; ++row) {
-    Sum* sums = static_cast<Sum*>(block.sums) + found.first_row + row;
-    for (ptrdiff_t i = 0, tree = found.first_tree; i < found.n_trees; ++i, ++tree)
-      sums[model.tree_outputs[tree] * padded_rows] +=
-          values[first_leaf(model, tree) + found.leaves[i * found.tree_step + row]];
+  const Index* leaves = found.leaves + first * found.row_step;
+  Value* first_sums = static_cast<Value*>(block.sums) + found.first_row + first;
+  Value sums[Rows];
+  FF_UNROLL
+  for (int i = 0; i < Rows; ++i) sums[i] = read_as<Value>(first_sums + i);
+  FF_UNROLL_BY(4)
+  for (ptrdiff_t tree = 0; tree < found.n_trees; ++tree, leaves += found.tree_step) {
+    const Value* values = all_values + leaf_starts[tree];
+    Value* out = SharedOutput ? nullptr : first_sums + outputs[tree] * padded_rows;
+    FF_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      const Value value = read_as<Value>(values + opaque(size_t(leaves[i * found.row_step])));
+      if (SharedOutput)
+        sums[i] = opaque(sums[i] + value);
+      else
+        write_as(out + i, opaque(read_as<Value>(out + i) + value));
+    }
+  }
+  if (!SharedOutput) return;
+  FF_UNROLL
+  for (int i = 0; i < Rows; ++i) write_as(first_sums + i, sums[i]);
+}
+
+template <bool SharedOutput, class Value, class Index>
+void add_values(const Block& block, const Found<Index>& found) {
+  constexpr int kAtOnce = 4, kManyRows = 16;
+  int done = 0;
+  if (found.row_step == 1 && found.n_rows >= kManyRows) {
+    for (; SharedOutput && done + kAtOnce <= found.n_trees; done += kAtOnce)
+      add_by_trees<kAtOnce, Value>(block, found, done);
+    for (; done < found.n_trees; ++done) add_by_trees<1, Value>(block, found, done);
+  } else {
+    for (; done + kAtOnce <= found.n_rows; done += kAtOnce)
+      add_by_rows<kAtOnce, SharedOutput, Value>(block, found, done);
+    for (; done < found.n_rows; ++done) add_by_rows<1, SharedOutput, Value>(block, found, done);
+  }
+}
+
+template <int Width, class Sum>
+FF_INLINE void add_run(const Sum* values, Sum* sums) {
+  using Value = typename Values<Sum, Width>::Type;
+  write_as(sums, read_as<Value>(sums) + read_as<Value>(values));
+}
+
+// Leaves of any width, in runs of a vector's length and then of two and one.
+template <class Sum, class Index>
+void add_wide_values(const Block& block, const Found<Index> found) {
+  constexpr int kRun = larger<int>(smaller(kVectorBytes, 32) / sizeof(Sum), 2);
+  const ptrdiff_t width = block.model->leaf_width;
+  for (int tree = 0; tree < found.n_trees; ++tree) {
+    const Sum* values = values_of<Sum>(*block.model, found.first_tree + tree);
+    Sum* sums = sums_for<Sum>(block, found.first_tree + tree, found.first_row);
+    for (int row = 0; row < found.n_rows; ++row, sums += width) {
+      const Sum* value = values + found.leaf(tree, row) * width;
+      ptrdiff_t k = 0;
+      for (; k + kRun <= width; k += kRun) add_run<kRun>(value + k, sums + k);
+      for (; k + 2 <= width; k += 2) add_run<2>(value + k, sums + k);
+      if (k < width) add_run<1>(value + k, sums + k);
+    }
   }
 }
 
 template <class Sum, class Index>
 void add_leaves(const Block& block, const Found<Index>& found) {
-  constexpr int kFewRows = 6;
   const Model& model = *block.model;
-  if (found.n_rows <= kFewRows && model.combine == kAdd && !model.linear_constants) {
-    if (model.n_outputs == 1) return add_along_trees<1, Sum>(block, found);
-    if (model.leaf_width == 1) return add_along_outputs<Sum>(block, found);
-    if (model.leaf_width == 2) return add_along_trees<2, Sum>(block, found);
-    if (model.leaf_width == 3) return add_along_trees<3, Sum>(block, found);
-  }
-  for (int i = 0; i < found.n_trees; ++i)
-    add_tree<Sum>(block, found.first_tree + i, found.first_row, found.n_rows,
-                  found.leaves + i * found.tree_step);
+  if (model.linear_constants) return add_linear(block, found);
+  if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
+  if (model.n_outputs == 1) return add_values<true, Sum>(block, found);
+  if (model.leaf_width == 1) return add_values<false, Sum>(block, found);
+  if (model.leaf_width == 2) return add_values<true, typename Values<Sum, 2>::Type>(block, found);
+  add_wide_values<Sum>(block, found);
 }
 
 template <class Index>

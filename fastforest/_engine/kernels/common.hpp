@@ -8,18 +8,7 @@
 #include <string.h>
 
 #include "abi.hpp"
-
-#if defined(__GNUC__)
-#define FF_INLINE inline __attribute__((always_inline))
-#define FF_NOINLINE __attribute__((noinline))
-#define FF_UNROLL _Pragma("GCC unroll 16")
-#define FF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
-#else
-#define FF_INLINE __forceinline
-#define FF_NOINLINE __declspec(noinline)
-#define FF_UNROLL
-#define FF_PREFETCH(address) (void)(address)
-#endif
+#include "scalar.hpp"
 
 namespace fastforest {
 namespace {
@@ -61,18 +50,16 @@ struct Arena {
   }
 };
 
-// A tree with n leaves has 2n - 1 nodes, so one table locates nodes, leaves and splits.
-FF_INLINE int64_t first_leaf(const Model& model, int64_t tree) {
-  return (model.node_starts[tree] + tree) >> 1;
-}
+FF_INLINE int64_t first_leaf(const Model& model, int64_t tree) { return model.leaf_starts[tree]; }
 
-FF_INLINE int64_t first_split(const Model& model, int64_t tree) {
-  return (model.node_starts[tree] - tree) >> 1;
-}
+// A tree has one split fewer than leaves.
+FF_INLINE int64_t first_split(const Model& model, int64_t tree) { return model.leaf_starts[tree] - tree; }
 
 FF_INLINE int leaf_count(const Model& model, int64_t tree) {
-  return int((model.node_starts[tree + 1] - model.node_starts[tree] + 1) >> 1);
+  return int(model.leaf_starts[tree + 1] - model.leaf_starts[tree]);
 }
+
+FF_INLINE bool has_categories(const Model& model) { return model.first_categorical < model.n_columns; }
 
 FF_INLINE Strip strip_at(const Table& table, int64_t position) {
   if (table.strips) return table.strips[position];

@@ -1,8 +1,4 @@
-// The first half of the sweep: for each distinct test in the forest, the mask of rows that go
-// right.
-//
-// Each row sets its bit in the bucket of its rank or category. "Above threshold i" is then the
-// union of the buckets above i, and "in this set" the union of its members' buckets.
+// The first half of the sweep: for each distinct test in the forest, the mask of rows that go right.
 #pragma once
 
 #include "keys.hpp"
@@ -14,78 +10,125 @@ namespace {
 
 constexpr int kColumnsAtOnce = 8;
 // Not a power of two, so that the columns do not compete for the same cache sets.
-constexpr int kKeyColumnStep = kSweepRows + 16;
+constexpr int kKeyColumnStep = kSweepRows + kRowPadding;
 
-template <int Size, class Key>
-FF_NOINLINE void fill_buckets(const Key* __restrict ranks, int n_rows, int n_buckets,
-                              Mask<Size>* buckets) {
-  memset(buckets, 0, size_t(n_buckets) * Size);
-  uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(buckets);
-  for (int row = 0, bit = 1; row < n_rows; row += Size, bit <<= 1) {
-    const int count = smaller(Size, n_rows - row);
-    if (count == Size) {
-      FF_UNROLL
-      for (int i = 0; i < Size; ++i) bytes[size_t(ranks[row + i]) * Size + i] |= bit;
-    } else {
-      for (int i = 0; i < count; ++i) bytes[size_t(ranks[row + i]) * Size + i] |= bit;
+// Sets at_least[v], for every v below 2^n_bits, to the rows whose number in `bits` is v or more.
+template <int Size>
+FF_INLINE void compare_with_all(const Mask<Size>* bits, int n_bits, Mask<Size>* at_least) {
+  at_least[0].set(Mask<Size>::filled(~uint64_t(0)));
+  for (int k = 0; k < n_bits; ++k) {
+    const Mask<Size> bit = bits[k];
+    for (ptrdiff_t v = 0, half = ptrdiff_t(1) << k; v < half; ++v) {
+      const Mask<Size> below = at_least[v];
+      at_least[v + half].set(bit & below);
+      at_least[v].set(bit | below);
     }
   }
 }
 
+// A rank is split into a high and a low digit, and each digit is compared with all its values:
+//
+//     rank >= (h, l)   is   high >= h + 1  or  (high >= h  and  low >= l)
+//
+// `digits` holds the masks for the low digit, for the high, and for the high or missing.
 template <int Size>
-FF_NOINLINE void test_thresholds(const SweepTables& tables, int column, int n_buckets,
-                                 Mask<Size>* buckets, Mask<Size>* conditions) {
-  Mask<Size> at_least = Mask<Size>::filled(0);
-#pragma GCC unroll 4
-  for (ptrdiff_t rank = n_buckets - 1; rank > 0; --rank) {
-    at_least = at_least | buckets[rank];
-    buckets[rank].set(at_least);
+FF_NOINLINE void compare_digits(const uint32_t* __restrict ranks, int n_bits, Mask<Size>* digits) {
+  Mask<Size> bits[16];
+  for (int k = 0; k < n_bits; k += 8) {
+    alignas(64) uint8_t bytes[8 * Size];
+    for (int row = 0; row < 8 * Size; ++row) bytes[row] = uint8_t(ranks[row] >> k);
+    masks_from_bytes(bytes, bits + k);
   }
-  const Mask<Size> missing[2] = {Mask<Size>::filled(0), buckets[0]};
-  const uint32_t* numeric = tables.numeric;
-  const int64_t stop = tables.condition_starts[column + 1];
-#pragma GCC unroll 4
-  for (int64_t i = tables.condition_starts[column]; i < stop; ++i)
-    conditions[i].set(buckets[numeric[i] / 2] | missing[numeric[i] % 2]);
+  const int low_bits = n_bits / 2, n_high = 1 << (n_bits - low_bits);
+  Mask<Size>*high = digits + (1 << low_bits), *high_or_missing = high + n_high + 1;
+  compare_with_all(bits, low_bits, digits);
+  compare_with_all(bits + low_bits, n_bits - low_bits, high);
+  high[n_high].set(Mask<Size>::filled(0));
+  Mask<Size> missing = Mask<Size>::filled(~uint64_t(0));
+  for (int k = 0; k < n_bits; ++k) missing = missing ^ (missing & bits[k]);
+  for (int v = 0; v <= n_high; ++v) high_or_missing[v].set(high[v] | missing);
 }
 
 template <int Size>
-FF_NOINLINE void test_sets(const Model& model, int column, const Mask<Size>* buckets,
-                           Mask<Size>* conditions) {
-  const SweepTables tables = model.sweep;
-  const int64_t first_set = tables.condition_starts[model.first_categorical];
-  const int64_t stop = tables.condition_starts[column + 1];
-  for (int64_t i = tables.condition_starts[column]; i < stop; ++i) {
-    const int64_t* bounds = tables.member_starts + (i - first_set);
+FF_NOINLINE void test_thresholds(const SweepThreshold* tests, int64_t count, Mask<Size>* digits,
+                                 Mask<Size>* conditions) {
+  FF_UNROLL_BY(4)
+  for (int64_t i = 0; i < count; ++i) {
+    const Mask<Size>* high = &mask_at(digits, tests[i].high);
+    conditions[i].set(high[1] | (high[0] & mask_at(digits, tests[i].low)));
+  }
+}
+
+// Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.
+template <int Size, class Key>
+FF_NOINLINE void fill_buckets(const Key* __restrict codes, int n_rows, int64_t n_codes,
+                              Mask<Size>* buckets) {
+  memset(buckets, 0, (n_codes + 1) * Size);
+  uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(buckets);
+  for (int row = 0, bit = 1; row < n_rows; row += Size, bit <<= 1) {
+    const int count = smaller(Size, n_rows - row);
+    FF_UNROLL_BY(4)
+    for (int i = 0; i < count; ++i) bytes[size_t(codes[row + i]) * Size + i] |= bit;
+  }
+}
+
+template <int Size>
+FF_NOINLINE void test_sets(const int64_t* member_starts, const uint32_t* members, int64_t count,
+                           Mask<Size>* buckets, Mask<Size>* conditions) {
+  const uint32_t* member = members + member_starts[0];
+  for (int64_t i = 0; i < count; ++i) {
     Mask<Size> in_set = Mask<Size>::filled(0);
-    for (int64_t member = bounds[0]; member < bounds[1]; ++member)
-      in_set = in_set | buckets[tables.members[member]];
+    for (const uint32_t* stop = members + member_starts[i + 1]; member < stop; member += 4) {
+      in_set = in_set | mask_at(buckets, member[0]) | mask_at(buckets, member[1]);
+      in_set = in_set | mask_at(buckets, member[2]) | mask_at(buckets, member[3]);
+      in_set.keep_whole();
+    }
     conditions[i].set(in_set);
   }
 }
 
 template <int Size, class Key>
-void test_conditions(const Block& block, Key* keys, Mask<Size>* buckets, Mask<Size>* conditions) {
+struct ConditionScratch {
+  Key* keys;
+  uint32_t* ranks;
+  Mask<Size>*column_masks, *conditions;
+
+  ConditionScratch(Arena& arena, const Model& model)
+      : keys(arena.take<Key>(kColumnsAtOnce * kKeyColumnStep)),
+        ranks(arena.take<uint32_t>(kSweepRows)),
+        column_masks(arena.take<Mask<Size>>(model.sweep.most_column_masks)),
+        conditions(arena.take<Mask<Size>>(model.sweep.condition_starts[model.n_columns])) {}
+};
+
+template <int Size, class Key>
+void test_column(const Model& model, int column, Key* keys, int n_rows,
+                 const ConditionScratch<Size, Key>& scratch) {
+  const SweepTables& tables = model.sweep;
+  const int64_t first = tables.condition_starts[column];
+  const int64_t count = tables.condition_starts[column + 1] - first;
+  if (column < model.first_categorical) {
+    const SearchTree<Key> tree(model, column);
+    rank_column(tree, keys, n_rows, scratch.ranks);
+    compare_digits(scratch.ranks, tree.levels, scratch.column_masks);
+    test_thresholds(tables.thresholds + first, count, scratch.column_masks, scratch.conditions + first);
+  } else {
+    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
+    const int64_t first_set = first - tables.condition_starts[model.first_categorical];
+    fill_buckets(keys, n_rows, bounds[1] - bounds[0] + 2, scratch.column_masks);
+    test_sets(tables.member_starts + first_set, tables.members, count, scratch.column_masks,
+              scratch.conditions + first);
+  }
+}
+
+template <int Size, class Key>
+void test_conditions(const Block& block, const ConditionScratch<Size, Key>& scratch) {
   const Model& model = *block.model;
-  const int n_rows = block.n_rows, n_searched = int(round_up(n_rows, kSearchesInFlight));
+  memset(scratch.ranks, 0, 8 * Size * sizeof(uint32_t));
   for (int first = 0; first < model.n_columns; first += kColumnsAtOnce) {
     const int n_columns = smaller(kColumnsAtOnce, model.n_columns - first);
-    load_keys<Key>(model, *block.table,
-                   {block.first_row, n_rows, first, n_columns, keys, 1, kKeyColumnStep});
-    for (int column = first; column < first + n_columns; ++column) {
-      Key* values = keys + (column - first) * kKeyColumnStep;
-      if (column < model.first_categorical) {
-        for (int row = n_rows; row < n_searched; ++row) values[row] = 0;
-        rank_column(model, column, values, n_searched);
-        const int n_buckets = model.ranks.counts[column] + 1;
-        fill_buckets(values, n_rows, n_buckets, buckets);
-        test_thresholds(model.sweep, column, n_buckets, buckets, conditions);
-      } else {
-        const int64_t* bounds = model.category_starts + (column - model.first_categorical);
-        fill_buckets(values, n_rows, int(bounds[1] - bounds[0]) + 2, buckets);
-        test_sets(model, column, buckets, conditions);
-      }
-    }
+    load_keys<Key>(model, *block.table, {block.first_row, block.n_rows, first, n_columns, scratch.keys, 1, kKeyColumnStep});
+    for (int i = 0; i < n_columns; ++i)
+      test_column(model, first + i, scratch.keys + i * kKeyColumnStep, block.n_rows, scratch);
   }
 }
 

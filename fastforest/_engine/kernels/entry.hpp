@@ -1,5 +1,5 @@
 // Gathers the kernels into one instruction set's table. A file in simd/ defines its vector
-// operations, and FF_HAS_BYTE_SHUFFLE if it can run the across-trees kernel, then includes this.
+// operations, and says by FF_HAS_BYTE_SHUFFLE and FF_HAS_VECTOR_SEARCH what it can do, then includes this.
 #pragma once
 
 #include "refuse.hpp"
@@ -19,7 +19,7 @@ size_t scratch_bytes_with(const Model& model, Kernel kernel, int n_rows) {
   if (kernel == kSweep)
     with_mask_for(n_rows, [&](auto mask) { SweepScratch<sizeof mask, Key>(arena, model); });
 #if FF_HAS_BYTE_SHUFFLE
-  if (kernel == kAcross) AcrossScratch<Key>(arena, model);
+  if (kernel == kAcross) AcrossScratch<Key>(arena, model, n_rows);
 #endif
   return arena.used;
 }
@@ -44,7 +44,7 @@ void run(Kernel kernel, const Block* block) {
 
 void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t tree_step) {
   const int n_trees = block->stop_tree - block->first_tree;
-  collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step});
+  collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step, 1});
 }
 
 constexpr Kernels kKernels = {scratch_bytes, has_refused_value, run, add_found_leaves,

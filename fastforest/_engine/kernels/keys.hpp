@@ -58,20 +58,24 @@ void copy_strip(const Strip strip, const KeyTile<Key> tile, Key* __restrict out)
       out[row] = read_cell<Key, Cell, Rounded>(cell + row * sizeof(Cell));
     return;
   }
-  FF_UNROLL
-  for (int row = 0; row < tile.n_rows; ++row)
-    out[row * tile.row_step] = read_cell<Key, Cell, Rounded>(cell + row * strip.stride);
+  const auto copy = [&](ptrdiff_t row_step) {
+    FF_UNROLL_BY(8)
+    for (ptrdiff_t row = 0; row < tile.n_rows; ++row, cell += strip.stride)
+      write_scalar(out + row * row_step, read_cell<Key, Cell, Rounded>(cell));
+  };
+  tile.row_step == 1 ? copy(1) : copy(tile.row_step);
 }
 
 template <class Key, class Cell, class Rounded>
-void copy_rows(const Table table, const KeyTile<Key> tile) {
+void copy_rows(const Table& table, const KeyTile<Key> tile) {
   const int32_t* positions = table.positions + tile.first_column;
+  const Strip first = table.first;
   for (int row = 0; row < tile.n_rows; ++row) {
-    const char* cells = table.first.data + (tile.first_row + row) * table.first.stride;
-    Key* __restrict out = tile.keys + row * tile.row_step;
-    for (int column = 0; column < tile.n_columns; ++column)
-      out[column * tile.column_step] =
-          read_cell<Key, Cell, Rounded>(cells + positions[column] * ptrdiff_t(sizeof(Cell)));
+    const char* cells = first.data + (tile.first_row + row) * first.stride;
+    Key* out = tile.keys + row * tile.row_step;
+    FF_UNROLL_BY(4)
+    for (ptrdiff_t column = 0; column < tile.n_columns; ++column)
+      write_scalar(out + column, read_cell<Key, Cell, Rounded>(cells + positions[column] * ptrdiff_t(sizeof(Cell))));
   }
 }
 
@@ -130,7 +134,12 @@ FF_INLINE Key category_code(Key key, Rounding rounding, const double* known, int
   if (n_known == 0) return 1;
   double value = value_of(key);
   if (rounding != kNoRounding) value = rounding == kTrunc ? trunc(value) : floor(value);
-  int64_t at = 0;
+  if (!(known[0] <= value && value <= known[n_known - 1])) return 1;
+  // Categories are usually consecutive integers.
+  const double guess = value - known[0];
+  int64_t at = guess < double(n_known) ? int64_t(guess) : 0;
+  if (known[at] == value) return Key(2 + at);
+  at = 0;
   for (int64_t left = n_known; left > 1; left -= left / 2)
     at += known[at + left / 2] <= value ? left / 2 : 0;
   return known[at] == value ? Key(2 + at) : 1;

@@ -57,6 +57,14 @@ struct Mask {
     FF_UNROLL
     for (int i = 0; i < kWords; ++i) words[i] = other.words[i];
   }
+
+  // Stops the compiler from vectorising a loop over masks, as if they were plain numbers.
+  FF_INLINE void keep_whole() {
+    if constexpr (kWordBytes == sizeof(size_t)) {
+      FF_UNROLL
+      for (int i = 0; i < kWords; ++i) words[i] = opaque(size_t(words[i]));
+    }
+  }
 };
 
 template <int Distance, class Word>
@@ -70,20 +78,46 @@ FF_INLINE void swap_bit_blocks(Word (&words)[8], uint64_t low_bits) {
   }
 }
 
+// In every byte position, swaps bit j of word k with bit k of word j.
+template <class Word>
+FF_INLINE void transpose_bits(Word (&words)[8]) {
+  swap_bit_blocks<1>(words, 0x5555555555555555);
+  swap_bit_blocks<2>(words, 0x3333333333333333);
+  swap_bit_blocks<4>(words, 0x0f0f0f0f0f0f0f0f);
+}
+
 // Gives each row a byte whose bit k is its bit in masks[k].
 template <int Size>
 FF_INLINE void bytes_from_masks(const Mask<Size>* masks, uint8_t* bytes) {
   using Word = typename Mask<Size>::Word;
+  FF_UNROLL
   for (int part = 0; part < Mask<Size>::kWords; ++part) {
     Word words[8];
     FF_UNROLL
     for (int i = 0; i < 8; ++i) words[i] = masks[i].words[part];
-    swap_bit_blocks<1>(words, 0x5555555555555555);
-    swap_bit_blocks<2>(words, 0x3333333333333333);
-    swap_bit_blocks<4>(words, 0x0f0f0f0f0f0f0f0f);
+    transpose_bits(words);
     FF_UNROLL
     for (int i = 0; i < 8; ++i) write_as(bytes + i * Size + part * sizeof(Word), words[i]);
   }
+}
+
+template <int Size>
+FF_INLINE void masks_from_bytes(const uint8_t* bytes, Mask<Size>* masks) {
+  using Word = typename Mask<Size>::Word;
+  for (int part = 0; part < Mask<Size>::kWords; ++part) {
+    Word words[8];
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) words[i] = read_as<Word>(bytes + i * Size + part * sizeof(Word));
+    transpose_bits(words);
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) masks[i].words[part] = words[i];
+  }
+}
+
+// `place` is 8 times the mask's index.
+template <int Size>
+FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
+  return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) + opaque(place) * (Size / 8));
 }
 
 }  // namespace

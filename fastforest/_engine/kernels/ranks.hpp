@@ -1,4 +1,6 @@
 // A key's rank is the number of its column's distinct thresholds that lie strictly below it.
+//
+// Needs from the instruction set: FF_HAS_VECTOR_SEARCH and, if that is 1, search_with_vectors.
 #pragma once
 
 #include "common.hpp"
@@ -6,46 +8,74 @@
 namespace fastforest {
 namespace {
 
+// A position p in a search tree has its children at 2p and 2p + 1. The root is 1.
+template <class Key>
+struct SearchTree {
+  const Key* keys;
+  int levels;
+
+  FF_INLINE SearchTree(const Model& model, int column)
+      : keys(static_cast<const Key*>(model.ranks.keys) + model.ranks.starts[column]),
+        levels(model.ranks.levels[column]) {}
+
+  FF_INLINE SearchTree top(int n_levels) const {
+    SearchTree tree = *this;
+    tree.levels = n_levels;
+    return tree;
+  }
+
+  // `Count` searches at once, to hide the latency of each step.
+  template <int Count>
+  FF_INLINE void descend(int level, const Key* wanted, size_t (&at)[Count]) const {
+    FF_UNROLL_BY(2)
+    for (; level < levels; ++level) {
+      FF_UNROLL
+      for (int i = 0; i < Count; ++i) at[i] = double_and_add_less(at[i], keys[at[i]], wanted[i]);
+    }
+  }
+};
+
 constexpr int kSearchesInFlight = 8;
 
-// `Count` searches at once, to hide the latency of each step.
-template <int Count, class Key>
-FF_INLINE void search(const Key* tree, int levels, const Key* keys, size_t (&ranks)[Count]) {
-  FF_UNROLL
-  for (int i = 0; i < Count; ++i) ranks[i] = 1;
-  for (int level = 0; level < levels; ++level) {
-    FF_UNROLL
-    for (int i = 0; i < Count; ++i) ranks[i] = ranks[i] + ranks[i] + (tree[ranks[i]] < keys[i]);
-  }
-  FF_UNROLL
-  for (int i = 0; i < Count; ++i) ranks[i] -= size_t(1) << levels;
-}
-
-template <class Key>
-FF_INLINE const Key* search_tree(const Model& model, int column) {
-  return static_cast<const Key*>(model.ranks.keys) + model.ranks.starts[column];
-}
-
-// Replaces keys by ranks. `count` is a multiple of kSearchesInFlight.
-template <class Key>
-FF_NOINLINE void rank_column(const Model& model, int column, Key* keys, int count) {
-  const Key* tree = search_tree<Key>(model, column);
-  const int levels = model.ranks.levels[column];
+// Takes each search from the position in `ranks`, which is on `level`, or else from the root.
+template <bool FromRoot, class Key>
+FF_NOINLINE void finish_searches(const SearchTree<Key> tree, int level, const Key* keys, int count,
+                                 uint32_t* ranks) {
   for (int row = 0; row < count; row += kSearchesInFlight) {
-    size_t ranks[kSearchesInFlight];
-    search(tree, levels, keys + row, ranks);
+    size_t at[kSearchesInFlight];
     FF_UNROLL
-    for (int i = 0; i < kSearchesInFlight; ++i) keys[row + i] = Key(ranks[i]);
+    for (int i = 0; i < kSearchesInFlight; ++i) at[i] = FromRoot ? 1 : ranks[row + i];
+    tree.descend(level, keys + row, at);
+    FF_UNROLL
+    for (int i = 0; i < kSearchesInFlight; ++i) write_scalar(ranks + row + i, uint32_t(at[i]));
   }
 }
 
-// Replaces the keys of one row's numeric columns by ranks.
+// Gives 2^levels plus each key's rank. Both arrays have room for a multiple of kRowPadding.
 template <class Key>
-FF_NOINLINE void rank_row(const Model& model, Key* keys) {
-  for (int column = 0; column < model.first_categorical; ++column) {
-    size_t rank[1];
-    search(search_tree<Key>(model, column), model.ranks.levels[column], keys + column, rank);
-    keys[column] = Key(rank[0]);
+void rank_column(const SearchTree<Key> tree, Key* keys, int count, uint32_t* ranks) {
+  for (; count % kRowPadding; ++count) keys[count] = 0;
+#if FF_HAS_VECTOR_SEARCH
+  const int done = smaller(tree.levels, kVectorSearchLevels);
+  for (uint32_t redo = search_with_vectors(tree.keys, done, keys, count, ranks), row = 0; redo;
+       redo >>= 1, row += kRowPadding) {
+    if (redo & 1) finish_searches<true>(tree.top(done), 0, keys + row, kRowPadding, ranks + row);
+  }
+  if (done < tree.levels) finish_searches<false>(tree, done, keys, count, ranks);
+#else
+  finish_searches<true>(tree, 0, keys, count, ranks);
+#endif
+}
+
+// Ranks the numeric columns of one row.
+template <class Key>
+FF_NOINLINE void rank_row(const Model& model, const Key* keys, uint32_t* __restrict ranks) {
+  for (int column = 0, stop = model.first_categorical; column < stop; ++column) {
+    const SearchTree<Key> tree(model, column);
+    const Key key = keys[column];
+    size_t at[1] = {1};
+    tree.descend(0, &key, at);
+    ranks[column] = uint32_t(at[0] ^ size_t(1) << tree.levels);
   }
 }
 

@@ -17,101 +17,101 @@
 namespace fastforest {
 namespace {
 
-constexpr int kLeafBits = 16;
-
-template <int Size, class Key>
-struct SweepScratch {
-  Key* keys;
-  Mask<Size>*buckets, *conditions, *from;
+template <int Size>
+struct TreeScratch {
+  Mask<Size>* from;
   uint8_t* leaf_bytes;
   uint32_t* leaves;
 
-  SweepScratch(Arena& arena, const Model& model)
-      : keys(arena.take<Key>(kColumnsAtOnce * kKeyColumnStep)),
-        buckets(arena.take<Mask<Size>>(model.sweep.most_buckets)),
-        conditions(arena.take<Mask<Size>>(model.sweep.condition_starts[model.n_columns])),
-        from(arena.take<Mask<Size>>(model.sweep.most_leaves + 8)),
+  TreeScratch(Arena& arena, const Model& model)
+      : from(arena.take<Mask<Size>>(n_masks(model))),
         leaf_bytes(arena.take<uint8_t>(2 * 8 * Size)),
         leaves(arena.take<uint32_t>(8 * Size)) {}
+
+  static int n_masks(const Model& model) { return int(round_up(model.sweep.most_leaves, 32)) + 1; }
 };
 
 template <int Size>
-FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t word_offset) {
-  return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) + word_offset * (Size / 8));
-}
-
-template <int Size>
-FF_INLINE void sweep_splits(const SweepSplit* splits, int n_leaves, Mask<Size>* conditions,
+FF_INLINE void sweep_splits(const SweepSplit* splits, ptrdiff_t n_splits, Mask<Size>* conditions,
                             Mask<Size>* from) {
-  from[0].set(Mask<Size>::filled(~uint64_t(0)));
-  FF_UNROLL
-  for (int i = 0; i < 8; ++i) from[n_leaves + i].set(Mask<Size>::filled(0));
-#pragma GCC unroll 2
-  for (const SweepSplit* split = splits; split < splits + (n_leaves - 1); ++split)
-    mask_at(from, split->mid)
-        .set(mask_at(from, split->hi) |
-             (mask_at(from, split->lo) & mask_at(conditions, split->condition)));
+  FF_UNROLL_BY(4)
+  for (ptrdiff_t i = 0; i < n_splits; ++i) {
+    const SweepSplit& split = splits[i];
+    const Mask<Size> going_right = mask_at(from, split.lo) & mask_at(conditions, split.condition);
+    mask_at(from, split.mid).set(mask_at(from, split.hi) | going_right);
+  }
 }
 
-// Writes byte 0 of every row's leaf number, then, if `Bits` is 16, byte 1.
+// Writes byte 0 of every row's leaf number, then byte 1 if there is one. from[j] is empty past
+// the last leaf.
 template <int Bits, int Size>
 FF_INLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf_bytes) {
-  Mask<Size> bits[Bits];
+  constexpr int kRunBits = smaller(Bits, 5), kRun = 1 << kRunBits;
+  Mask<Size> bits[round_up(Bits, 8)];
   FF_UNROLL
-  for (int k = 0; k < Bits; ++k) bits[k] = Mask<Size>::filled(0);
+  for (Mask<Size>& bit : bits) bit = Mask<Size>::filled(0);
   // Each from[j] goes to one bit only, that of j's lowest set bit: this is the Gray code.
-  for (int j = 0; j + 1 < n_leaves; j += 8) {
-    const Mask<Size>* run = from + j;
-    bits[0] = bits[0] ^ run[1] ^ run[3] ^ run[5] ^ run[7];
-    bits[1] = bits[1] ^ run[2] ^ run[6];
-    bits[2] = bits[2] ^ run[4];
+  for (int start = 0; start < (Bits == kRunBits ? kRun : n_leaves); start += kRun) {
+    FF_UNROLL
+    for (int k = 0; k < kRunBits; ++k) {
+      FF_UNROLL
+      for (int j = 1 << k; j < kRun; j += 2 << k) bits[k] = bits[k] ^ from[start + j];
+      bits[k].keep_whole();
+    }
   }
   FF_UNROLL
-  for (int k = 3; k < Bits; ++k)
-    for (int j = 1 << k; j < n_leaves; j += 2 << k) bits[k] = bits[k] ^ from[j];
+  for (int k = kRunBits; k < Bits; ++k) {
+    for (int j = 1 << k; j < n_leaves; j += 2 << k) (bits[k] = bits[k] ^ from[j]).keep_whole();
+  }
   FF_UNROLL
   for (int k = Bits - 2; k >= 0; --k) bits[k] = bits[k] ^ bits[k + 1];
+  FF_UNROLL
   for (int k = 0; k < Bits; k += 8) bytes_from_masks(bits + k, leaf_bytes + k * Size);
 }
 
 template <class Sum>
 FF_INLINE bool add_small_tree(const Block& block, int tree, int n_leaves, const uint8_t* leaves) {
-  const Model& model = *block.model;
-  if (block.leaves || model.leaf_width != 1 || model.combine != kAdd || model.linear_constants)
-    return false;
-  return add_from_registers(values_of<Sum>(model, tree), n_leaves, leaves, block.n_rows,
+  return add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
                             sums_for<Sum>(block, tree, 0));
 }
 
 template <int Size>
-FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* conditions, Mask<Size>* from,
-                             uint8_t* leaf_bytes, uint32_t* leaves) {
+FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* conditions, const TreeScratch<Size> scratch) {
   const Model& model = *block.model;
-  for (int tree = block.first_tree; tree < block.stop_tree; ++tree) {
+  const bool adds_single_values = !block.leaves && model.leaf_width == 1 && adds_constants(model);
+  Mask<Size>* from = scratch.from;
+  uint8_t* bytes = scratch.leaf_bytes;
+  from[0].set(Mask<Size>::filled(~uint64_t(0)));
+  for (int tree = block.first_tree, n_dirty = scratch.n_masks(model); tree < block.stop_tree; ++tree) {
     const int n_leaves = leaf_count(model, tree);
-    sweep_splits(model.sweep.splits + first_split(model, tree), n_leaves, conditions, from);
-    if (n_leaves <= 256) {
-      number_leaves<8>(from, n_leaves, leaf_bytes);
-      const bool added = model.float32_sums
-                             ? add_small_tree<float>(block, tree, n_leaves, leaf_bytes)
-                             : add_small_tree<double>(block, tree, n_leaves, leaf_bytes);
-      if (!added) collect<uint8_t>(block, {tree, 1, 0, block.n_rows, leaf_bytes, 0});
-    } else {
-      number_leaves<kLeafBits>(from, n_leaves, leaf_bytes);
-      for (int row = 0; row < 8 * Size; ++row)
-        leaves[row] = leaf_bytes[row] | leaf_bytes[8 * Size + row] << 8;
-      collect<uint32_t>(block, {tree, 1, 0, block.n_rows, leaves, 0});
+    if (n_dirty > n_leaves) memset(from + n_leaves, 0, size_t(n_dirty - n_leaves) * Size);
+    n_dirty = n_leaves;
+    sweep_splits(model.sweep.splits + first_split(model, tree), n_leaves - 1, conditions, from);
+    if (n_leaves > 256) {
+      number_leaves<16>(from, n_leaves, bytes);
+      for (int row = 0; row < 8 * Size; ++row) scratch.leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
+      collect<uint32_t>(block, {tree, 1, 0, block.n_rows, scratch.leaves, 0, 1});
+      continue;
     }
+    if (n_leaves <= 16)
+      number_leaves<4>(from, n_leaves, bytes);
+    else if (n_leaves <= 32)
+      number_leaves<5>(from, n_leaves, bytes);
+    else
+      number_leaves<8>(from, n_leaves, bytes);
+    const bool is_added = adds_single_values && (model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
+                                                                    : add_small_tree<double>(block, tree, n_leaves, bytes));
+    if (!is_added) collect<uint8_t>(block, {tree, 1, 0, block.n_rows, bytes, 0, 1});
   }
 }
 
 template <int Size, class Key>
-void sweep_with(const Block& block) {
-  Arena arena{block.scratch};
-  const SweepScratch<Size, Key> scratch(arena, *block.model);
-  test_conditions(block, scratch.keys, scratch.buckets, scratch.conditions);
-  sweep_trees(block, scratch.conditions, scratch.from, scratch.leaf_bytes, scratch.leaves);
-}
+struct SweepScratch {
+  ConditionScratch<Size, Key> columns;
+  TreeScratch<Size> trees;
+
+  SweepScratch(Arena& arena, const Model& model) : columns(arena, model), trees(arena, model) {}
+};
 
 // Calls `action` with the narrowest mask that holds the rows: narrow masks stay in cache.
 template <class Action>
@@ -124,7 +124,12 @@ void with_mask_for(int n_rows, Action action) {
 
 template <class Key>
 void sweep(const Block& block) {
-  with_mask_for(block.n_rows, [&](auto mask) { sweep_with<sizeof mask, Key>(block); });
+  with_mask_for(block.n_rows, [&](auto mask) {
+    Arena arena{block.scratch};
+    const SweepScratch<sizeof mask, Key> scratch(arena, *block.model);
+    test_conditions(block, scratch.columns);
+    sweep_trees(block, scratch.columns.conditions, scratch.trees);
+  });
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Node {
 template <class Key>
 struct Lane {
   const Node<Key>* node;
-  const Key* keys;
+  uint32_t first_key, number;
 };
 
 // A row of keys has a slot per column and one for leaves. If the block has a missing value, a
@@ -32,21 +32,24 @@ struct Lane {
 // it.
 template <class Key>
 struct Walker {
-  Key slot_mask, leaf_link, first_categorical, n_categorical;
-  int offset_shift;
+  const Key* keys;
+  size_t slot_mask, offset_shift;
+  Key leaf_link, first_categorical, n_categorical;
   const uint8_t* category_sets;
 
   template <bool Categorical>
-  FF_INLINE const Node<Key>* step(const Node<Key>* node, const Key* keys) const {
-    const Key link = node->link, slot = link & slot_mask;
+  FF_INLINE const Node<Key>* step(const Node<Key>* node, uint32_t first_key) const {
+    const Key link = node->link;
+    const uint32_t slot = uint32_t(link & slot_mask);
+    const Key key = keys[uint32_t(first_key + slot)];
     if constexpr (!Categorical) {
-      return node + Key((link >> offset_shift) + (node->threshold < keys[slot]));
+      return node + add_less(size_t(link) >> offset_shift, node->threshold, key);
     } else {
       const Key is_category = slot - first_categorical < n_categorical;
-      const Key bit = (node->threshold + keys[slot]) & (Key(0) - is_category);
+      const Key bit = (node->threshold + key) & (Key(0) - is_category);
       const Key in_set = category_sets[bit / 8] >> (bit % 8) & is_category;
-      const Key above = (node->threshold < keys[slot]) & ~is_category;
-      return node + ((link >> offset_shift) + (in_set | above));
+      const Key above = (node->threshold < key) & ~is_category;
+      return node + opaque(size_t((link >> offset_shift) + (in_set | above)));
     }
   }
 };
@@ -55,63 +58,56 @@ template <class Key>
 struct WalkScratch {
   Key* keys;
   Lane<Key>* lanes;
-  uint16_t* active;
   uint32_t* leaves;
 
   WalkScratch(Arena& arena, const Model& model, int n_rows)
       : keys(arena.take<Key>(size_t(n_rows) * widest_row(model))),
-        lanes(arena.take<Lane<Key>>(kWalkLanes + 1)),
-        active(arena.take<uint16_t>(kWalkLanes + kLanesInFlight)),
-        leaves(arena.take<uint32_t>(kWalkLanes)) {}
+        lanes(arena.take<Lane<Key>>(kWalkLanes + kLanesInFlight)),
+        leaves(arena.take<uint32_t>(kWalkLanes + 1)) {}
 
   static size_t widest_row(const Model& model) {
     return (size_t(1) << model.column_bits) + model.n_columns;
   }
 };
 
-// Moves every active lane a few steps down and returns how many are still active.
+// Moves the lanes down, keeps those that are not yet on a leaf, and returns how many those are.
 template <bool Categorical, class Key>
-FF_NOINLINE int advance_lanes(const Walker<Key> walker, Lane<Key>* lanes, uint16_t* active,
-                              int n_active) {
+FF_NOINLINE int advance_lanes(const Walker<Key> walker, Lane<Key>* lanes, int n_lanes, int n_steps,
+                              uint32_t* leaves) {
   size_t kept = 0;
-  for (int first = 0; first < n_active; first += kLanesInFlight) {
+  for (Lane<Key>*flight = lanes, *stop = lanes + n_lanes; flight < stop; flight += kLanesInFlight) {
     const Node<Key>* nodes[kLanesInFlight];
-    const Key* keys[kLanesInFlight];
     FF_UNROLL
-    for (int i = 0; i < kLanesInFlight; ++i) {
-      nodes[i] = lanes[active[first + i]].node;
-      keys[i] = lanes[active[first + i]].keys;
-    }
-    for (int step = 0; step < kStepsPerRound; ++step) {
+    for (int i = 0; i < kLanesInFlight; ++i) nodes[i] = flight[i].node;
+    FF_UNROLL_BY(1)
+    for (int step = n_steps; step; --step) {
+      // There are no registers to spare for the rows, and this keeps them in the lanes.
+      const Lane<Key>* rows = reinterpret_cast<const Lane<Key>*>(opaque(size_t(flight)));
       FF_UNROLL
       for (int i = 0; i < kLanesInFlight; ++i)
-        nodes[i] = walker.template step<Categorical>(nodes[i], keys[i]);
+        nodes[i] = walker.template step<Categorical>(nodes[i], rows[i].first_key);
+      flight = const_cast<Lane<Key>*>(rows);
     }
     FF_UNROLL
     for (int i = 0; i < kLanesInFlight; ++i) {
-      const uint16_t lane = active[first + i];
-      lanes[lane].node = nodes[i];
-      active[kept] = lane;
-      kept += nodes[i]->link != walker.leaf_link;
+      leaves[flight[i].number] = uint32_t(nodes[i]->threshold);
+      lanes[kept] = flight[i];
+      lanes[kept].node = nodes[i];
+      kept = add_less(kept, walker.leaf_link, nodes[i]->link);
     }
   }
   return int(kept);
 }
 
 template <class Key>
-void walk_lanes(const Walker<Key>& walker, const WalkScratch<Key>& scratch, int n_lanes) {
-  // The spare lane sits on a leaf, and fills the last flight.
+void walk_lanes(const Walker<Key>& walker, const WalkScratch<Key>& scratch, int n_lanes, int n_steps) {
   const Node<Key> parked = {0, walker.leaf_link};
-  scratch.lanes[kWalkLanes] = {&parked, scratch.keys};
-  for (int lane = 0; lane < n_lanes; ++lane) scratch.active[lane] = uint16_t(lane);
-  for (int n_active = n_lanes; n_active;) {
-    for (int i = 0; i < kLanesInFlight; ++i) scratch.active[n_active + i] = kWalkLanes;
-    n_active = walker.n_categorical
-                   ? advance_lanes<true>(walker, scratch.lanes, scratch.active, n_active)
-                   : advance_lanes<false>(walker, scratch.lanes, scratch.active, n_active);
+  for (; n_lanes; n_steps = kStepsPerRound) {
+    // Spare lanes that sit on a leaf fill the last flight.
+    for (int i = 0; i < kLanesInFlight; ++i) scratch.lanes[n_lanes + i] = {&parked, 0, kWalkLanes};
+    const auto advance = walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
+    n_lanes = advance(walker, scratch.lanes, n_lanes, n_steps, scratch.leaves);
   }
-  for (int lane = 0; lane < n_lanes; ++lane)
-    scratch.leaves[lane] = uint32_t(scratch.lanes[lane].node->threshold);
 }
 
 // Fills the block's rows of keys, and returns whether they need the second run.
@@ -148,28 +144,29 @@ void walk(const Block& block) {
   const ptrdiff_t row_step =
       has_missing ? WalkScratch<Key>::widest_row(model) : model.n_columns + 1;
   const Walker<Key> walker = {
-      Key((Key(1) << (model.column_bits + has_missing)) - 1),
+      scratch.keys,
+      (size_t(1) << (model.column_bits + has_missing)) - 1,
+      size_t(model.column_bits) + 1,
       Key(model.n_columns),
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
-      model.column_bits + 1,
       model.category_sets,
   };
   const Node<Key>* nodes = static_cast<const Node<Key>*>(model.nodes);
-  const int trees_at_once =
-      smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
+  const int trees_at_once = smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
   const int rows_at_once = kWalkLanes / trees_at_once;
   for (int tree = block.first_tree; tree < block.stop_tree; tree += trees_at_once) {
     const int n_trees = smaller(trees_at_once, block.stop_tree - tree);
     for (int row = 0; row < block.n_rows; row += rows_at_once) {
       const int n_rows = smaller(rows_at_once, block.n_rows - row);
-      Lane<Key>* lane = scratch.lanes;
+      uint32_t n_lanes = 0;
       for (int t = 0; t < n_trees; ++t) {
         const Node<Key>* root = nodes + model.node_starts[tree + t];
-        for (int r = 0; r < n_rows; ++r) *lane++ = {root, scratch.keys + (row + r) * row_step};
+        for (int r = row; r < row + n_rows; ++r, ++n_lanes)
+          scratch.lanes[n_lanes] = {root, uint32_t(r * row_step), n_lanes};
       }
-      walk_lanes(walker, scratch, n_trees * n_rows);
-      collect<uint32_t>(block, {tree, n_trees, row, n_rows, scratch.leaves, n_rows});
+      walk_lanes(walker, scratch, n_lanes, model.usual_depth);
+      collect<uint32_t>(block, {tree, n_trees, row, n_rows, scratch.leaves, n_rows, 1});
     }
   }
 }

@@ -9,14 +9,16 @@ from fastforest._engine.layouts.across import AcrossTables, build_across
 from fastforest._engine.layouts.splits import RankTables, read_splits
 from fastforest._engine.layouts.sweep import SweepTables, build_sweep
 from fastforest._forest import Forest
+from fastforest._forest.structure import describe_splits
 
 # Vector kernels visit every split, so on larger trees the walk always wins.
 _MOST_MEAN_LEAVES = 2048
 
 
 class Layouts(NamedTuple):
-    """Each is None if its kernel cannot take the forest. None depends on the CPU."""
+    """Tables are None if their kernel cannot take the forest. Nothing here depends on the CPU."""
 
+    mean_depth: float
     ranks: RankTables | None = None
     sweep: SweepTables | None = None
     across: AcrossTables | None = None
@@ -27,14 +29,31 @@ class Layouts(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        parts = (part for tables in self if tables for part in tables)
+        parts = (part for tables in (self.ranks, self.sweep, self.across) if tables for part in tables)
         return sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
 
 
 def build_layouts(forest: Forest) -> Layouts:
     """Derive every table that could be of use for `forest`."""
+    mean_depth = _mean_depth(forest)
     if len(forest.leaf_ids) > _MOST_MEAN_LEAVES * forest.n_trees:
-        return Layouts()
+        return Layouts(mean_depth)
     splits, ranks = read_splits(forest)
     sweep, across = build_sweep(forest, splits, ranks), build_across(forest, splits, ranks)
-    return Layouts(ranks, sweep, across) if sweep or across else Layouts()
+    return Layouts(mean_depth, ranks, sweep, across) if sweep or across else Layouts(mean_depth)
+
+
+def _mean_depth(forest: Forest) -> float:
+    """How many splits a row meets in a tree, judged from a few trees."""
+    trees = np.unique(np.linspace(0, forest.n_trees - 1, min(forest.n_trees, 5), dtype=int))
+    depths = []
+    for tree in trees:
+        nodes = forest.nodes[slice(*forest.node_starts[tree : tree + 2])]
+        _, lo, _, hi, _ = describe_splits(nodes, np.array([0, len(nodes)]), forest.column_bits)
+        weights = np.ones(len(lo) + 1)
+        if forest.leaf_weights is not None:
+            trained = forest.leaf_weights[slice(*forest.leaf_starts[tree : tree + 2])]
+            weights = trained if np.all((trained > 0) & (trained < 1e100)) else weights
+        below = np.concatenate(([0], np.cumsum(weights)))
+        depths.append((below[hi] - below[lo]).sum() / below[-1])
+    return float(np.mean(depths or 0))

@@ -21,7 +21,7 @@ _MOST_PLANES = 128
 _MOST_CODE_LANE_WORDS = 2**21
 _WINDOW = 255
 _BIAS = 128
-_PLANE, _THRESHOLD, _LO, _MID = range(4)
+_PLANE, _THRESHOLD, _LO = range(3)
 
 
 class AcrossTables(NamedTuple):
@@ -55,19 +55,14 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
     plane_window, missing_right = np.divmod(np.flatnonzero(occurs) - firsts[columns], 2)
     planes = np.column_stack([columns, plane_window * _WINDOW, missing_right * 255])
 
-    step = (
-        step_starts[splits.tree // _LANES]
-        + np.arange(len(splits.tree))
-        - splits.starts[splits.tree]
-    )
+    step = step_starts[splits.tree // _LANES] + splits.mid - 1
     lane = splits.tree % _LANES
-    steps = _zeros_on_cache_lines(n_steps * 4 * _LANES)
-    steps.reshape(n_steps, 4, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
-    place = step * 4 * _LANES + lane
+    steps = _zeros_on_cache_lines(n_steps * 3 * _LANES)
+    steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
+    place = step * 3 * _LANES + lane
     steps[place[numeric] + _PLANE * _LANES] = starts_of(occurs)[wanted]
     steps[place[numeric] + _THRESHOLD * _LANES] = threshold ^ _BIAS
     steps[place + _LO * _LANES] = splits.lo
-    steps[place + _MID * _LANES] = splits.mid
 
     code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
     for k, (chosen, sets) in enumerate(category_sets(forest, splits)):
@@ -76,7 +71,7 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
         lane_bits = np.uint64(1) << lane[chosen].astype(np.uint64)
         # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
         np.add.at(of_column.ravel(), codes * n_steps + step[chosen][which], lane_bits[which])
-    steps = steps.reshape(n_steps, 4, _LANES)
+    steps = steps.reshape(n_steps, 3, _LANES)
     return AcrossTables(steps, step_starts, planes.astype(np.int32), code_lanes)
 
 

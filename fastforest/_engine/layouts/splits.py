@@ -20,6 +20,7 @@ class RankTables(NamedTuple):
     starts: NDArray[np.int64]
     levels: NDArray[np.int32]
     counts: NDArray[np.int32]
+    """How many entries of each tree are not padding."""
 
 
 class Splits(NamedTuple):

@@ -18,8 +18,9 @@ from fastforest._forest.ragged import owners_of, starts_of
 _SPLIT = np.dtype(
     [("condition", "u4"), ("lo", "u2"), ("mid", "u2"), ("hi", "u2"), ("unused", "u2")]
 )
-_WORD_BYTES = 8
-_MOST_LEAVES = (2**16 - 1) // _WORD_BYTES
+_PLACE = 8
+_MOST_RANK_BITS = 16
+_MOST_LEAVES = (2**16 - 1) // _PLACE
 # A mask takes 64 bytes, so a thread needs at most 8 MiB for conditions, and as much for buckets.
 _MOST_MASKS = 2**17
 _MOST_SET_BYTES = 2**24
@@ -30,20 +31,20 @@ class SweepTables(NamedTuple):
 
     splits: NDArray[np.void]
     condition_starts: NDArray[np.int64]
-    numeric: NDArray[np.uint32]
+    thresholds: NDArray[np.uint16]
     member_starts: NDArray[np.int64]
     members: NDArray[np.uint32]
-    most_buckets: int
+    most_column_masks: int
     most_leaves: int
 
 
 def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTables | None:
     """None if a tree is too large, or the forest has too many distinct tests."""
     most_leaves = int(np.diff(splits.starts).max(initial=0)) + 1
-    most_buckets = int(max(ranks.counts.max(initial=0) + 1, code_counts(forest).max(initial=0)))
     if (
         most_leaves > _MOST_LEAVES
-        or max(most_buckets, ranks.counts.sum()) > _MOST_MASKS
+        or ranks.levels.max(initial=0) > _MOST_RANK_BITS
+        or max(code_counts(forest).max(initial=0), ranks.counts.sum()) > _MOST_MASKS
         or len(forest.category_sets) > _MOST_SET_BYTES
     ):
         return None
@@ -57,7 +58,11 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
     numbers = starts_of(occurs)
     condition = np.empty(len(splits.column), np.int64)
     condition[numeric] = numbers[tests]
-    numeric_conditions = (np.arange(firsts[-1]) - firsts[owners_of(firsts)] + 2)[occurs]
+    columns = owners_of(firsts)[occurs]
+    threshold, missing_right = np.divmod(np.flatnonzero(occurs) - firsts[columns], 2)
+    n_low, n_high = 1 << ranks.levels // 2, (1 << (ranks.levels + 1) // 2) + 1
+    high, low = np.divmod(threshold + 1, n_low[columns])
+    high += n_low[columns] + missing_right * n_high[columns]
     condition_starts = list(numbers[firsts])
 
     sizes, members = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
@@ -72,8 +77,9 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
         by_size = np.argsort(set_sizes, kind="stable")
         condition[chosen] = condition_starts[-1] + np.argsort(by_size)[places]
         condition_starts.append(condition_starts[-1] + len(examples))
-        sizes.append(set_sizes[by_size])
-        members.append(np.nonzero(bits[by_size])[1])
+        padding = np.arange(3) < -set_sizes[:, None] % 4
+        sizes.append((set_sizes + padding.sum(axis=1))[by_size])
+        members.append(np.minimum(np.nonzero(np.hstack([bits, padding])[by_size])[1], n_codes))
     if condition_starts[-1] > _MOST_MASKS:
         return None
 
@@ -82,13 +88,13 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
     table = np.zeros(len(order), _SPLIT)
     fields = {"condition": condition, "lo": splits.lo, "mid": splits.mid, "hi": splits.hi}
     for name, values in fields.items():
-        table[name] = values[order] * _WORD_BYTES
+        table[name] = values[order] * _PLACE
     return SweepTables(
         splits=table,
         condition_starts=np.array(condition_starts, np.int64),
-        numeric=numeric_conditions.astype(np.uint32),
+        thresholds=(np.column_stack([high, low]) * _PLACE).astype(np.uint16),
         member_starts=starts_of(np.concatenate(sizes)),
-        members=np.concatenate(members).astype(np.uint32),
-        most_buckets=most_buckets,
+        members=(np.concatenate(members) * _PLACE).astype(np.uint32),
+        most_column_masks=int(np.r_[0, n_low + 2 * n_high, code_counts(forest) + 1].max()),
         most_leaves=most_leaves,
     )

@@ -15,7 +15,7 @@ FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
   return _mm256_broadcastsi128_si256(read_as<__m128i>(bytes));
 }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm256_shuffle_epi8(table, index); }
-FF_INLINE Bytes minus_16(Bytes bytes) { return _mm256_add_epi8(bytes, _mm256_set1_epi8(-16)); }
+FF_INLINE Bytes plus(Bytes bytes, char step) { return _mm256_add_epi8(bytes, _mm256_set1_epi8(step)); }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm256_cmpgt_epi8(a, b); }
 
 FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {
@@ -27,8 +27,8 @@ FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {
 }
 
 // A leaf only ever moves right, so a maximum does for a blend.
-FF_INLINE Bytes move_where_equal(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return _mm256_max_epu8(leaf, _mm256_cmpeq_epi8(leaf, lo) & (flags & mid));
+FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return _mm256_max_epu8(leaf, _mm256_cmpeq_epi8(_mm256_max_epu8(leaf, lo), leaf) & (flags & mid));
 }
 
 template <class Sum>
@@ -40,6 +40,7 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 }  // namespace fastforest
 
 #include "shuffle_table.hpp"
+#define FF_HAS_VECTOR_SEARCH 0
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 

@@ -15,17 +15,18 @@ FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
   return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
 }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm512_shuffle_epi8(table, index); }
-FF_INLINE Bytes minus_16(Bytes bytes) { return _mm512_add_epi8(bytes, _mm512_set1_epi8(-16)); }
+FF_INLINE Bytes plus(Bytes bytes, char step) { return _mm512_add_epi8(bytes, _mm512_set1_epi8(step)); }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
 FF_INLINE Flags or_bits(Flags flags, uint64_t bits) { return _kor_mask64(flags, bits); }
 
-FF_INLINE Bytes move_where_equal(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpeq_epi8_mask(flags, leaf, lo), mid);
+FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(flags, leaf, lo), mid);
 }
 
 // Vector `i` of an array of `n_words` 32-bit words. Nothing past its end is read.
 FF_INLINE __m512i load_words(const void* words, int n_words, int i) {
   const int count = smaller(larger(n_words - 16 * i, 0), 16);
+  if (count == 16) return _mm512_loadu_si512(static_cast<const __m512i*>(words) + i);
   return _mm512_maskz_loadu_epi32(__mmask16((1u << count) - 1),
                                   static_cast<const __m512i*>(words) + i);
 }
@@ -71,8 +72,8 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
     const __m512i low = load_words(values, 2 * n_leaves, 0),
                   high = load_words(values, 2 * n_leaves, 1);
     const __m512i byte_of_lane = _mm512_setr_epi64(0, 8, 16, 24, 32, 40, 48, 56);
-#pragma GCC unroll 2
-    for (int row = 0; row < n_rows; row += 8) {
+    FF_UNROLL_BY(8)
+    for (ptrdiff_t row = 0; row < n_rows; row += 8) {
       const __m512i index =
           _mm512_srlv_epi64(_mm512_set1_epi64(read_as<int64_t>(leaves + row)), byte_of_lane);
       add_to(sums + row, _mm512_permutex2var_epi64(low, index, high));
@@ -92,7 +93,8 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
       lows[i] = _mm512_permutex2var_epi32(a, even, b);
       highs[i] = _mm512_permutex2var_epi32(a, odd, b);
     }
-    for (int row = 0; row < n_rows; row += 16) {
+    FF_UNROLL_BY(4)
+    for (ptrdiff_t row = 0; row < n_rows; row += 16) {
       const __m512i index = shuffle(repeat_16_bytes(leaves + row), byte_of_lane);
       const __m512i low = look_up_words<Vectors>(lows, index),
                     high = look_up_words<Vectors>(highs, index);
@@ -115,10 +117,57 @@ FF_INLINE bool add_from_registers(const Sum* values, int n_leaves, const uint8_t
   return false;
 }
 
+constexpr int kVectorSearchLevels = 8;
+
+// Vector `i` of an array of `count` keys, cut to their high 32 bits.
+FF_INLINE __m512i load_high_words(const uint32_t* keys, int count, int i) { return load_words(keys, count, i); }
+
+FF_INLINE __m512i load_high_words(const uint64_t* keys, int count, int i) {
+  const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+  return _mm512_permutex2var_epi32(load_words(keys, 2 * count, 2 * i), odd, load_words(keys, 2 * count, 2 * i + 1));
+}
+
+template <int Level, int Levels>
+FF_INLINE void descend(const __m512i* tree, __m512i wanted, __m512i& at, __m512i& least_not_below) {
+  constexpr int kVectors = larger((1 << Level) / 16, 1), kFirst = (1 << Level) / 16;
+  const __m512i key = look_up_words<kVectors>(tree + kFirst, at);
+  const __mmask16 left = _mm512_cmpge_epu32_mask(key, wanted);
+  least_not_below = _mm512_mask_mov_epi32(least_not_below, left, key);
+  const __m512i doubled = _mm512_add_epi32(at, at);
+  at = _mm512_mask_add_epi32(_mm512_or_si512(doubled, _mm512_set1_epi32(1)), left, at, at);
+  if constexpr (Level + 1 < Levels) descend<Level + 1, Levels>(tree, wanted, at, least_not_below);
+}
+
+// Takes searches `levels` down a tree that is held in registers; see ranks.hpp. Only the high 32
+// bits of keys are compared. Bit i of the result says that this was too few for run i of 16 keys.
+template <class Key, int Levels = kVectorSearchLevels>
+uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, int count, uint32_t* positions) {
+  if constexpr (Levels > 1) {
+    if (levels < Levels) return search_with_vectors<Key, Levels - 1>(tree_keys, levels, keys, count, positions);
+  }
+  constexpr int kVectors = larger((1 << Levels) / 16, 1);
+  __m512i tree[kVectors];
+  FF_UNROLL
+  for (int i = 0; i < kVectors; ++i) tree[i] = load_high_words(tree_keys, 1 << Levels, i);
+  uint32_t undecided = 0;
+  FF_UNROLL_BY(2)
+  for (int run = 0; run < count / 16; ++run) {
+    const __m512i wanted = load_high_words(keys + 16 * run, 16, 0);
+    __m512i at = _mm512_set1_epi32(1), least_not_below = _mm512_setzero_si512();
+    descend<0, Levels>(tree, wanted, at, least_not_below);
+    _mm512_storeu_si512(positions + 16 * run, at);
+    // Only a missing value has a high word of 0, and then its low word is 0 too.
+    if (sizeof(Key) == 8 && _mm512_mask_cmpeq_epi32_mask(_mm512_test_epi32_mask(wanted, wanted), least_not_below, wanted))
+      undecided |= 1u << run;
+  }
+  return undecided;
+}
+
 }  // namespace
 }  // namespace fastforest
 
 #include "shuffle_table.hpp"
+#define FF_HAS_VECTOR_SEARCH 1
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 

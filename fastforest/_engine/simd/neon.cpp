@@ -11,6 +11,7 @@ using Bytes = uint8x16_t;
 using Flags = uint8x16_t;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
+FF_INLINE Bytes plus(Bytes bytes, uint8_t step) { return vaddq_u8(bytes, vdupq_n_u8(step)); }
 FF_INLINE Flags greater(Bytes a, Bytes b) {
   return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
 }
@@ -20,8 +21,8 @@ FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {
   return vorrq_u8(flags, vtstq_u8(spread, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201))));
 }
 
-FF_INLINE Bytes move_where_equal(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return vbslq_u8(vandq_u8(flags, vceqq_u8(leaf, lo)), mid, leaf);
+FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return vbslq_u8(vandq_u8(flags, vcgeq_u8(leaf, lo)), mid, leaf);
 }
 
 // One lookup reaches 64 planes, and a second fills in the lanes that point past them.
@@ -48,6 +49,7 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 }  // namespace
 }  // namespace fastforest
 
+#define FF_HAS_VECTOR_SEARCH 0
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 

@@ -18,6 +18,7 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 }  // namespace
 }  // namespace fastforest
 
+#define FF_HAS_VECTOR_SEARCH 0
 #define FF_HAS_BYTE_SHUFFLE 0
 #include "../kernels/entry.hpp"
 

@@ -4,7 +4,7 @@
 // each chunk stored XORed with the one before, XORing lookups at index, index - 16, ... cancels
 // every chunk but the wanted one.
 //
-// Needs from the instruction set: Bytes, repeat_16_bytes, shuffle and minus_16.
+// Needs from the instruction set: Bytes, repeat_16_bytes, shuffle and plus.
 #pragma once
 
 namespace fastforest {
@@ -25,7 +25,7 @@ struct PlaneTable {
     Bytes found = shuffle(chunks[0], index);
     FF_UNROLL
     for (int i = 1; i < Chunks; ++i) {
-      index = minus_16(index);
+      index = plus(index, -16);
       found ^= shuffle(chunks[i], index);
     }
     return found;

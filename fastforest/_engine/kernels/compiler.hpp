@@ -1,0 +1,25 @@
+// Hints, as each compiler spells them.
+#pragma once
+
+#include <stddef.h>
+
+#if defined(__GNUC__)
+#define FF_INLINE inline __attribute__((always_inline))
+#define FF_NOINLINE __attribute__((noinline))
+#define FF_PRAGMA(words) _Pragma(#words)
+#define FF_UNROLL_BY(count) FF_PRAGMA(GCC unroll count)
+#define FF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define FF_INLINE __forceinline
+#define FF_NOINLINE __declspec(noinline)
+#define FF_UNROLL_BY(count)
+#define FF_PREFETCH(address) (void)(address)
+#endif
+#define FF_UNROLL FF_UNROLL_BY(16)
+
+// Given the choice, Clang always goes through memory, even for a value that is in a register.
+#if defined(__clang__)
+#define FF_REGISTER_OR_MEMORY "r"
+#else
+#define FF_REGISTER_OR_MEMORY "rm"
+#endif

@@ -1,0 +1,56 @@
+// Keeps table look-ups in plain instructions. Left alone, compilers gather them into vectors one
+// lane at a time, which is several times slower, and miss the add-with-carry.
+#pragma once
+
+#include "compiler.hpp"
+
+namespace fastforest {
+namespace {
+
+// The same value, with its origin hidden from the optimiser.
+template <class T>
+FF_INLINE T opaque(T value) {
+#if defined(__GNUC__) && defined(__x86_64__)
+  asm("" : "+x"(value));
+#elif defined(__GNUC__) && defined(__aarch64__)
+  asm("" : "+w"(value));
+#endif
+  return value;
+}
+
+FF_INLINE size_t opaque(size_t value) {
+#if defined(__GNUC__)
+  asm("" : "+r"(value));
+#endif
+  return value;
+}
+
+template <class T>
+FF_INLINE void write_scalar(T* target, T value) {
+  *target = sizeof(T) > sizeof(size_t) ? value : T(opaque(size_t(value)));
+}
+
+// sum + (a < b)
+template <class Key>
+FF_INLINE size_t add_less(size_t sum, Key a, Key b) {
+#if defined(__GNUC__) && defined(__x86_64__)
+  asm("cmp %2, %1\n\tadc $0, %0" : "+r"(sum) : FF_REGISTER_OR_MEMORY(a), "r"(b) : "cc");
+  return sum;
+#else
+  return opaque(sum + (a < b));
+#endif
+}
+
+// 2 * sum + (a < b)
+template <class Key>
+FF_INLINE size_t double_and_add_less(size_t sum, Key a, Key b) {
+#if defined(__GNUC__) && defined(__x86_64__)
+  asm("cmp %2, %1\n\tadc %0, %0" : "+r"(sum) : "r"(a), FF_REGISTER_OR_MEMORY(b) : "cc");
+  return sum;
+#else
+  return opaque(sum + sum + (a < b));
+#endif
+}
+
+}  // namespace
+}  // namespace fastforest
