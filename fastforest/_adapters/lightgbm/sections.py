@@ -65,7 +65,7 @@ def _end_of_trees(text: bytes) -> int:
     for line in (b"\nend of trees", b"\nfeature importances:"):
         if (found := text.rfind(line)) >= 0:
             return found + 1
-    raise ValueError("the model is cut short: it has no line 'end of trees'")
+    raise ValueError("the model is cut short or altered: it has no line 'end of trees'")
 
 
 def _read_header(lines: bytes) -> dict[str, str]:
