@@ -49,7 +49,10 @@ def _to_array(X: Any, rules: InputRules) -> NDArray[Any]:
         return array
     # The dtype that NumPy guesses for a list makes text of numbers that stand next to text, and
     # rounds huge integers otherwise than converting each item does.
-    return array if array.dtype.kind in "fcmM" else np.asarray(X, object)
+    if array.dtype.kind in "fcmMO":
+        return array
+    with np.errstate(over="ignore"):
+        return np.asarray(X, object if rules.codes_arrays else rules.dtype)
 
 
 def _check_subclass(X: NDArray[Any], rules: InputRules) -> None:

@@ -11,7 +11,7 @@ from fastforest._inputs.arrays import read_matrix
 from fastforest._inputs.categories import Labelled
 from fastforest._inputs.frames import Column, Kind, read_columns
 from fastforest._inputs.names import match_columns
-from fastforest._inputs.rows import Rows, check_shape
+from fastforest._inputs.rows import Rows, check_shape, to_readable
 
 # Up to this many cells, one copy of a frame beats handling each column.
 _FEW_CELLS = 2**15
@@ -22,9 +22,10 @@ def read_polars(X: Any, rules: InputRules) -> Rows:
     if positions is not None:
         X = X[:, positions]
     check_shape(X.shape, rules)
-    dtypes = set(X.dtypes)
-    is_small = 0 < X.height * X.width <= _FEW_CELLS
-    if is_small and dtypes <= {polars.Float32, polars.Float64} and not rules.feature_categories:
+    dtypes: set[Any] = set(map(type, X.dtypes))
+    if _is_quicker_whole(X.shape, rules) and all(
+        own.is_float() or own.is_integer() or own is polars.Boolean for own in dtypes
+    ):
         return read_matrix(X.to_numpy(), rules.dtype)
     series, dtype = X.get_columns(), rules.dtype
     # scikit-learn gets one array from polars, which holds integers only if every column fits.
@@ -36,6 +37,12 @@ def read_polars(X: Any, rules: InputRules) -> Rows:
         dtype = "float64"
     columns = [_polars_column(column, dtype) for column in series]
     return read_columns(columns, X.height, rules, dtype, lambda start, stop: X[start:stop])
+
+
+def _is_quicker_whole(shape: tuple[int, int], rules: InputRules) -> bool:
+    """Whether to let the library convert numeric columns, in which integers may become float64."""
+    rounds_alike = rules.follows_sklearn or rules.dtype == "float64"
+    return 0 < shape[0] * shape[1] <= _FEW_CELLS and rounds_alike and not rules.feature_categories
 
 
 def _polars_column(series: Any, dtype: str) -> Column:
@@ -65,10 +72,18 @@ def _polars_column(series: Any, dtype: str) -> Column:
 
 def read_pyarrow(X: Any, rules: InputRules) -> Rows:
     """`X` is a table or a record batch."""
-    positions = match_columns(X.schema.names, rules)
+    positions = None if rules.feature_names is None else match_columns(X.schema.names, rules)
     if positions is not None:
         X = X.select(positions)
-    check_shape((X.num_rows, X.num_columns), rules)
+    shape, types = (X.num_rows, X.num_columns), sys.modules["pyarrow"].types
+    check_shape(shape, rules)
+    if _is_quicker_whole(shape, rules) and all(
+        types.is_floating(own) or types.is_integer(own) or types.is_boolean(own)
+        for own in {own.id: own for own in X.schema.types}.values()
+    ):
+        vectors = [array.to_numpy(zero_copy_only=False) for array in X.columns]
+        table = [to_readable(vector, rules.dtype) for vector in vectors]
+        return Rows(shape[0], lambda a, b: tuple([vector[a:b] for vector in table]), shape[0])
     columns = [
         _pyarrow_column(name, array, rules)
         for name, array in zip(X.schema.names, X.columns, strict=True)

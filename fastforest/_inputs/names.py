@@ -14,12 +14,9 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
     expected = rules.feature_names
     if expected is None or tuple(labels) == expected:
         return None
-    names = [str(label) for label in labels]
+    names = list(map(str, labels))
     if rules.underscored_names:
         names = [name.replace(" ", "_") for name in names]
-        # An estimator's own record of its names may have kept the spaces.
-        if tuple(names) != expected:
-            expected = tuple(name.replace(" ", "_") for name in expected)
     if tuple(names) == expected:
         return None
     n_text = sum(isinstance(label, str) for label in labels)

@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import types
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fastforest._inputs import pandas_frames
+from fastforest._inputs import pandas_blocks, pandas_frames
 
 NAMES = ("a", "b c", "d", "é")
 LIBRARIES = {
@@ -38,7 +39,7 @@ def with_dtypes(frame, *dtypes):
 )
 def test_numeric_columns(fitted, source, frame, convert, dtypes, n_rows):
     X = with_dtypes(frame.sample(n_rows, replace=True, random_state=0), *dtypes)
-    fitted(source, NAMES).check(convert(X))
+    fitted(source, NAMES).check(convert(X), like=X)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,10 @@ def test_nulls_are_missing(pair_type, source, frame, convert, dtypes):
     holes = np.random.default_rng(0).random(frame.shape) < 0.2
     floats = frame.mask(holes)
     pair = pair_type.fit(source, floats, floats.fillna(-20) @ [1, 2, 9, 4])
-    pair.check(convert(with_dtypes(frame, *dtypes).mask(holes)), like=floats)
+    X = with_dtypes(frame, *dtypes).mask(holes)
+    pair.check(convert(X), like=floats)
+    many = np.arange(9000) % len(X)
+    pair.check(convert(X.iloc[many]), like=floats.iloc[many])
 
 
 def test_several_slabs_and_chunks(fitted, frame):
@@ -79,7 +83,10 @@ def test_pandas_views(fitted, source, frame):
 
 
 def test_without_pandas_internals(fitted, frame, monkeypatch):
-    monkeypatch.setattr(pandas_frames, "_blocks", pandas_frames._public_blocks)
+    def public_blocks(frame):
+        return pandas_blocks.blocks_of(types.SimpleNamespace(items=frame.items))
+
+    monkeypatch.setattr(pandas_frames, "blocks_of", public_blocks)
     for last in ("f8", "Int64", "category"):
         fitted("forest", NAMES).check(with_dtypes(frame, "f8", "i4", "f4", last))
 
@@ -105,7 +112,8 @@ def test_dates(fitted, frame):
     pair.check(frame.astype(int).astype("M8[s]"))
     mixed = frame.assign(d=datetime.datetime(2020, 1, 1))
     pair.check_error(mixed, None)
-    fitted("lightgbm", NAMES).check_error(mixed, "must be int, float or bool")
+    with pytest.raises(ValueError, match="must be int, float or bool, but X has d: datetime64"):
+        fitted("lightgbm", NAMES).predict(mixed)
 
 
 def test_bad_frames(fitted, frame, convert):

@@ -45,7 +45,9 @@ def test_arrays_and_lists(pair):
 def test_pandas(pair, first, n_copies):
     for second in ("i8", "u8", "i1", "f4", "f8", "?", "Int8", "Float32", "boolean", "Sparse[int]"):
         X = pd.DataFrame({0: [HUGE, ODD] * n_copies, 1: 1}).astype({0: first, 1: second})
-        pair.check(X)
+        # The sources that work in float64 do not read all of these dtypes.
+        is_float64 = pair.predictor._forest.inputs.dtype == "float64"
+        pair.check(X, like=X.to_numpy(float) if is_float64 and "[" in first else X)
 
 
 @pytest.mark.parametrize("source", ["forest", "histogram"])
@@ -56,10 +58,11 @@ def test_pandas_objects_and_categories(pair_type, source):
         pair.check(pd.DataFrame({0: [HUGE, ODD], 1: 1}).astype(dict(enumerate(dtypes))))
 
 
+@pytest.mark.parametrize("n_copies", [1, 9000])
 @pytest.mark.parametrize("null", [[], [None]])
-def test_polars_and_pyarrow(pair, null):
+def test_polars_and_pyarrow(pair, null, n_copies):
     for first, second in itertools.product(["i8", "u8"], ["i8", "u8", "i1", "f4", "f8", "?"]):
-        values = pa.array([HUGE, ODD, *null], pa.from_numpy_dtype(first))
+        values = pa.array([HUGE, ODD] * n_copies + null, pa.from_numpy_dtype(first))
         table = pa.table({"a": values, "b": np.ones(len(values), second)})
         pair.check(table)
         pair.check(pl.from_arrow(table))
