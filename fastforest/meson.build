@@ -12,3 +12,4 @@ configure_file(
 subdir('_forest')
 subdir('_engine')
 subdir('_adapters')
+subdir('_explain')

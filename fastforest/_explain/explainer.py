@@ -1,0 +1,136 @@
+"""`Explainer`: a forest's SHAP values, in the shapes that each library gives them."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine import Engine
+from fastforest._engine.driver import openmp_threads
+from fastforest._engine.threads import run_with_team, thread_limit
+from fastforest._explain.driver import MOST_ROWS, ShapEngine
+from fastforest._explain.tables import build_tables
+from fastforest._inputs import Rows
+
+# Work is counted in steps: one quadrature point at one split, for one row and one output.
+# Python sees Ctrl-C after each thread has done about this many, a tenth of a second's worth.
+_STEPS_PER_CALL = 2**27
+_PARALLEL_FROM_STEPS = 2**18
+_SLAB_CELLS = 2**22
+
+Iterations = tuple[int, int]
+
+
+class Explainer:
+    """Explains the raw scores of an engine's forest, on its instruction set and threads.
+
+    `iterations` is a range `(first, stop)` within the forest's iterations.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        forest = self._forest = engine.forest
+        tables = self._tables = build_tables(forest)
+        self._kernel = ShapEngine(forest, tables, engine.settings.isa)
+        steps = np.diff(forest.node_starts) // 2 * tables.rule_sizes * forest.leaf_values.shape[1]
+        self._steps_before = np.concatenate([[0], np.cumsum(steps)])
+
+    def expected_value(self, iterations: Iterations) -> float | NDArray[Any]:
+        """The mean raw score over the training data: a float, or one number per output."""
+        bases = self._bases(iterations).astype(self._forest.scoring.dtype)
+        return float(bases[0]) if len(bases) == 1 else bases
+
+    def shap_values(self, rows: Rows, iterations: Iterations) -> NDArray[Any]:
+        """Shape (rows, features), or (rows, features, outputs) for several outputs."""
+        scoring = self._forest.scoring
+        shape = (rows.n_rows, self._forest.inputs.n_features, scoring.n_outputs)
+        values = np.zeros(shape, scoring.dtype)
+        self._fill(values.transpose(0, 2, 1), rows, iterations)
+        return values[:, :, 0] if scoring.n_outputs == 1 else values
+
+    def contributions(self, rows: Rows, iterations: Iterations, *, flat: bool) -> NDArray[Any]:
+        """Each output's SHAP values followed by its expected value.
+
+        Several outputs stand side by side if `flat`, as in LightGBM, and otherwise on a middle
+        axis, as in XGBoost.
+        """
+        n_outputs, width = self._forest.scoring.n_outputs, self._forest.inputs.n_features + 1
+        values = np.zeros((rows.n_rows, n_outputs, width), self._forest.scoring.dtype)
+        self._fill(values, rows, iterations)
+        values[:, :, -1] = self._bases(iterations)
+        return values.reshape(rows.n_rows, n_outputs * width) if flat or n_outputs == 1 else values
+
+    def sparse_contributions(self, rows: Rows, iterations: Iterations, layout: str) -> Any:
+        """`contributions` as LightGBM gives them for sparse rows, in the layout "csr" or "csc".
+
+        That is one matrix, or a list with one per output.
+        """
+        from scipy import sparse
+
+        n_features, bases = self._forest.inputs.n_features, self._bases(iterations)
+        columns = np.append(self._tables.used_features, n_features)
+        parts = [[sparse.csr_matrix((0, len(columns)))] for _ in bases]
+        for _, _, slab in self._slabs(rows, iterations):
+            for output, base in enumerate(bases):
+                dense = np.column_stack([slab[:, output], np.full(len(slab), base)])
+                parts[output].append(sparse.csr_matrix(dense))
+        matrices = [
+            sparse.csr_matrix(
+                (used.data, columns[used.indices], used.indptr), (rows.n_rows, n_features + 1)
+            ).asformat(layout)
+            for used in map(sparse.vstack, parts)
+        ]
+        return matrices[0] if len(matrices) == 1 else matrices
+
+    def _trees(self, iterations: Iterations) -> tuple[int, int]:
+        starts = self._forest.iteration_starts
+        return int(starts[iterations[0]]), int(starts[iterations[1]])
+
+    def _divisor(self, iterations: Iterations) -> int:
+        scoring = self._forest.scoring
+        divides = scoring.aggregate == "mean" and not scoring.raw_is_undivided
+        return iterations[1] - iterations[0] if divides else 1
+
+    def _bases(self, iterations: Iterations) -> NDArray[np.float64]:
+        scoring, trees = self._forest.scoring, slice(*self._trees(iterations))
+        means, divisor = self._tables.tree_means[trees], self._divisor(iterations)
+        if means.shape[1] == 1:
+            sums = np.bincount(self._forest.tree_outputs[trees], means[:, 0], scoring.n_outputs)
+        else:
+            sums = means.sum(axis=0)
+        base = np.array(scoring.base or 0, scoring.dtype)
+        bases: NDArray[np.float64] = (
+            sums / divisor + base if scoring.base_last else (sums + base) / divisor
+        )
+        return bases
+
+    def _fill(self, values: NDArray[Any], rows: Rows, iterations: Iterations) -> None:
+        for start, stop, slab in self._slabs(rows, iterations):
+            values[start:stop, :, self._tables.used_features] = slab
+
+    def _slabs(
+        self, rows: Rows, iterations: Iterations
+    ) -> Iterator[tuple[int, int, NDArray[np.float64]]]:
+        """Yield `(start, stop, values)`, with values of shape (rows, outputs, used features)."""
+        n_jobs, most_threads = self.engine.n_jobs, self.engine.settings.threads
+        n_outputs, n_used = self._forest.scoring.n_outputs, len(self._tables.used_features)
+        first, stop_tree = self._trees(iterations)
+        steps = max(1, int(self._steps_before[stop_tree] - self._steps_before[first]))
+        is_serial = rows.n_rows * steps < _PARALLEL_FROM_STEPS or n_jobs == 1
+        n_threads = 1 if is_serial else thread_limit(openmp_threads(), n_jobs)
+        affordable = min(n_threads * _STEPS_PER_CALL // steps, _SLAB_CELLS // (n_outputs * n_used + 1))
+        round_of_rows = n_threads * MOST_ROWS
+        for start, stop, table in rows.slabs(max(1, affordable // round_of_rows) * round_of_rows):
+            slab = np.zeros((stop - start, n_outputs, n_used))
+            add_values = partial(self._kernel.add_values, table, rows.picked, slab)
+            n_calls = len(slab) * steps // (n_threads * _STEPS_PER_CALL) + 1
+            for trees in pairwise(first + (stop_tree - first) * i // n_calls for i in range(n_calls + 1)):
+                if is_serial:
+                    add_values(*trees, 1)
+                else:
+                    run_with_team(add_values, trees, openmp_threads(), n_jobs, most_threads)
+            slab /= self._divisor(iterations)
+            yield start, stop, slab

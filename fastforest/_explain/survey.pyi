@@ -1,0 +1,18 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def weigh_splits(
+    nodes: NDArray[np.unsignedinteger[Any]],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    leaf_weights: NDArray[np.float64],
+    leaf_values: NDArray[np.floating[Any]],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def measure_paths(
+    nodes: NDArray[np.unsignedinteger[Any]],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    column_slots: NDArray[np.int32],
+) -> tuple[NDArray[np.int32], int]: ...
