@@ -15,7 +15,7 @@ from fastforest._forest import Reading
 
 cnp.import_array()
 
-include "fastforest/_engine/binding.pxi"
+include "../_engine/binding.pxi"
 
 MOST_ROWS = kMostShapRows
 POINT_PADDING = kPointPadding
@@ -60,6 +60,7 @@ cdef class ShapEngine:
         self.positions = <int32_t*>address(forest.column_features)
         bind_forest(&self.model, forest)
         self.tables.left_shares = <double*>address(tables.left_shares)
+        self.tables.is_blank = <uint8_t*>address(tables.is_blank)
         self.tables.column_slots = <int32_t*>address(tables.column_slots)
         self.tables.rule_starts = <int32_t*>address(tables.rule_starts)
         self.tables.rule_sizes = <int32_t*>address(tables.rule_sizes)

@@ -63,14 +63,17 @@ class Explainer:
         values[:, :, -1] = self._bases(iterations)
         return values.reshape(rows.n_rows, n_outputs * width) if flat or n_outputs == 1 else values
 
-    def sparse_contributions(self, rows: Rows, iterations: Iterations, layout: str) -> Any:
-        """`contributions` as LightGBM gives them for sparse rows, in the layout "csr" or "csc".
+    def sparse_contributions(self, rows: Rows, iterations: Iterations, like: Any) -> Any:
+        """`contributions` as LightGBM gives them for `rows` from the sparse matrix `like`.
 
-        That is one matrix, or a list with one per output.
+        That is one sparse matrix, or a list with one per output.
         """
         from scipy import sparse
 
+        layout = "csc" if isinstance(like, sparse.csc_matrix) else "csr"
+        dtype = np.float64 if like.dtype == np.float64 else np.float32
         n_features, bases = self._forest.inputs.n_features, self._bases(iterations)
+        shape = (rows.n_rows, n_features + 1)
         columns = np.append(self._tables.used_features, n_features)
         parts = [[sparse.csr_matrix((0, len(columns)))] for _ in bases]
         for _, _, slab in self._slabs(rows, iterations):
@@ -79,7 +82,7 @@ class Explainer:
                 parts[output].append(sparse.csr_matrix(dense))
         matrices = [
             sparse.csr_matrix(
-                (used.data, columns[used.indices], used.indptr), (rows.n_rows, n_features + 1)
+                (used.data.astype(dtype), columns[used.indices], used.indptr), shape
             ).asformat(layout)
             for used in map(sparse.vstack, parts)
         ]
@@ -115,20 +118,22 @@ class Explainer:
         self, rows: Rows, iterations: Iterations
     ) -> Iterator[tuple[int, int, NDArray[np.float64]]]:
         """Yield `(start, stop, values)`, with values of shape (rows, outputs, used features)."""
-        n_jobs, most_threads = self.engine.n_jobs, self.engine.settings.threads
         n_outputs, n_used = self._forest.scoring.n_outputs, len(self._tables.used_features)
-        first, stop_tree = self._trees(iterations)
-        steps = max(1, int(self._steps_before[stop_tree] - self._steps_before[first]))
-        is_serial = rows.n_rows * steps < _PARALLEL_FROM_STEPS or n_jobs == 1
-        n_threads = 1 if is_serial else thread_limit(openmp_threads(), n_jobs)
-        affordable = min(n_threads * _STEPS_PER_CALL // steps, _SLAB_CELLS // (n_outputs * n_used + 1))
-        round_of_rows = n_threads * MOST_ROWS
-        for start, stop, table in rows.slabs(max(1, affordable // round_of_rows) * round_of_rows):
+        first, last = self._trees(iterations)
+        row_steps = max(1, int(self._steps_before[last] - self._steps_before[first]))
+        n_jobs, most_threads, n_threads = self.engine.n_jobs, self.engine.settings.threads, 1
+        if rows.n_rows * row_steps >= _PARALLEL_FROM_STEPS:
+            n_threads = thread_limit(openmp_threads(), n_jobs)
+        call_steps, full_blocks = n_threads * _STEPS_PER_CALL, n_threads * MOST_ROWS
+        most_rows = min(call_steps // row_steps, _SLAB_CELLS // (n_outputs * max(1, n_used)))
+        for start, stop, table in rows.slabs(max(1, most_rows // full_blocks) * full_blocks):
             slab = np.zeros((stop - start, n_outputs, n_used))
             add_values = partial(self._kernel.add_values, table, rows.picked, slab)
-            n_calls = len(slab) * steps // (n_threads * _STEPS_PER_CALL) + 1
-            for trees in pairwise(first + (stop_tree - first) * i // n_calls for i in range(n_calls + 1)):
-                if is_serial:
+            # Where even one block of rows takes too long, it goes through a few trees at a time.
+            n_calls = len(slab) * row_steps // call_steps + 1
+            cuts = (first + (last - first) * call // n_calls for call in range(n_calls + 1))
+            for trees in pairwise(cuts):
+                if n_threads == 1:
                     add_values(*trees, 1)
                 else:
                     run_with_team(add_values, trees, openmp_threads(), n_jobs, most_threads)

@@ -59,6 +59,8 @@ class TreePass {
         scratch(scratch),
         nodes(static_cast<const Key*>(model.nodes) + 2 * model.node_starts[tree]),
         left_shares(task.tables->left_shares + first_split(model, tree)),
+        is_blank(task.tables->is_blank + first_split(model, tree) * model.leaf_width + task.output -
+                 model.tree_outputs[tree]),
         column_slots(task.tables->column_slots),
         points(task.tables->points + task.tables->rule_starts[tree]),
         weights(task.tables->weights + task.tables->rule_starts[tree]),
@@ -80,11 +82,18 @@ class TreePass {
       }
       const int side = level->n_children_seen++;
       const int64_t child = level->left_child + side;
-      level->is_leaf[side] = nodes[2 * child + 1] == Key(model.n_columns);
-      if (level->is_leaf[side]) {
+      const int64_t grandchild = left_child_of(child);
+      level->is_leaf[side] = true;
+      if (grandchild == child) {
         level->leaves[side] = leaf_value(nodes[2 * child]);
         continue;
       }
+      // In a forest with many classes, most of a tree holds nothing of any one class.
+      if (is_blank[grandchild / 2 * model.leaf_width]) {
+        level->leaves[side] = 0;
+        continue;
+      }
+      level->is_leaf[side] = false;
       if (side) turn_right(*level);
       pass_down<Rows>(level->fork, n_points, side, level->reach, level[1].reach);
       open(*++level, child);
@@ -92,6 +101,11 @@ class TreePass {
   }
 
  private:
+  // A leaf is its own child.
+  FF_INLINE int64_t left_child_of(int64_t node) const {
+    return node + (nodes[2 * node + 1] >> (model.column_bits + 1));
+  }
+
   FF_INLINE double leaf_value(int64_t leaf) const {
     const int64_t at = first_value + leaf * model.leaf_width;
     return model.float32_sums ? static_cast<const float*>(model.leaf_values)[at]
@@ -101,7 +115,7 @@ class TreePass {
   FF_INLINE void open(Level& level, int64_t node) const {
     const Key threshold = nodes[2 * node], link = nodes[2 * node + 1];
     const int64_t column = link & ((Key(1) << model.column_bits) - 1);
-    level.left_child = node + (link >> (model.column_bits + 1));
+    level.left_child = left_child_of(node);
     level.n_children_seen = 0;
     level.slot = column_slots[column];
     const Level& earlier = *(level.earlier = scratch.latest[level.slot]);
@@ -119,7 +133,8 @@ class TreePass {
         goes_right[row] = Key(keys[row] > threshold) | (Key(keys[row] == 0) & missing_right);
     } else {
       const uint8_t* set = model.category_sets + threshold / 8;
-      for (int row = 0; row < Rows; ++row) goes_right[row] = set[keys[row] / 8] >> keys[row] % 8 & 1;
+      for (int row = 0; row < Rows; ++row)
+        goes_right[row] = set[keys[row] / 8] >> keys[row] % 8 & 1;
     }
     divide_rows(goes_right, share, earlier.passed_rows, level.passed_rows, level.fork.lean);
   }
@@ -159,6 +174,7 @@ class TreePass {
   const ShapScratch<Key> scratch;
   const Key* const nodes;
   const double* const left_shares;
+  const uint8_t* const is_blank;
   const int32_t* const column_slots;
   const double *const points, *const weights;
   const int n_points;
@@ -208,9 +224,9 @@ template <class Key>
 void run_with(const ShapTask& task) {
   for (int done = 0; done < task.block.n_rows;) {
     const int lanes = lanes_for(task.block.n_rows - done);
-    const auto explain = lanes == 1          ? explain_rows<Key, 1>
+    const auto explain = lanes == 1              ? explain_rows<Key, 1>
                          : lanes == kFewShapRows ? explain_rows<Key, kFewShapRows>
-                                             : explain_rows<Key, kMostShapRows>;
+                                                 : explain_rows<Key, kMostShapRows>;
     explain(task, task.block.first_row + done, smaller(lanes, task.block.n_rows - done));
     done += lanes;
   }

@@ -10,6 +10,12 @@ def weigh_splits(
     leaf_weights: NDArray[np.float64],
     leaf_values: NDArray[np.floating[Any]],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def find_blank_splits(
+    nodes: NDArray[np.unsignedinteger[Any]],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    leaf_values: NDArray[np.floating[Any]],
+) -> NDArray[np.uint8]: ...
 def measure_paths(
     nodes: NDArray[np.unsignedinteger[Any]],
     node_starts: NDArray[np.int64],

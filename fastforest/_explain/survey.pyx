@@ -1,7 +1,7 @@
 """Passes over the packed nodes that find what TreeSHAP needs to know of each tree."""
 
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
@@ -51,6 +51,35 @@ def weigh_splits(
                     weights[left] = weights[node] * shares[(root - tree) // 2 + left // 2]
                     weights[left + 1] = weights[node] - weights[left]
     return left_shares, tree_means
+
+
+def find_blank_splits(
+    const Key[:, ::1] nodes,
+    const int64_t[::1] node_starts,
+    int column_bits,
+    const floating[:, ::1] leaf_values,
+):
+    """Return, for each split and each column of `leaf_values`, whether all leaves below hold 0."""
+    cdef Py_ssize_t n_trees = node_starts.shape[0] - 1, width = leaf_values.shape[1]
+    is_blank = np.ones(((nodes.shape[0] - n_trees) // 2, width), np.uint8)
+    cdef uint8_t[:, ::1] blank = is_blank
+    cdef Py_ssize_t tree, root, node, left, first_split, split, leaf, output
+    with nogil:
+        for tree in range(n_trees):
+            root = node_starts[tree]
+            first_split = (root - tree) // 2
+            # Nodes 2i + 1 and 2i + 2 are the children of split i.
+            for node in range(node_starts[tree + 1] - root - 1, 0, -1):
+                split = first_split + (node - 1) // 2
+                left = node + (nodes[root + node, 1] >> (column_bits + 1))
+                if left == node:
+                    leaf = (root + tree) // 2 + nodes[root + node, 0]
+                    for output in range(width):
+                        blank[split, output] &= leaf_values[leaf, output] == 0
+                else:
+                    for output in range(width):
+                        blank[split, output] &= blank[first_split + left // 2, output]
+    return is_blank
 
 
 def measure_paths(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._explain.driver import POINT_PADDING
-from fastforest._explain.survey import measure_paths, weigh_splits
+from fastforest._explain.survey import find_blank_splits, measure_paths, weigh_splits
 from fastforest._forest import Forest
 from fastforest._forest.ragged import starts_of
 
@@ -17,6 +17,7 @@ class Tables(NamedTuple):
     used_features: NDArray[np.int32]
     column_slots: NDArray[np.int32]
     left_shares: NDArray[np.float64]
+    is_blank: NDArray[np.uint8]
     tree_means: NDArray[np.float64]
     """Shape (n_trees, leaf width)."""
     rule_starts: NDArray[np.int32]
@@ -42,6 +43,7 @@ def build_tables(forest: Forest) -> Tables:
         used_features=used_features,
         column_slots=column_slots,
         left_shares=left_shares,
+        is_blank=find_blank_splits(*trees, forest.leaf_values),
         tree_means=tree_means,
         rule_starts=starts_of([rule.shape[1] for rule in rules])[rule_of_tree].astype(np.int32),
         rule_sizes=rule_sizes,
@@ -55,15 +57,22 @@ def _usable_weights(forest: Forest) -> NDArray[np.float64]:
     weights, aggregate = forest.leaf_weights, forest.scoring.aggregate
     if forest.linear is not None:
         problem = "has linear leaves"
+    elif forest.scoring.base_of_rows is not None:
+        problem = "starts from the scores of another estimator, its init"
     elif aggregate not in ("sum", "mean"):
         problem = f"takes the {aggregate} of its trees instead of adding them"
     elif weights is None:
         problem = "does not record the training weights of its leaves"
-    elif not (weights.min(initial=0) >= 0 and np.isfinite(weights.sum())):
-        problem = "has a leaf whose training weight is negative or not finite"
+    elif not _are_shareable(weights):
+        problem = "has training weights that are negative or not finite"
     else:
         return weights
     raise ValueError(f"SHAP values are not available for this model: it {problem}")
+
+
+def _are_shareable(weights: NDArray[np.float64]) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(weights.min(initial=0) >= 0 and np.isfinite(weights.sum()))
 
 
 def _points_needed(most_features: NDArray[np.int32]) -> NDArray[np.int32]:

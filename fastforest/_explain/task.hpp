@@ -14,6 +14,7 @@ constexpr int kPointPadding = 8;
 // What the kernel needs beyond the Model. tables.py derives it.
 struct ShapTables {
   const double* left_shares;    // per split: the part of its training weight that went left
+  const uint8_t* is_blank;      // [split][leaf value]: whether it is 0 in all the leaves below
   const int32_t* column_slots;  // per column: its feature's place among the used features
   const int32_t* rule_starts;   // per tree: where its quadrature rule is in `points` and `weights`
   const int32_t* rule_sizes;

@@ -1,6 +1,6 @@
 # Mirrors task.hpp, which explains the fields.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from fastforest._engine.abi cimport Block, Model
 
@@ -10,6 +10,7 @@ cdef extern from "task.hpp" namespace "fastforest" nogil:
 
     struct ShapTables:
         const double* left_shares
+        const uint8_t* is_blank
         const int32_t* column_slots
         const int32_t* rule_starts
         const int32_t* rule_sizes

@@ -1,0 +1,185 @@
+"""SHAP values against LightGBM's and shap's."""
+
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from explaining import assert_close, explain, explainer_of
+from scipy import sparse
+from sklearn import ensemble, tree
+from support import assert_same_bits
+
+import fastforest
+from fastforest._engine import available_isas
+from fastforest._explain import make_explanation
+
+lightgbm = pytest.importorskip("lightgbm")
+pd = pytest.importorskip("pandas")
+shap = pytest.importorskip("shap")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(400, 7))
+X[:, 2] = rng.integers(9, size=len(X))
+X[:, 5] = 1
+y = X[:, 0] * X[:, 1] + X[:, 2] % 3 + np.sin(3 * X[:, 3]) + X[:, 6]
+labels = np.digitize(y, [0, 2])
+holed = np.where(rng.random(X.shape) < 0.2, rng.choice([0, np.nan], X.shape), X)
+holed[:, 5] = 1
+
+
+def train(target=y, data=holed, categorical=(2,), **parameters):
+    fixed = {"verbose": -1, "num_threads": 1, "min_data_in_leaf": 3, "min_data_per_group": 3}
+    dataset = lightgbm.Dataset(data, target, categorical_feature=list(categorical))
+    return lightgbm.train({**fixed, **parameters}, dataset, 6)
+
+
+def contributions(predictor, data, start=0, count=None, flat=True, **settings):
+    rows, iterations = predictor._read(data), predictor._iterations(start, count)
+    return explainer_of(predictor, **settings).contributions(rows, iterations, flat=flat)
+
+
+def explanation_of(model, data):
+    predictor = fastforest.load(model)
+    rows, iterations = predictor._read(data), predictor._iterations(0, None)
+    return make_explanation(explainer_of(predictor), data, rows, iterations)
+
+
+MULTICLASS = {"target": labels, "objective": "multiclass", "num_class": 3}
+BOOSTERS = {
+    "regression": {"num_leaves": 100},
+    "binary": {"target": y > 1, "objective": "binary"},
+    "multiclass": MULTICLASS,
+    "zero as missing": {"zero_as_missing": True},
+    "rf": {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.6},
+    "dart": {"boosting": "dart", "drop_rate": 0.5, "skip_drop": 0},
+    "goss": {"data_sample_strategy": "goss", "learning_rate": 0.9},
+    "one leaf": {"min_gain_to_split": 1e9},
+}
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_contributions_are_lightgbms(name):
+    booster, rows = train(**BOOSTERS[name]), holed[:45]
+    predictor = fastforest.load(booster)
+    for start, count in [(0, None), (2, 3), (4, 100), (100, 1)]:
+        expected = booster.predict(rows, start, count, pred_contrib=True)
+        for isa in available_isas():
+            assert_close(contributions(predictor, rows, start, count, isa=isa), expected)
+    values, base = explain(predictor, rows)
+    assert_close(values.sum(axis=1) + base, booster.predict(rows, raw_score=True))
+
+
+def test_outputs_can_have_an_axis_of_their_own():
+    booster = train(**MULTICLASS)
+    expected = booster.predict(holed, pred_contrib=True).reshape(len(X), 3, 8)
+    assert_close(contributions(fastforest.load(booster), holed, flat=False), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Converting data to scipy sparse")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "container", [sparse.csr_matrix, sparse.csc_matrix, sparse.coo_matrix, sparse.csc_array]
+)
+@pytest.mark.parametrize("name", ["regression", "multiclass", "one leaf"])
+def test_sparse_rows_get_sparse_contributions(name, container, dtype):
+    booster, data = train(**BOOSTERS[name]), container(holed[:40].astype(dtype))
+    predictor, expected = fastforest.load(booster), booster.predict(data, pred_contrib=True)
+    rows, iterations = predictor._read(data), predictor._iterations(0, None)
+    got = explainer_of(predictor).sparse_contributions(rows, iterations, data)
+    assert type(got) is type(expected)
+    pairs = zip(got, expected, strict=True) if name == "multiclass" else [(got, expected)]
+    for ours, theirs in pairs:
+        assert (type(ours), ours.dtype) == (type(theirs), theirs.dtype)
+        assert_close(ours.toarray(), theirs.toarray(), 1e-9 if dtype is np.float64 else 2e-7)
+
+
+def test_linear_leaves_are_refused():
+    with pytest.raises(ValueError, match="has linear leaves"):
+        explainer_of(fastforest.load(train(linear_tree=True)))
+
+
+few = {"n_estimators": 4, "random_state": 0}
+ESTIMATORS = {
+    "tree": (tree.DecisionTreeRegressor(random_state=0), X, y),
+    "forest with NaN": (ensemble.RandomForestRegressor(**few), holed, y),
+    "multi-output": (ensemble.ExtraTreesRegressor(**few), X, np.c_[y, labels]),
+    "binary forest": (ensemble.RandomForestClassifier(**few), X, y > 1),
+    "weighted forest": (ensemble.RandomForestClassifier(class_weight="balanced", **few), X, labels),
+    "boosting": (ensemble.GradientBoostingRegressor(subsample=0.7, **few), X, y),
+    "binary boosting": (ensemble.GradientBoostingClassifier(**few), X, y > 1),
+    "histogram": (ensemble.HistGradientBoostingRegressor(max_iter=4), holed, y),
+    "multiclass histogram": (ensemble.HistGradientBoostingClassifier(max_iter=4), holed, labels),
+}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_explanations_are_shaps(name):
+    model, data, target = ESTIMATORS[name]
+    model.fit(data, target)
+    ours, theirs = explanation_of(model, data[:40]), shap.TreeExplainer(model)(data[:40])
+    assert_close(ours.values, theirs.values)
+    assert_close(ours.base_values, theirs.base_values)
+    assert_same_bits(ours.data, theirs.data)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.BaggingRegressor(max_features=6, bootstrap_features=True, **few),
+        ensemble.GradientBoostingClassifier(**few),
+        ensemble.HistGradientBoostingClassifier(max_iter=4, categorical_features=[2]),
+        ensemble.IsolationForest(**few),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_that_shap_lacks_add_up(model):
+    predictor = fastforest.load(model.fit(X, labels))
+    values, base = explain(predictor, X)
+    assert_close(values.sum(axis=1) + base, predictor.predict(X, raw_score=True))
+    assert not values[:, 5].any()
+
+
+def test_containers_and_copies_explain_the_same():
+    predictor = fastforest.load(train())
+    expected, _ = explain(predictor, holed)
+    for data in (pd.DataFrame(holed), np.asfortranarray(holed), sparse.csr_array(holed)):
+        assert_same_bits(explain(predictor, data)[0], expected)
+    assert_same_bits(explain(pickle.loads(pickle.dumps(predictor)), holed)[0], expected)
+
+
+@pytest.mark.parametrize(("bad", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_values_that_predict_refuses_are_refused(bad, word):
+    predictor = fastforest.load(ensemble.GradientBoostingRegressor(**few).fit(X, y))
+    data = X.copy()
+    data[-1, 5] = bad
+    with pytest.raises(ValueError, match=word):
+        explain(predictor, data)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_an_explanation_has_the_columns_in_the_models_order(library):
+    frame = pd.DataFrame(X, columns=list("abcdefg"))
+    model = ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=["c"])
+    model.fit(frame, y)
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    for order in ("abcdefg", "gfedcba"):
+        explanation = explanation_of(model, make({name: frame[name].to_numpy() for name in order}))
+        assert explanation.feature_names == list("abcdefg")
+        assert_same_bits(explanation.data, X)
+        assert_same_bits(explanation.values, explanation_of(model, frame).values)
+
+
+def test_shap_can_plot_an_explanation():
+    pytest.importorskip("matplotlib").use("agg")
+    explanation = explanation_of(train(), sparse.csr_matrix(holed[:30]))
+    assert_same_bits(explanation.data, holed[:30])
+    axes = shap.plots.waterfall(explanation[0], show=False)
+    assert any("Feature 0" in label.get_text() for label in axes.figure.axes[0].get_yticklabels())
+
+
+def test_an_explanation_says_that_it_needs_shap(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shap", None)
+    with pytest.raises(ModuleNotFoundError, match="pip install shap"):
+        explanation_of(train(), X)
