@@ -140,6 +140,19 @@ def test_models_that_shap_lacks_add_up(model):
     assert not values[:, 5].any()
 
 
+def test_an_isolation_forest_is_shaps_times_the_number_of_trees():
+    model = ensemble.IsolationForest(**few).fit(X)
+    values, _ = explain(fastforest.load(model), X[:40])
+    assert_close(values / model.n_estimators, shap.TreeExplainer(model).shap_values(X[:40]))
+
+
+def test_each_target_of_a_classifier_has_a_padded_run_of_outputs():
+    model = ensemble.RandomForestClassifier(**few).fit(X, np.c_[y > 1, labels])
+    values, base = explain(fastforest.load(model), X)
+    first, second = model.predict_proba(X)
+    assert_close(values.sum(axis=1) + base, np.c_[first, np.zeros(len(X)), second])
+
+
 def test_containers_and_copies_explain_the_same():
     predictor = fastforest.load(train())
     expected, _ = explain(predictor, holed)
