@@ -23,6 +23,9 @@ def read_array(X: Any, rules: InputRules) -> Rows:
     array = X if type(X) is np.ndarray else _to_array(X, rules)
     if array.dtype.kind == "c":
         refuse_complex(array)
+    if array.ndim != 2 and array.dtype.kind in "OV" and not rules.codes_arrays:
+        # What is wrong with a dict, or a list of them, is not its shape: let NumPy say so.
+        to_floats(array, rules.dtype)
     check_shape(array.shape, rules)
     if rules.codes_arrays:
         return _read_with_categories(array, rules)

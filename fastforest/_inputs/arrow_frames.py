@@ -54,10 +54,12 @@ def _polars_column(series: Any, dtype: str) -> Column:
         kind = "category"
     is_float = own in (polars.Float32, polars.Float64)
     target = polars.Float32 if dtype == "float32" else polars.Float64
+    # Other integers stay as they are, since they may be categories that no float tells apart.
+    needs_cast = kind == "number" and not is_float and (series.has_nulls() or "128" in str(own))
 
     def read(start: int, stop: int) -> NDArray[Any] | Labelled:
         part = series.slice(start, stop - start)
-        if kind == "number" and not is_float and (part.has_nulls() or own == polars.Int128):
+        if needs_cast:
             part = part.cast(target)
         elif kind == "category" or own == polars.String:
             part = part.cast(polars.String)

@@ -73,11 +73,11 @@ def refuse_complex(values: NDArray[Any]) -> None:
 
 def to_floats(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Round to `dtype` in one step. A value that overflows becomes infinite."""
-    if values.dtype.kind in "biu":
-        return values.astype(dtype)
+    if values.dtype.kind in "biu" or values.dtype == dtype:
+        return values.astype(dtype, copy=False)
     refuse_complex(values)
     with np.errstate(over="ignore"):
-        return values.astype(dtype, copy=False)
+        return values.astype(dtype)
 
 
 def to_readable(values: NDArray[Any], dtype: str) -> NDArray[Any]:

@@ -64,9 +64,11 @@ def _by_rows(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:
     def find_entries(start: int, stop: int) -> Iterator[_Entries]:
         bounds = X.indptr[start : stop + 1]
         row_cells = np.arange(stop - start) * width
-        for chunk in chunks(int(bounds[0]), int(bounds[-1])):
+        first, last = int(bounds[0]), int(bounds[-1])
+        for chunk in chunks(first, last):
             positions = find_positions(X.indices[chunk])
-            inside = np.minimum(np.maximum(bounds, chunk.start), chunk.stop)
+            is_all = chunk.stop - chunk.start == last - first
+            inside = bounds if is_all else bounds.clip(chunk.start, chunk.stop)
             cells = row_cells.repeat(inside[1:] - inside[:-1])
             (kept,) = (positions >= 0).nonzero()
             yield _Entries(cells[kept] + positions[kept], X.data[chunk][kept])

@@ -10,6 +10,7 @@ from fastforest._forest import InputRules
 from fastforest._inputs.rows import refuse_complex, to_floats
 
 _CHUNK_ENTRIES = 2**18
+_UNSIGNED: dict[Any, Any] = {np.dtype(np.int32): np.uint32, np.dtype(np.int64): np.uint64}
 
 
 def chunks(start: int, stop: int) -> Iterator[slice]:
@@ -73,19 +74,22 @@ def check_values(values: NDArray[Any], rules: InputRules) -> None:
 
 def _check_compressed(X: Any, n_lines: int, line_length: int) -> None:
     bounds = X.indptr
-    _require(bounds.dtype.kind == "i", "indptr does not hold signed integers")
-    _require(bounds.shape == (n_lines + 1,), f"indptr does not have {n_lines + 1} items")
+    _require(bounds.dtype in _UNSIGNED, "indptr is neither int32 nor int64")
+    _require(bounds.shape == (n_lines + 1,), "the length of indptr does not fit the shape")
     _require(bounds[0] == 0, "indptr does not start at 0")
     for chunk in chunks(0, n_lines):
-        _require((bounds[chunk] <= bounds[1:][chunk]).all(), "indptr decreases")
+        _require(not np.count_nonzero(bounds[chunk] > bounds[1:][chunk]), "indptr decreases")
     _require(bounds[-1] <= min(len(X.indices), len(X.data)), "indptr points past the entries")
     _check_indices(X.indices[: bounds[-1]], line_length)
 
 
 def _check_indices(indices: NDArray[Any], size: int) -> None:
-    _require(indices.ndim == 1 and indices.dtype.kind == "i", "indices are not signed integers")
-    if len(indices):
-        _require(indices.min() >= 0 and indices.max() < size, "an index is out of bounds")
+    _require(indices.ndim == 1, "the indices are not a vector")
+    _require(indices.dtype in _UNSIGNED, "the indices are neither int32 nor int64")
+    # Read as unsigned, a negative index is larger than any valid one.
+    limit = min(size, 2 ** (8 * indices.itemsize - 1))
+    largest = int(indices.view(_UNSIGNED[indices.dtype]).max()) if len(indices) else -1
+    _require(largest < limit, "an index is out of bounds")
 
 
 def _require(holds: object, problem: str) -> None:

@@ -70,17 +70,12 @@ def test_float_columns_are_read_in_place(fitted, convert):
         assert np.shares_memory(column, X[name].to_numpy())
 
 
-def test_cells_beyond_32_bit_offsets(pair_type, tmp_path):
+def test_more_than_two_billion_sparse_cells(pair_type):
     width, n_rows = 2**15, 2**16 + 2
     train = np.zeros((2, width), "f4")
     train[1, -1] = 1
     pair = pair_type(DecisionTreeRegressor().fit(train, [0, 1]))
-    # The file is a hole, apart from its last value.
-    X = np.memmap(tmp_path / "rows", "f4", "w+", shape=(n_rows, width))
-    X[-1, -1] = 1
-    assert X.size > 2**31
-    pair.check(X[1 :: 2**12])
-    X = sparse.csr_array(([1.0], ([n_rows - 1], [width - 1])), shape=X.shape)
+    X = sparse.csr_array(([1.0], ([n_rows - 1], [width - 1])), shape=(n_rows, width))
     for form in (X, X.tocsc()):
         assert pair.predict(form).nonzero()[0].tolist() == [n_rows - 1]
 
@@ -94,6 +89,16 @@ def test_more_than_two_billion_cells(pair_type):
     X = np.lib.stride_tricks.sliding_window_view(values, 2**11)
     assert X.size > 2**31
     assert_same_bits(pair.predict(X), pair.expected(X[-2:]).repeat([len(X) - 1, 1]))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs files with holes")
+@pytest.mark.parametrize("order", "CF")
+def test_cells_more_than_two_billion_apart(pair_type, tmp_path, order):
+    side = 2**16
+    X = np.memmap(tmp_path / "hole", "f4", "w+", shape=(side, side), order=order)
+    corners = X[:: side - 1, :: side - 1]
+    corners[...] = [[0, 1], [2, 3]]
+    pair_type(DecisionTreeRegressor().fit([[0, 1], [2, 1], [2, 3]], [0, 1, 2])).check(corners)
 
 
 def test_no_library_is_imported_to_recognise_input(fitted, tmp_path):

@@ -61,6 +61,11 @@ def test_several_slabs(fitted, numbers, form):
     fitted("forest").check(form(X), like=X)
 
 
+def test_more_entries_than_are_handled_at_once(pair_type):
+    X = np.random.default_rng(0).random((700, 1000))
+    pair_type.fit("forest", X[:20], X[:20, -1]).check(sparse.csr_array(X), like=X)
+
+
 @pytest.fixture(scope="module")
 def wide(pair_type):
     """A model of a million features, and rows that hold its few used ones."""
