@@ -68,6 +68,13 @@ def test_polars_and_pyarrow(pair, null, n_copies):
         pair.check(pl.from_arrow(table))
 
 
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_32_bit_integers_next_to_narrow_floats(pair, convert):
+    for first, second in itertools.product(["i4", "u4"], ["f2", "f4"]):
+        columns = {"a": np.array([ODD], first), "b": np.ones(1, second)}
+        pair.check(convert(columns), like=np.array([[ODD, 1.0]]))
+
+
 def test_sparse_integers(pair_type):
     X = np.column_stack([STEPS.repeat(20), np.zeros(100)])
     pair_type.fit("forest", X, np.arange(100.0) // 20).check(sparse.csr_array([[HUGE, 1]]))
