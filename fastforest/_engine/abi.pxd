@@ -29,11 +29,16 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
 
     struct SweepTables:
         const SweepSplit* splits
+        const int64_t* digit_starts
         const int64_t* condition_starts
         const SweepThreshold* thresholds
         const int64_t* member_starts
         const uint32_t* members
-        int64_t most_column_masks, most_leaves
+        const int64_t* leaf_starts
+        const uint32_t* exit_nodes
+        int32_t depth_below_exits
+        int64_t most_buckets, most_leaves
+        bint splits_join_digits
 
     struct AcrossStep:
         pass
@@ -57,6 +62,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         const int64_t* category_starts
         const double* category_values
         const uint8_t* category_sets
+        const uint8_t* category_runs
         const double* linear_constants
         const int64_t* linear_starts
         const int32_t* linear_columns
@@ -69,6 +75,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         int32_t leaf_width, n_outputs, usual_depth
         Combine combine
         Rounding category_rounding
+        bint outputs_take_turns
         bint wide_keys, float32_inputs, float32_sums, refuse_nan, refuse_infinity
 
     struct Strip:

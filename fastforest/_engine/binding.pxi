@@ -1,5 +1,8 @@
 # Points the kernels' structs at NumPy arrays. Callers keep the arrays alive.
 
+from fastforest._engine.layouts import TOP_DEPTH
+
+
 cdef inline void* address(cnp.ndarray array) noexcept:
     return cnp.PyArray_DATA(array)
 
@@ -14,6 +17,7 @@ cdef int bind_forest(Model* model, forest) except -1:
     model.category_starts = <int64_t*>address(forest.category_starts)
     model.category_values = <double*>address(forest.category_values)
     model.category_sets = <uint8_t*>address(forest.category_sets)
+    model.category_runs = <uint8_t*>address(forest.category_runs)
     if linear is not None:
         model.linear_constants = <double*>address(linear.constants)
         model.linear_starts = <int64_t*>address(linear.starts)
@@ -30,6 +34,8 @@ cdef int bind_forest(Model* model, forest) except -1:
     model.combine = {"sum": kAdd, "mean": kAdd, "min": kMin, "max": kMax}[scoring.aggregate]
     roundings = {"none": kNoRounding, "trunc": kTrunc, "floor": kFloor}
     model.category_rounding = roundings[inputs.category_rounding]
+    turns = np.arange(forest.n_trees) % scoring.n_outputs
+    model.outputs_take_turns = np.array_equal(forest.tree_outputs, turns)
     model.wide_keys = forest.nodes.dtype == np.uint64
     model.float32_inputs = inputs.dtype == "float32"
     model.float32_sums = scoring.dtype == "float32"
@@ -47,11 +53,17 @@ cdef int bind_layouts(Model* model, layouts) except -1:
         model.ranks.levels = <int32_t*>address(ranks.levels)
     if sweep is not None:
         model.sweep.splits = <SweepSplit*>address(sweep.splits)
+        model.sweep.splits_join_digits = sweep.splits_join_digits
+        model.sweep.digit_starts = <int64_t*>address(sweep.digit_starts)
         model.sweep.condition_starts = <int64_t*>address(sweep.condition_starts)
         model.sweep.thresholds = <SweepThreshold*>address(sweep.thresholds)
         model.sweep.member_starts = <int64_t*>address(sweep.member_starts)
         model.sweep.members = <uint32_t*>address(sweep.members)
-        model.sweep.most_column_masks = sweep.most_column_masks
+        model.sweep.leaf_starts = <int64_t*>address(sweep.leaf_starts)
+        if len(sweep.exit_nodes):
+            model.sweep.exit_nodes = <uint32_t*>address(sweep.exit_nodes)
+            model.sweep.depth_below_exits = max(1, model.usual_depth - TOP_DEPTH)
+        model.sweep.most_buckets = sweep.most_buckets
         model.sweep.most_leaves = sweep.most_leaves
     if across is not None:
         model.across.steps = <AcrossStep*>address(across.steps)

@@ -22,6 +22,7 @@ cdef struct Scratch:
     char* aligned
     size_t sums_bytes, thread_bytes
     int64_t block_rows
+    char on_stack[16384]     # enough for a few rows, where malloc would show
 
 
 cdef inline int64_t divide_up(int64_t n, int64_t step) noexcept nogil:
@@ -49,9 +50,13 @@ cdef inline bint allocate(
     scratch.block_rows = block_rows
     scratch.sums_bytes = round_up(block_rows, kRowPadding) * job.prototype.model.n_outputs * 8
     scratch.thread_bytes = scratch.sums_bytes + for_kernel
-    scratch.allocation = malloc(n_threads * scratch.thread_bytes + 64)
-    scratch.aligned = <char*>((<size_t>scratch.allocation + 63) // 64 * 64)
-    return scratch.allocation != NULL
+    cdef size_t size = n_threads * scratch.thread_bytes + 64
+    cdef void* memory = scratch.on_stack
+    scratch.allocation = NULL
+    if size > sizeof(scratch.on_stack):
+        memory = scratch.allocation = malloc(size)
+    scratch.aligned = <char*>((<size_t>memory + 63) // 64 * 64)
+    return memory != NULL
 
 
 cdef inline Block make_block(
@@ -91,11 +96,12 @@ cdef int run_block(
 cdef int run_by_rows(
     const Job* job, int64_t first_row, int64_t n_rows, int n_threads
 ) noexcept nogil:
-    cdef int64_t most_rows = kSweepRows if n_rows >= job.sweep_from else job.rows_per_block
+    cdef bint only_sweeps = n_rows >= job.sweep_from and not job.prototype.model.sweep.exit_nodes
+    cdef int64_t most_rows = kSweepRows if only_sweeps else job.rows_per_block
     cdef int64_t block_rows = min(n_rows, most_rows), stop_row = first_row + n_rows
     cdef int64_t index, n_blocks = divide_up(n_rows, block_rows)
-    if n_threads > 1 and n_blocks < 8 * n_threads:
-        # With so few blocks, one too many would keep the other threads waiting.
+    if not only_sweeps or 1 < n_threads and n_blocks < 8 * n_threads:
+        # Equal blocks, so that no thread waits, and no tree is loaded for just a few rows.
         block_rows = divide_up(n_rows, round_up(n_blocks, n_threads))
         n_blocks = divide_up(n_rows, block_rows)
     cdef Scratch scratch
@@ -106,7 +112,7 @@ cdef int run_by_rows(
         for index in range(n_blocks):
             outcome |= run_block(job, &scratch, 0, first_row + index * block_rows, stop_row)
     else:
-        for index in prange(n_blocks, num_threads=n_threads, schedule="dynamic"):
+        for index in prange(n_blocks, num_threads=n_threads, schedule="guided"):
             outcome |= run_block(
                 job, &scratch, threadid(), first_row + index * block_rows, stop_row
             )

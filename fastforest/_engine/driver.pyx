@@ -25,6 +25,7 @@ include "machine.pxi"
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 @cython.auto_pickle(False)
 cdef class Call:
     """Owns a job's memory, which a helper thread may still use after the caller is interrupted."""
@@ -89,7 +90,9 @@ cdef class Engine:
         kernel_of = {"walk": kWalk, "across": kAcross}
         self.blank_job.small_batch_kernel = kernel_of[settings.small_batch_kernel]
         self.blank_job.sweep_from = settings.sweep_from
-        self.blank_job.rows_per_block = settings.rows_per_block
+        # The walk finds a block's keys by 32-bit offsets.
+        most_rows = 2**30 // (3 * forest.n_columns + 1)
+        self.blank_job.rows_per_block = min(settings.rows_per_block, most_rows)
         self.parallel_rows_from = settings.parallel_rows_from
         self.parallel_trees_from = settings.parallel_trees_from
         self.rows_per_slab = settings.rows_per_slab

@@ -12,8 +12,13 @@ elif host_machine.cpu_family() == 'x86_64' and cpp.get_argument_syntax() == 'gcc
   endforeach
 endif
 
-# GCC 12 warns about its own intrinsics.
-kernel_flags = cpp.get_supported_arguments('-fno-math-errno', '-Wno-maybe-uninitialized')
+# No result changes: the first two only let loops with comparisons vectorise, and the third
+# stops GCC 12 warning about its own intrinsics.
+kernel_flags = cpp.get_supported_arguments(
+  '-fno-math-errno',
+  '-fno-trapping-math',
+  '-Wno-maybe-uninitialized',
+)
 isa_libraries = []
 built = []
 foreach isa, flags : isa_flags

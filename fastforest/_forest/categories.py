@@ -72,4 +72,8 @@ def _know_categories(
     filled = whole & (gaps <= _LONGEST_FILLED_GAP) & (np.diff(columns, append=-1) == 0)
     starts = starts_of(np.where(filled, gaps, 1).astype(np.int64))
     owners = owners_of(starts)
-    return columns[owners], values[owners] + (np.arange(len(owners)) - starts[owners]), starts[places]
+    return (
+        columns[owners],
+        values[owners] + (np.arange(len(owners)) - starts[owners]),
+        starts[places],
+    )

@@ -35,6 +35,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._forest.input_rules import InputRules
+from fastforest._forest.ragged import owners_of
 from fastforest._forest.scoring import Scoring
 from fastforest._forest.task import Task
 from fastforest._forest.validate import validate
@@ -131,6 +132,16 @@ class Forest:
     def leaf_starts(self) -> NDArray[np.int64]:
         """Tree t owns leaves `leaf_starts[t]:leaf_starts[t + 1]`."""
         return (self.node_starts + np.arange(len(self.node_starts))) // 2
+
+    @cached_property
+    def category_runs(self) -> NDArray[np.bool_]:
+        """Whether each categorical column knows a run of consecutive, small integers."""
+        values, starts = self.category_values, self.category_starts
+        columns = owners_of(starts)
+        expected = np.round(values[starts[columns]]) + (np.arange(len(values)) - starts[columns])
+        strays = (values != expected) | (np.abs(values) > 2**29)
+        runs: NDArray[np.bool_] = np.bincount(columns, strays, len(starts) - 1) == 0
+        return runs & (np.diff(starts) > 0)
 
     @property
     def used_features(self) -> NDArray[np.int32]:

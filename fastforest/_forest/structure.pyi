@@ -11,5 +11,8 @@ def check_trees(
     n_set_bits: int,
 ) -> None: ...
 def describe_splits(
-    nodes: NDArray[np.unsignedinteger[Any]], node_starts: NDArray[np.int64], column_bits: int
-) -> NDArray[np.int32]: ...
+    nodes: NDArray[np.unsignedinteger[Any]],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    most_depth: int = 0,
+) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.uint32]]: ...

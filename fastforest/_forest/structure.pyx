@@ -96,40 +96,49 @@ def check_trees(
         raise ValueError(f"invalid model: in tree {tree}, {FAULTS[fault]}")
 
 
-def describe_splits(const Key[:, ::1] nodes, const int64_t[::1] node_starts, int column_bits):
-    """Return the rows (node, lo, mid, hi, depth) for all splits, tree by tree, in pre-order.
+def describe_splits(
+    const Key[:, ::1] nodes, const int64_t[::1] node_starts, int column_bits, int most_depth=0
+):
+    """List the splits tree by tree, parents first, treating nodes at `most_depth` as leaves.
 
-    A split has leaves `lo:mid` of its tree on its left and `mid:hi` on its right.
+    Returns the rows (node, lo, mid, hi, depth), where each tree's leaves start, and the leaves'
+    nodes. A split has leaves `lo:mid` of its tree on its left and `mid:hi` on its right.
     """
-    cdef Py_ssize_t n_trees = node_starts.shape[0] - 1
-    described = np.empty((5, (nodes.shape[0] - n_trees) // 2), np.int32)
+    sizes = np.diff(node_starts) // 2
+    if most_depth:
+        sizes = np.minimum(sizes, 2**<object>most_depth - 1)
+    cdef Py_ssize_t n_trees = len(sizes), most_splits = sizes.sum()
+    described = np.empty((5, most_splits), np.int32)
+    leaf_starts = np.zeros(n_trees + 1, np.int64)
+    leaf_nodes = np.empty(most_splits + n_trees, np.uint32)
     cdef int32_t[:, ::1] out = described
-    cdef int32_t[:, ::1] span = np.empty((np.diff(node_starts).max(initial=0), 3), np.int32)
-    cdef Py_ssize_t tree, root, size, node, left, split, first_split = 0
+    cdef int64_t[::1] starts = leaf_starts
+    cdef uint32_t[::1] leaves = leaf_nodes
+    # The splits above the current node. `mid` is 0 until a split's left side is done.
+    cdef int64_t[::1] path = np.empty(sizes.max(initial=0) + 1, np.int64)
+    cdef Py_ssize_t tree, node, depth, split = 0, n_leaves, parent
     cdef int shift = column_bits + 1
     with nogil:
         for tree in range(n_trees):
-            root = node_starts[tree]
-            size = node_starts[tree + 1] - root
-            # Children follow their parent: spans are gathered backwards, depths forwards.
-            for node in range(size - 1, -1, -1):
-                left = node + (nodes[root + node, 1] >> shift)
-                if left == node:
-                    span[node, 0] = nodes[root + node, 0]
-                    span[node, 1] = span[node, 0] + 1
-                else:
-                    span[node, 0] = span[left, 0]
-                    span[node, 1] = span[left + 1, 1]
-            span[0, 2] = 0
-            for node in range(size):
-                left = node + (nodes[root + node, 1] >> shift)
-                if left != node:
-                    span[left, 2] = span[left + 1, 2] = span[node, 2] + 1
-                    split = first_split + left // 2
-                    out[0, split] = root + node
-                    out[1, split] = span[node, 0]
-                    out[2, split] = span[left, 1]
-                    out[3, split] = span[node, 1]
-                    out[4, split] = span[node, 2]
-            first_split += size // 2
-    return described
+            node, depth, n_leaves = node_starts[tree], 0, 0
+            while True:
+                if nodes[node, 1] >> shift and (depth < most_depth or not most_depth):
+                    out[0, split], out[1, split] = node, n_leaves
+                    out[2, split], out[4, split] = 0, depth
+                    path[depth] = split
+                    node += nodes[node, 1] >> shift
+                    depth += 1
+                    split += 1
+                    continue
+                leaves[starts[tree] + n_leaves] = node
+                n_leaves += 1
+                while depth and out[2, path[depth - 1]]:
+                    depth -= 1
+                    out[3, path[depth]] = n_leaves
+                if not depth:
+                    break
+                parent = path[depth - 1]
+                out[2, parent] = n_leaves
+                node = out[0, parent] + (nodes[out[0, parent], 1] >> shift) + 1
+            starts[tree + 1] = starts[tree] + n_leaves
+    return described[:, :split], leaf_starts, leaf_nodes[: split + n_trees]

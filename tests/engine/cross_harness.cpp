@@ -37,16 +37,18 @@ int main(int, char** arguments) {
   Model m = {};
   Table table = {};
   Block block = {};
+  m.outputs_take_turns = true;
   m.missing_value = __builtin_nan("");
-  read_arrays(m.nodes, m.node_starts, m.leaf_starts, m.leaf_values, m.tree_outputs, m.category_starts,
-              m.category_values, m.category_sets, table.positions, table.first.data);
+  read_arrays(m.nodes, m.node_starts, m.leaf_starts, m.leaf_values, m.tree_outputs,
+              m.category_starts, m.category_values, m.category_sets, m.category_runs,
+              table.positions, table.first.data);
   read_numbers(m.n_columns, m.first_zero_missing, m.first_categorical, m.column_bits, m.leaf_width,
                m.n_outputs, m.wide_keys, m.float32_inputs, m.float32_sums, block.stop_tree,
                block.n_rows, table.width);
   read_arrays(m.ranks.keys, m.ranks.starts, m.ranks.levels);
-  read_arrays(m.sweep.splits, m.sweep.condition_starts, m.sweep.thresholds, m.sweep.member_starts,
-              m.sweep.members);
-  read_numbers(m.sweep.most_column_masks, m.sweep.most_leaves);
+  read_arrays(m.sweep.splits, m.sweep.digit_starts, m.sweep.condition_starts, m.sweep.thresholds,
+              m.sweep.member_starts, m.sweep.members, m.sweep.leaf_starts);
+  read_numbers(m.sweep.most_buckets, m.sweep.most_leaves, m.sweep.splits_join_digits);
   read_arrays(m.across.steps, m.across.step_starts, m.across.planes, m.across.code_lanes);
   read_numbers(m.across.n_planes, m.across.n_steps);
 

@@ -65,12 +65,38 @@ def test_columns_with_thousands_of_thresholds():
     assert predictor._engine.layouts.ranks.counts[0] > 2000
 
 
+@pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
+def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
+    forest = random_forest(n_trees=140, readings=readings, n_outputs=2)
+    huge = random_forest(n_trees=1, n_leaves=8300).trees
+    predictor = check(forest._replace(trees=huge + forest.trees[1:]), 1100)
+    assert len(predictor._engine.layouts.sweep.exit_nodes) > 140
+
+
+@pytest.mark.parametrize("rounding", ["none", "trunc", "floor"])
+@pytest.mark.parametrize("scale", [1, -1, 0.5, 30, 2.0**32])
+def test_categories_that_are_sparse_negative_or_fractional(scale, rounding):
+    forest = random_forest(readings=(Reading.CATEGORY,), inputs={"category_rounding": rounding})
+    forest = forest._replace(sets=[members * scale for members in forest.sets])
+    X = np.vstack([forest.rows(100), forest.rows(300).round().clip(-99, 99) * scale])
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+
+
+def test_trees_may_feed_the_outputs_in_any_order():
+    forest = random_forest(n_trees=8, n_outputs=3)
+    check(forest._replace(tree_outputs=np.array([0, 0, 2, 2, 1, 1, 0, 2])))
+
+
+def test_more_trees_than_are_crossed_at_once():
+    check(random_forest(n_trees=700, n_leaves=3, n_outputs=3), 37)
+
+
 def test_a_tree_thousands_of_levels_deep():
     check(random_forest(n_trees=1, n_leaves=9000, chain=True), 50)
 
 
 def test_float32_forests_take_wide_nodes_when_the_link_overflows():
-    predictor = check(random_forest(n_trees=1, n_leaves=40_000, n_features=100_000), 3)
+    predictor = check(random_forest(n_trees=1, n_leaves=23_000, n_features=10**6), 3)
     assert predictor._forest.nodes.dtype == np.uint64
 
 

@@ -49,10 +49,10 @@ def describe(predictor, X):
         *(forest.nodes, forest.node_starts, forest.leaf_starts),
         *(forest.leaf_values, forest.tree_outputs),
         *(forest.category_starts, forest.category_values, forest.category_sets),
-        *(forest.column_features, X, np.array(numbers, np.int64)),
+        *(forest.category_runs, forest.column_features, X, np.array(numbers, np.int64)),
         *ranks[:3],
-        *sweep[:-2],
-        np.array(sweep[-2:], np.int64),
+        *sweep[:-4],
+        np.array(sweep[-3:], np.int64),
         *across,
         np.array([len(across.planes), len(across.steps)], np.int64),
     ]

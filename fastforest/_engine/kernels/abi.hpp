@@ -24,23 +24,30 @@ struct RankTables {
 };
 
 // The sweep's tables give the place of a mask as 8 times its index, which suits x86 addressing.
+// A split's condition is masks[high] or, if `splits_join_digits`, joins masks[high] and masks[low].
 struct SweepSplit {
-  uint32_t condition;
+  uint32_t high, low;
   uint16_t lo, mid, hi, unused;
 };
 
-// The masks of the two digits of the least rank that goes right.
 struct SweepThreshold {
-  uint16_t high, low;
+  uint32_t high, low;
 };
 
+// The masks of a block are: an empty one, every numeric column's digits, then the conditions.
 struct SweepTables {
-  const SweepSplit* splits;  // tree by tree, parents first
-  const int64_t* condition_starts;  // per column
+  const SweepSplit* splits;          // tree by tree, parents first
+  const int64_t* digit_starts;       // per numeric column
+  const int64_t* condition_starts;   // per column
   const SweepThreshold* thresholds;  // per numeric condition
-  const int64_t* member_starts;  // per categorical condition
-  const uint32_t* members;  // the masks of the codes that go right, in fours
-  int64_t most_column_masks, most_leaves;
+  const int64_t* member_starts;      // per categorical condition
+  const uint32_t* members;           // the buckets of the codes that go right, in fours
+  // Of a deep forest only the tops are swept, and their leaves are exits to the walk.
+  const int64_t* leaf_starts;
+  const uint32_t* exit_nodes;  // null if whole trees are swept
+  int32_t depth_below_exits;
+  int64_t most_buckets, most_leaves;
+  bool splits_join_digits;
 };
 
 // Thresholds and plane values are stored less 128, because AVX2 only compares signed bytes.
@@ -70,6 +77,7 @@ struct Model {
   const int64_t* category_starts;
   const double* category_values;
   const uint8_t* category_sets;
+  const uint8_t* category_runs;    // whether a column's categories are consecutive integers
   const double* linear_constants;  // null without linear leaves
   const int64_t* linear_starts;
   const int32_t* linear_columns;
@@ -83,6 +91,7 @@ struct Model {
   int32_t usual_depth;  // how far the walk goes before it first looks for lanes that are done
   Combine combine;
   Rounding category_rounding;
+  bool outputs_take_turns;  // tree t adds to output t % n_outputs
   bool wide_keys, float32_inputs, float32_sums, refuse_nan, refuse_infinity;
 };
 

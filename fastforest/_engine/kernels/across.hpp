@@ -19,6 +19,8 @@ namespace {
 constexpr int kMostPlanes = 128;
 // Rows that share one reading of a group's steps and leaf values.
 constexpr int kAcrossRows = 16;
+// Trees whose leaves are found before any is added.
+constexpr int kAcrossTrees = 5 * kAcrossLanes;
 
 template <class Key>
 struct AcrossScratch {
@@ -32,7 +34,7 @@ struct AcrossScratch {
     keys = arena.take<Key>(kAcrossRows * size_t(model.n_columns));
     ranks = arena.take<uint32_t>(kAcrossRows * size_t(model.first_categorical));
     planes = arena.take<uint8_t>(rows * kMostPlanes);
-    leaves = arena.take<uint8_t>(rows * kAcrossLanes);
+    leaves = arena.take<uint8_t>(rows * kAcrossTrees);
     category_lanes = arena.take<uint64_t>(has_categories(model) ? rows * model.across.n_steps : 0);
   }
 };
@@ -43,20 +45,25 @@ FF_INLINE uint8_t plane_value(const AcrossPlane& plane, int rank) {
 }
 
 template <class Key>
-void fill_category_lanes(const Model& model, const Key* codes, int code_step, uint64_t* __restrict lanes) {
+void fill_category_lanes(const Model& model, const Key* codes, int code_step,
+                         uint64_t* __restrict lanes) {
   const int64_t n_steps = model.across.n_steps;
   for (int k = 0; k < model.n_columns - model.first_categorical; ++k) {
-    const int64_t code = model.category_starts[k] + 2 * k + codes[(model.first_categorical + k) * code_step];
+    const int64_t code =
+        model.category_starts[k] + 2 * k + codes[(model.first_categorical + k) * code_step];
     const uint64_t* of_code = model.across.code_lanes + code * n_steps;
-    for (int64_t step = 0; step < n_steps; ++step) lanes[step] = of_code[step] | (k ? lanes[step] : 0);
+    for (int64_t step = 0; step < n_steps; ++step)
+      lanes[step] = of_code[step] | (k ? lanes[step] : 0);
   }
 }
 
 template <class Key>
-FF_NOINLINE void prepare_row(const Block& block, int row, int slot, const AcrossScratch<Key>& scratch) {
+FF_NOINLINE void prepare_row(const Block& block, int row, int slot,
+                             const AcrossScratch<Key>& scratch) {
   const Model& model = *block.model;
   const AcrossTables tables = model.across;
-  load_keys<Key>(model, *block.table, {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
+  load_keys<Key>(model, *block.table,
+                 {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
   rank_row(model, scratch.keys, scratch.ranks);
   const uint32_t* ranks = scratch.ranks;
   uint8_t* planes = scratch.planes + slot * kMostPlanes;
@@ -67,10 +74,13 @@ FF_NOINLINE void prepare_row(const Block& block, int row, int slot, const Across
 
 // The same for several rows, which can be searched for side by side.
 template <class Key>
-FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows, const AcrossScratch<Key> scratch) {
+FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows,
+                              const AcrossScratch<Key> scratch) {
   const Model& model = *block.model;
   const AcrossTables tables = model.across;
-  load_keys<Key>(model, *block.table, {block.first_row + first, n_rows, 0, model.n_columns, scratch.keys, 1, kAcrossRows});
+  load_keys<Key>(
+      model, *block.table,
+      {block.first_row + first, n_rows, 0, model.n_columns, scratch.keys, 1, kAcrossRows});
   for (int column = 0; column < model.first_categorical; ++column) {
     const SearchTree<Key> tree(model, column);
     uint32_t* ranks = scratch.ranks + column * kAcrossRows;
@@ -87,28 +97,8 @@ FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows, const A
     for (int row = 0; row < n_rows; ++row) scratch.planes[row * kMostPlanes + i] = values[row];
   }
   for (int row = 0; row < n_rows; ++row)
-    fill_category_lanes(model, scratch.keys + row, kAcrossRows, scratch.category_lanes + row * tables.n_steps);
-}
-
-template <int Chunks, bool Categorical>
-FF_INLINE void cross_group(const AcrossStep* steps, int64_t n_steps, const PlaneTable<Chunks> planes,
-                           const uint64_t* category_lanes, uint8_t* leaves) {
-  constexpr int kParts = kAcrossLanes / kVectorBytes;
-  Bytes leaf[kParts] = {}, number = {};
-  FF_UNROLL_BY(2)
-  for (int64_t at = 0; at < n_steps; ++at) {
-    const AcrossStep& step = steps[at];
-    number = plus(number, 1);
-    FF_UNROLL
-    for (int part = 0; part < kParts; ++part) {
-      const int lane = part * kVectorBytes;
-      Flags right = greater(planes.lookup(load_bytes(step.plane + lane)), load_bytes(step.threshold + lane));
-      if (Categorical) right = or_bits(right, category_lanes[at] >> lane);
-      leaf[part] = move_where_at_least(right, leaf[part], load_bytes(step.lo + lane), number);
-    }
-  }
-  FF_UNROLL
-  for (int part = 0; part < kParts; ++part) write_as(leaves + part * kVectorBytes, leaf[part]);
+    fill_category_lanes(model, scratch.keys + row, kAcrossRows,
+                        scratch.category_lanes + row * tables.n_steps);
 }
 
 struct PreparedRows {
@@ -118,19 +108,63 @@ struct PreparedRows {
   uint8_t* leaves;
 };
 
+// Takes `Rows` rows, from `row` on, through one group of trees.
+template <int Rows, int Chunks, bool Categorical>
+FF_INLINE void cross_group(const AcrossTables& tables, int group, const PreparedRows& rows, int row,
+                           uint8_t* leaves) {
+  constexpr int kParts = kAcrossLanes / kVectorBytes;
+  PlaneTable<Chunks> planes[Rows];
+  FF_UNROLL
+  for (int i = 0; i < Rows; ++i) planes[i].load(rows.planes + (row + i) * kMostPlanes);
+  Bytes leaf[Rows][kParts] = {}, number = {};
+  const AcrossStep* step = tables.steps + tables.step_starts[group];
+  const uint64_t* category_lanes =
+      rows.category_lanes + (Categorical ? row * tables.n_steps + tables.step_starts[group] : 0);
+  FF_UNROLL_BY(2)
+  for (const AcrossStep* stop = tables.steps + tables.step_starts[group + 1]; step < stop; ++step) {
+    number = plus(number, 1);
+    FF_UNROLL
+    for (int lane = 0; lane < kAcrossLanes; lane += kVectorBytes) {
+      const Bytes plane = load_bytes(step->plane + lane),
+                  threshold = load_bytes(step->threshold + lane);
+      const Bytes lo = load_bytes(step->lo + lane);
+      FF_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        Flags right = greater(planes[i].lookup(plane), threshold);
+        if (Categorical) right = or_bits(right, category_lanes[i * tables.n_steps] >> lane);
+        Bytes& at = leaf[i][lane / kVectorBytes];
+        at = move_where_at_least(right, at, lo, number);
+      }
+    }
+    category_lanes += Categorical;
+  }
+  FF_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    FF_UNROLL
+    for (int part = 0; part < kParts; ++part)
+      write_as(leaves + (row + i) * kAcrossTrees + part * kVectorBytes, leaf[i][part]);
+  }
+}
+
 template <int Chunks, bool Categorical>
 FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
+  // Several rows share the reading and decoding of a step, if the registers can hold their planes.
+  constexpr int kRows = kVectorBytes < 64 ? 1 : Chunks <= 4 ? 4 : 2;
   const AcrossTables tables = block.model->across;
-  for (int group = block.first_tree / kAcrossLanes; group * kAcrossLanes < block.stop_tree; ++group) {
-    const int64_t start = tables.step_starts[group], n_steps = tables.step_starts[group + 1] - start;
-    for (int row = 0; row < rows.count; ++row) {
-      cross_group<Chunks, Categorical>(tables.steps + start, n_steps, PlaneTable<Chunks>(rows.planes + row * kMostPlanes),
-                                       rows.category_lanes + (Categorical ? row * tables.n_steps + start : 0),
-                                       rows.leaves + row * kAcrossLanes);
+  for (int first = block.first_tree; first < block.stop_tree;) {
+    const int first_group = first / kAcrossLanes;
+    const int stop = smaller(block.stop_tree, first_group * kAcrossLanes + kAcrossTrees);
+    for (int group = first_group; group * kAcrossLanes < stop; ++group) {
+      uint8_t* leaves = rows.leaves + (group - first_group) * kAcrossLanes;
+      int row = 0;
+      for (; kRows > 1 && row + kRows <= rows.count; row += kRows)
+        cross_group<kRows, Chunks, Categorical>(tables, group, rows, row, leaves);
+      for (; row < rows.count; ++row)
+        cross_group<1, Chunks, Categorical>(tables, group, rows, row, leaves);
     }
-    const int first = larger(block.first_tree, group * kAcrossLanes);
-    const int stop = smaller(block.stop_tree, (group + 1) * kAcrossLanes);
-    collect<uint8_t>(block, {first, stop - first, rows.first, rows.count, rows.leaves + first % kAcrossLanes, 1, kAcrossLanes});
+    collect<uint8_t>(block, {first, stop - first, rows.first, rows.count,
+                             rows.leaves + first % kAcrossLanes, 1, kAcrossTrees});
+    first = stop;
   }
 }
 
@@ -138,9 +172,11 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
 template <int Chunks = 1>
 void cross_with_table(const Block& block, const PreparedRows& rows) {
   if constexpr (16 * Chunks < kMostPlanes) {
-    if (block.model->across.n_planes > 16 * Chunks) return cross_with_table<Chunks + 1>(block, rows);
+    if (block.model->across.n_planes > 16 * Chunks)
+      return cross_with_table<Chunks + 1>(block, rows);
   }
-  has_categories(*block.model) ? cross_trees<Chunks, true>(block, rows) : cross_trees<Chunks, false>(block, rows);
+  has_categories(*block.model) ? cross_trees<Chunks, true>(block, rows)
+                               : cross_trees<Chunks, false>(block, rows);
 }
 
 template <class Key>

@@ -62,7 +62,8 @@ void add_linear(const Block& block, const Found<Index> found) {
     double* sums = sums_for<double>(block, found.first_tree + tree, found.first_row);
     const int64_t leaf = first_leaf(*block.model, found.first_tree + tree);
     for (int row = 0; row < found.n_rows; ++row)
-      sums[row] += linear_value(*block.model, *block.table, first_row + row, leaf + found.leaf(tree, row));
+      sums[row] +=
+          linear_value(*block.model, *block.table, first_row + row, leaf + found.leaf(tree, row));
   }
 }
 
@@ -102,71 +103,81 @@ struct Values<Sum, 1> {
   using Type = Sum;
 };
 
-// Adds `Trees` trees that share their output. Each row's sum stays in a register meanwhile.
+// The found trees that add to one output: numbers first, first + step, ...
+struct Turn {
+  int first, step;
+};
+
+template <class Value, class Index>
+FF_INLINE Value* sums_of_turn(const Block& block, const Found<Index>& found, Turn turn) {
+  const int output = block.model->tree_outputs[found.first_tree + turn.first];
+  return static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
+}
+
+// Adds the first `Trees` trees of a turn, a row at a time.
 template <int Trees, class Value, class Index>
-FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, int first) {
+FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn) {
   const Model& model = *block.model;
-  const int tree = found.first_tree + first;
   const Value* values[Trees];
   const Index* leaves[Trees];
   FF_UNROLL
   for (int i = 0; i < Trees; ++i) {
-    values[i] = static_cast<const Value*>(model.leaf_values) + first_leaf(model, tree + i);
-    leaves[i] = found.leaves + (first + i) * found.tree_step;
+    const int tree = turn.first + i * turn.step;
+    values[i] = opaque(static_cast<const Value*>(model.leaf_values) +
+                       first_leaf(model, found.first_tree + tree));
+    leaves[i] = found.leaves + tree * found.tree_step;
   }
-  Value* sums = static_cast<Value*>(block.sums) + model.tree_outputs[tree] * block.padded_rows + found.first_row;
+  Value* sums = sums_of_turn<Value>(block, found, turn);
   FF_UNROLL_BY(4)
   for (ptrdiff_t row = 0, n_rows = found.n_rows; row < n_rows; ++row) {
     Value sum = read_as<Value>(sums + row);
     FF_UNROLL
-    for (int i = 0; i < Trees; ++i) sum = sum + read_as<Value>(values[i] + opaque(size_t(leaves[i][row])));
+    for (int i = 0; i < Trees; ++i)
+      sum = sum + read_as<Value>(values[i] + opaque(size_t(leaves[i][row])));
     write_as(sums + row, sum);
   }
 }
 
-// Adds every tree for `Rows` rows, whose sums stay in registers if all trees share their output.
-template <int Rows, bool SharedOutput, class Value, class Index>
-FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, int first) {
-  const Model& model = *block.model;
-  const Value* all_values = static_cast<const Value*>(model.leaf_values);
-  const int64_t* leaf_starts = model.leaf_starts + found.first_tree;
-  const int32_t* outputs = model.tree_outputs + found.first_tree;
-  const int64_t padded_rows = block.padded_rows;
-  const Index* leaves = found.leaves + first * found.row_step;
-  Value* first_sums = static_cast<Value*>(block.sums) + found.first_row + first;
+// Adds all the trees of a turn, for `Rows` rows whose sums stay in registers.
+template <int Rows, class Value, class Index>
+FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, Turn turn,
+                             int first_row) {
+  const Value* all_values = static_cast<const Value*>(block.model->leaf_values);
+  const int64_t* leaf_starts = block.model->leaf_starts + found.first_tree;
+  const Index* leaves = found.leaves + first_row * found.row_step + turn.first * found.tree_step;
+  Value* out = sums_of_turn<Value>(block, found, turn) + first_row;
   Value sums[Rows];
   FF_UNROLL
-  for (int i = 0; i < Rows; ++i) sums[i] = read_as<Value>(first_sums + i);
-  FF_UNROLL_BY(4)
-  for (ptrdiff_t tree = 0; tree < found.n_trees; ++tree, leaves += found.tree_step) {
-    const Value* values = all_values + leaf_starts[tree];
-    Value* out = SharedOutput ? nullptr : first_sums + outputs[tree] * padded_rows;
+  for (int i = 0; i < Rows; ++i) sums[i] = read_as<Value>(out + i);
+  const ptrdiff_t leaf_step = turn.step * found.tree_step;
+  for (ptrdiff_t tree = turn.first; tree < found.n_trees; tree += turn.step, leaves += leaf_step) {
+    const Value* values = opaque(all_values + leaf_starts[tree]);
     FF_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      const Value value = read_as<Value>(values + opaque(size_t(leaves[i * found.row_step])));
-      if (SharedOutput)
-        sums[i] = opaque(sums[i] + value);
-      else
-        write_as(out + i, opaque(read_as<Value>(out + i) + value));
-    }
+    for (int i = 0; i < Rows; ++i)
+      sums[i] = opaque_real(sums[i] +
+                            read_as<Value>(values + opaque(size_t(leaves[i * found.row_step]))));
   }
-  if (!SharedOutput) return;
   FF_UNROLL
-  for (int i = 0; i < Rows; ++i) write_as(first_sums + i, sums[i]);
+  for (int i = 0; i < Rows; ++i) write_as(out + i, sums[i]);
 }
 
-template <bool SharedOutput, class Value, class Index>
-void add_values(const Block& block, const Found<Index>& found) {
-  constexpr int kAtOnce = 4, kManyRows = 16;
-  int done = 0;
-  if (found.row_step == 1 && found.n_rows >= kManyRows) {
-    for (; SharedOutput && done + kAtOnce <= found.n_trees; done += kAtOnce)
-      add_by_trees<kAtOnce, Value>(block, found, done);
-    for (; done < found.n_trees; ++done) add_by_trees<1, Value>(block, found, done);
-  } else {
-    for (; done + kAtOnce <= found.n_rows; done += kAtOnce)
-      add_by_rows<kAtOnce, SharedOutput, Value>(block, found, done);
-    for (; done < found.n_rows; ++done) add_by_rows<1, SharedOutput, Value>(block, found, done);
+template <class Value, class Index>
+void add_values(const Block& block, const Found<Index>& found, int period) {
+  constexpr int kTrees = 4, kManyRows = 16;
+  for (int first = 0; first < smaller(period, found.n_trees); ++first) {
+    Turn turn = {first, period};
+    if (found.row_step == 1 && found.n_rows >= kManyRows) {
+      for (; turn.first + (kTrees - 1) * period < found.n_trees; turn.first += kTrees * period)
+        add_by_trees<kTrees, Value>(block, found, turn);
+      for (; turn.first < found.n_trees; turn.first += period)
+        add_by_trees<1, Value>(block, found, turn);
+      continue;
+    }
+    int row = 0;
+    for (; row + 8 <= found.n_rows; row += 8) add_by_rows<8, Value>(block, found, turn, row);
+    for (; row + 4 <= found.n_rows; row += 4) add_by_rows<4, Value>(block, found, turn, row);
+    for (; row + 2 <= found.n_rows; row += 2) add_by_rows<2, Value>(block, found, turn, row);
+    if (row < found.n_rows) add_by_rows<1, Value>(block, found, turn, row);
   }
 }
 
@@ -176,7 +187,7 @@ FF_INLINE void add_run(const Sum* values, Sum* sums) {
   write_as(sums, read_as<Value>(sums) + read_as<Value>(values));
 }
 
-// Leaves of any width, in runs of a vector's length and then of two and one.
+// Any leaves in any order of outputs, in runs of a vector's length and then of two and one.
 template <class Sum, class Index>
 void add_wide_values(const Block& block, const Found<Index> found) {
   constexpr int kRun = larger<int>(smaller(kVectorBytes, 32) / sizeof(Sum), 2);
@@ -199,9 +210,9 @@ void add_leaves(const Block& block, const Found<Index>& found) {
   const Model& model = *block.model;
   if (model.linear_constants) return add_linear(block, found);
   if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
-  if (model.n_outputs == 1) return add_values<true, Sum>(block, found);
-  if (model.leaf_width == 1) return add_values<false, Sum>(block, found);
-  if (model.leaf_width == 2) return add_values<true, typename Values<Sum, 2>::Type>(block, found);
+  if (model.leaf_width == 1 && model.outputs_take_turns)
+    return add_values<Sum>(block, found, model.n_outputs);
+  if (model.leaf_width == 2) return add_values<typename Values<Sum, 2>::Type>(block, found, 1);
   add_wide_values<Sum>(block, found);
 }
 

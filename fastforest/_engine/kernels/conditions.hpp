@@ -1,4 +1,5 @@
-// The first half of the sweep: for each distinct test in the forest, the mask of rows that go right.
+// The first half of the sweep: for each distinct test in the forest, the mask of rows that go
+// right.
 #pragma once
 
 #include "keys.hpp"
@@ -50,13 +51,16 @@ FF_NOINLINE void compare_digits(const uint32_t* __restrict ranks, int n_bits, Ma
 }
 
 template <int Size>
-FF_NOINLINE void test_thresholds(const SweepThreshold* tests, int64_t count, Mask<Size>* digits,
+FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, size_t high, size_t low) {
+  return mask_at(masks + 1, high) | (mask_at(masks, high) & mask_at(masks, low));
+}
+
+template <int Size>
+FF_NOINLINE void test_thresholds(const SweepThreshold* tests, int64_t count, Mask<Size>* masks,
                                  Mask<Size>* conditions) {
   FF_UNROLL_BY(4)
-  for (int64_t i = 0; i < count; ++i) {
-    const Mask<Size>* high = &mask_at(digits, tests[i].high);
-    conditions[i].set(high[1] | (high[0] & mask_at(digits, tests[i].low)));
-  }
+  for (int64_t i = 0; i < count; ++i)
+    conditions[i].set(join_digits(masks, opaque(size_t(tests[i].high)), tests[i].low));
 }
 
 // Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.
@@ -91,13 +95,13 @@ template <int Size, class Key>
 struct ConditionScratch {
   Key* keys;
   uint32_t* ranks;
-  Mask<Size>*column_masks, *conditions;
+  Mask<Size>*buckets, *masks;
 
   ConditionScratch(Arena& arena, const Model& model)
       : keys(arena.take<Key>(kColumnsAtOnce * kKeyColumnStep)),
         ranks(arena.take<uint32_t>(kSweepRows)),
-        column_masks(arena.take<Mask<Size>>(model.sweep.most_column_masks)),
-        conditions(arena.take<Mask<Size>>(model.sweep.condition_starts[model.n_columns])) {}
+        buckets(arena.take<Mask<Size>>(model.sweep.most_buckets)),
+        masks(arena.take<Mask<Size>>(model.sweep.condition_starts[model.n_columns])) {}
 };
 
 template <int Size, class Key>
@@ -109,24 +113,28 @@ void test_column(const Model& model, int column, Key* keys, int n_rows,
   if (column < model.first_categorical) {
     const SearchTree<Key> tree(model, column);
     rank_column(tree, keys, n_rows, scratch.ranks);
-    compare_digits(scratch.ranks, tree.levels, scratch.column_masks);
-    test_thresholds(tables.thresholds + first, count, scratch.column_masks, scratch.conditions + first);
+    compare_digits(scratch.ranks, tree.levels, scratch.masks + tables.digit_starts[column]);
+    test_thresholds(tables.thresholds + (first - tables.condition_starts[0]), count, scratch.masks,
+                    scratch.masks + first);
   } else {
     const int64_t* bounds = model.category_starts + (column - model.first_categorical);
     const int64_t first_set = first - tables.condition_starts[model.first_categorical];
-    fill_buckets(keys, n_rows, bounds[1] - bounds[0] + 2, scratch.column_masks);
-    test_sets(tables.member_starts + first_set, tables.members, count, scratch.column_masks,
-              scratch.conditions + first);
+    fill_buckets(keys, n_rows, bounds[1] - bounds[0] + 2, scratch.buckets);
+    test_sets(tables.member_starts + first_set, tables.members, count, scratch.buckets,
+              scratch.masks + first);
   }
 }
 
 template <int Size, class Key>
 void test_conditions(const Block& block, const ConditionScratch<Size, Key>& scratch) {
   const Model& model = *block.model;
+  scratch.masks[0].set(Mask<Size>::filled(0));
   memset(scratch.ranks, 0, 8 * Size * sizeof(uint32_t));
   for (int first = 0; first < model.n_columns; first += kColumnsAtOnce) {
     const int n_columns = smaller(kColumnsAtOnce, model.n_columns - first);
-    load_keys<Key>(model, *block.table, {block.first_row, block.n_rows, first, n_columns, scratch.keys, 1, kKeyColumnStep});
+    load_keys<Key>(
+        model, *block.table,
+        {block.first_row, block.n_rows, first, n_columns, scratch.keys, 1, kKeyColumnStep});
     for (int i = 0; i < n_columns; ++i)
       test_column(model, first + i, scratch.keys + i * kKeyColumnStep, block.n_rows, scratch);
   }

@@ -1,7 +1,9 @@
 // Gathers the kernels into one instruction set's table. A file in simd/ defines its vector
-// operations, and says by FF_HAS_BYTE_SHUFFLE and FF_HAS_VECTOR_SEARCH what it can do, then includes this.
+// operations, and says by FF_HAS_BYTE_SHUFFLE and FF_HAS_VECTOR_SEARCH what it can do, then
+// includes this.
 #pragma once
 
+#include "deep.hpp"
 #include "refuse.hpp"
 #include "sweep.hpp"
 #include "walk.hpp"
@@ -16,7 +18,8 @@ template <class Key>
 size_t scratch_bytes_with(const Model& model, Kernel kernel, int n_rows) {
   Arena arena{nullptr};
   if (kernel == kWalk) WalkScratch<Key>(arena, model, n_rows);
-  if (kernel == kSweep)
+  if (kernel == kSweep && model.sweep.exit_nodes) DeepScratch<Key>(arena, model, n_rows);
+  if (kernel == kSweep && !model.sweep.exit_nodes)
     with_mask_for(n_rows, [&](auto mask) { SweepScratch<sizeof mask, Key>(arena, model); });
 #if FF_HAS_BYTE_SHUFFLE
   if (kernel == kAcross) AcrossScratch<Key>(arena, model, n_rows);
@@ -32,7 +35,8 @@ size_t scratch_bytes(const Model* model, Kernel kernel, int32_t n_rows) {
 template <class Key>
 void run_with(Kernel kernel, const Block& block) {
   if (kernel == kWalk) walk<Key>(block);
-  if (kernel == kSweep) sweep<Key>(block);
+  if (kernel == kSweep)
+    block.model->sweep.exit_nodes ? sweep_then_walk<Key>(block) : sweep<Key>(block);
 #if FF_HAS_BYTE_SHUFFLE
   if (kernel == kAcross) across<Key>(block);
 #endif

@@ -75,7 +75,8 @@ void copy_rows(const Table& table, const KeyTile<Key> tile) {
     Key* out = tile.keys + row * tile.row_step;
     FF_UNROLL_BY(4)
     for (ptrdiff_t column = 0; column < tile.n_columns; ++column)
-      write_scalar(out + column, read_cell<Key, Cell, Rounded>(cells + positions[column] * ptrdiff_t(sizeof(Cell))));
+      write_scalar(out + column, read_cell<Key, Cell, Rounded>(
+                                     cells + positions[column] * ptrdiff_t(sizeof(Cell))));
   }
 }
 
@@ -134,15 +135,30 @@ FF_INLINE Key category_code(Key key, Rounding rounding, const double* known, int
   if (n_known == 0) return 1;
   double value = value_of(key);
   if (rounding != kNoRounding) value = rounding == kTrunc ? trunc(value) : floor(value);
-  if (!(known[0] <= value && value <= known[n_known - 1])) return 1;
-  // Categories are usually consecutive integers.
-  const double guess = value - known[0];
-  int64_t at = guess < double(n_known) ? int64_t(guess) : 0;
-  if (known[at] == value) return Key(2 + at);
-  at = 0;
+  int64_t at = 0;
   for (int64_t left = n_known; left > 1; left -= left / 2)
     at += known[at + left / 2] <= value ? left / 2 : 0;
   return known[at] == value ? Key(2 + at) : 1;
+}
+
+// The same for the categories first, first + 1, ..., in a form that vectorises.
+template <class Key>
+FF_INLINE Key code_in_run(Key key, Rounding rounding, int32_t first, int32_t n_known) {
+  const double value = smaller(larger(first - 2.0, value_of(key)), first + (n_known + 1.0));
+  const int32_t whole = int32_t(value);
+  const uint32_t at = uint32_t(whole - first - ((rounding == kFloor) & (whole > value)));
+  const bool is_known = (at < uint32_t(n_known)) & ((rounding != kNoRounding) | (whole == value));
+  return key == 0 ? 0 : is_known ? 2 + at : 1;
+}
+
+template <class Key, class Change>
+FF_INLINE void change_column(Key* keys, const KeyTile<Key>& tile, Change change) {
+  if (tile.row_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row) keys[row] = change(keys[row]);
+  } else {
+    for (int row = 0; row < tile.n_rows; ++row)
+      write_scalar(keys + row * tile.row_step, change(keys[row * tile.row_step]));
+  }
 }
 
 template <class Key>
@@ -151,19 +167,20 @@ void apply_readings(const Model& model, const KeyTile<Key> tile) {
   for (int column = larger(tile.first_column, model.first_zero_missing); column < stop; ++column) {
     Key* keys = tile.keys + (column - tile.first_column) * tile.column_step;
     if (column < model.first_categorical) {
-      for (int row = 0; row < tile.n_rows; ++row) {
-        Key& key = keys[row * tile.row_step];
-        key = key == kZeroKey<Key> ? 0 : key;
-      }
+      change_column(keys, tile, [](Key key) { return key == kZeroKey<Key> ? 0 : key; });
       continue;
     }
     const int64_t* bounds = model.category_starts + (column - model.first_categorical);
     const double* known = model.category_values + bounds[0];
     const int64_t n_known = bounds[1] - bounds[0];
     const Rounding rounding = model.category_rounding;
-    for (int row = 0; row < tile.n_rows; ++row) {
-      Key& key = keys[row * tile.row_step];
-      key = category_code(key, rounding, known, n_known);
+    if (model.category_runs[column - model.first_categorical]) {
+      const int32_t first = int32_t(known[0]);
+      change_column(keys, tile,
+                    [=](Key key) { return code_in_run(key, rounding, first, int32_t(n_known)); });
+    } else {
+      change_column(keys, tile,
+                    [=](Key key) { return category_code(key, rounding, known, n_known); });
     }
   }
 }

@@ -60,9 +60,9 @@ struct Mask {
 
   // Stops the compiler from vectorising a loop over masks, as if they were plain numbers.
   FF_INLINE void keep_whole() {
-    if constexpr (kWordBytes == sizeof(size_t)) {
+    if constexpr (kWordBytes == 8) {
       FF_UNROLL
-      for (int i = 0; i < kWords; ++i) words[i] = opaque(size_t(words[i]));
+      for (int i = 0; i < kWords; ++i) words[i] = opaque(words[i]);
     }
   }
 };
@@ -117,7 +117,7 @@ FF_INLINE void masks_from_bytes(const uint8_t* bytes, Mask<Size>* masks) {
 // `place` is 8 times the mask's index.
 template <int Size>
 FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
-  return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) + opaque(place) * (Size / 8));
+  return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) + place * (Size / 8));
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 namespace fastforest {
 namespace {
 
-// The same value, with its origin hidden from the optimiser.
+// The same floating-point value, with its origin hidden from the optimiser.
 template <class T>
-FF_INLINE T opaque(T value) {
+FF_INLINE T opaque_real(T value) {
 #if defined(__GNUC__) && defined(__x86_64__)
   asm("" : "+x"(value));
 #elif defined(__GNUC__) && defined(__aarch64__)
@@ -18,7 +18,9 @@ FF_INLINE T opaque(T value) {
   return value;
 }
 
-FF_INLINE size_t opaque(size_t value) {
+// The same for an integer or a pointer.
+template <class T>
+FF_INLINE T opaque(T value) {
 #if defined(__GNUC__)
   asm("" : "+r"(value));
 #endif
@@ -27,7 +29,7 @@ FF_INLINE size_t opaque(size_t value) {
 
 template <class T>
 FF_INLINE void write_scalar(T* target, T value) {
-  *target = sizeof(T) > sizeof(size_t) ? value : T(opaque(size_t(value)));
+  *target = opaque(value);
 }
 
 // sum + (a < b)

@@ -31,16 +31,41 @@ struct TreeScratch {
   static int n_masks(const Model& model) { return int(round_up(model.sweep.most_leaves, 32)) + 1; }
 };
 
-template <int Size>
-FF_INLINE void sweep_splits(const SweepSplit* splits, ptrdiff_t n_splits, Mask<Size>* conditions,
+template <bool JoinDigits, int Size>
+FF_INLINE void sweep_splits(const SweepSplit* splits, ptrdiff_t n_splits, Mask<Size>* masks,
                             Mask<Size>* from) {
   FF_UNROLL_BY(4)
   for (ptrdiff_t i = 0; i < n_splits; ++i) {
     const SweepSplit& split = splits[i];
-    const Mask<Size> going_right = mask_at(from, split.lo) & mask_at(conditions, split.condition);
-    mask_at(from, split.mid).set(mask_at(from, split.hi) | going_right);
+    const size_t high = opaque(size_t(split.high));
+    const Mask<Size> condition =
+        JoinDigits ? join_digits(masks, high, split.low) : mask_at(masks, high);
+    mask_at(from, split.mid).set(mask_at(from, split.hi) | (mask_at(from, split.lo) & condition));
   }
 }
+
+// Asks for the next block's rows a little at a time, while the trees keep the processor busy.
+struct RowPrefetcher {
+  uintptr_t next = 0, stop = 0, bytes_per_tree = 0;
+
+  explicit RowPrefetcher(const Block& block) {
+    constexpr ptrdiff_t kWidestRow = 512, kMostPerTree = 1024;
+    const Strip& rows = block.table->first;
+    if (block.table->strips || block.n_rows < kSweepRows || rows.stride < 16 ||
+        rows.stride > kWidestRow)
+      return;
+    const ptrdiff_t size = kSweepRows * rows.stride;
+    next = uintptr_t(rows.data) + block.first_row * rows.stride + size;
+    stop = next + size;
+    bytes_per_tree =
+        smaller(size / larger(block.stop_tree - block.first_tree, 1) + 1, kMostPerTree);
+  }
+
+  FF_INLINE void step() {
+    for (const uintptr_t end = smaller(stop, next + bytes_per_tree); next < end; next += 64)
+      FF_PREFETCH(reinterpret_cast<const void*>(next));
+  }
+};
 
 // Writes byte 0 of every row's leaf number, then byte 1 if there is one. from[j] is empty past
 // the last leaf.
@@ -75,34 +100,49 @@ FF_INLINE bool add_small_tree(const Block& block, int tree, int n_leaves, const 
                             sums_for<Sum>(block, tree, 0));
 }
 
-template <int Size>
-FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* conditions, const TreeScratch<Size> scratch) {
-  const Model& model = *block.model;
-  const bool adds_single_values = !block.leaves && model.leaf_width == 1 && adds_constants(model);
+// Fills `from` for each tree in turn, and calls `use(tree, n_leaves)`.
+template <int Size, class Use>
+FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* masks, const TreeScratch<Size> scratch,
+                             Use use) {
+  const SweepTables tables = block.model->sweep;
   Mask<Size>* from = scratch.from;
-  uint8_t* bytes = scratch.leaf_bytes;
+  RowPrefetcher next_rows(block);
   from[0].set(Mask<Size>::filled(~uint64_t(0)));
-  for (int tree = block.first_tree, n_dirty = scratch.n_masks(model); tree < block.stop_tree; ++tree) {
-    const int n_leaves = leaf_count(model, tree);
+  int n_dirty = scratch.n_masks(*block.model);
+  for (int tree = block.first_tree; tree < block.stop_tree; ++tree) {
+    const int n_leaves = int(tables.leaf_starts[tree + 1] - tables.leaf_starts[tree]);
     if (n_dirty > n_leaves) memset(from + n_leaves, 0, size_t(n_dirty - n_leaves) * Size);
     n_dirty = n_leaves;
-    sweep_splits(model.sweep.splits + first_split(model, tree), n_leaves - 1, conditions, from);
-    if (n_leaves > 256) {
-      number_leaves<16>(from, n_leaves, bytes);
-      for (int row = 0; row < 8 * Size; ++row) scratch.leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
-      collect<uint32_t>(block, {tree, 1, 0, block.n_rows, scratch.leaves, 0, 1});
-      continue;
-    }
-    if (n_leaves <= 16)
-      number_leaves<4>(from, n_leaves, bytes);
-    else if (n_leaves <= 32)
-      number_leaves<5>(from, n_leaves, bytes);
-    else
-      number_leaves<8>(from, n_leaves, bytes);
-    const bool is_added = adds_single_values && (model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
-                                                                    : add_small_tree<double>(block, tree, n_leaves, bytes));
-    if (!is_added) collect<uint8_t>(block, {tree, 1, 0, block.n_rows, bytes, 0, 1});
+    next_rows.step();
+    // A tree has one split fewer than leaves.
+    const SweepSplit* splits = tables.splits + (tables.leaf_starts[tree] - tree);
+    tables.splits_join_digits ? sweep_splits<true>(splits, n_leaves - 1, masks, from)
+                              : sweep_splits<false>(splits, n_leaves - 1, masks, from);
+    use(tree, n_leaves);
   }
+}
+
+template <int Size>
+FF_INLINE void collect_swept(const Block& block, const TreeScratch<Size>& scratch, int tree,
+                             int n_leaves) {
+  const Model& model = *block.model;
+  uint8_t* bytes = scratch.leaf_bytes;
+  if (n_leaves > 256) {
+    number_leaves<16>(scratch.from, n_leaves, bytes);
+    for (int row = 0; row < 8 * Size; ++row)
+      scratch.leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
+    return collect<uint32_t>(block, {tree, 1, 0, block.n_rows, scratch.leaves, 0, 1});
+  }
+  if (n_leaves <= 16)
+    number_leaves<4>(scratch.from, n_leaves, bytes);
+  else if (n_leaves <= 32)
+    number_leaves<5>(scratch.from, n_leaves, bytes);
+  else
+    number_leaves<8>(scratch.from, n_leaves, bytes);
+  const bool is_added = !block.leaves && model.leaf_width == 1 && adds_constants(model) &&
+                        (model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
+                                            : add_small_tree<double>(block, tree, n_leaves, bytes));
+  if (!is_added) collect<uint8_t>(block, {tree, 1, 0, block.n_rows, bytes, 0, 1});
 }
 
 template <int Size, class Key>
@@ -128,7 +168,10 @@ void sweep(const Block& block) {
     Arena arena{block.scratch};
     const SweepScratch<sizeof mask, Key> scratch(arena, *block.model);
     test_conditions(block, scratch.columns);
-    sweep_trees(block, scratch.columns.conditions, scratch.trees);
+    sweep_trees(block, scratch.columns.masks, scratch.trees,
+                [&block, trees = scratch.trees](int tree, int n_leaves) {
+                  collect_swept(block, trees, tree, n_leaves);
+                });
   });
 }
 

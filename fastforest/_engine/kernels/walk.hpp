@@ -33,7 +33,7 @@ struct Lane {
 template <class Key>
 struct Walker {
   const Key* keys;
-  size_t slot_mask, offset_shift;
+  size_t slot_mask, offset_shift, row_step;
   Key leaf_link, first_categorical, n_categorical;
   const uint8_t* category_sets;
 
@@ -82,11 +82,10 @@ FF_NOINLINE int advance_lanes(const Walker<Key> walker, Lane<Key>* lanes, int n_
     FF_UNROLL_BY(1)
     for (int step = n_steps; step; --step) {
       // There are no registers to spare for the rows, and this keeps them in the lanes.
-      const Lane<Key>* rows = reinterpret_cast<const Lane<Key>*>(opaque(size_t(flight)));
+      flight = opaque(flight);
       FF_UNROLL
       for (int i = 0; i < kLanesInFlight; ++i)
-        nodes[i] = walker.template step<Categorical>(nodes[i], rows[i].first_key);
-      flight = const_cast<Lane<Key>*>(rows);
+        nodes[i] = walker.template step<Categorical>(nodes[i], flight[i].first_key);
     }
     FF_UNROLL
     for (int i = 0; i < kLanesInFlight; ++i) {
@@ -100,12 +99,14 @@ FF_NOINLINE int advance_lanes(const Walker<Key> walker, Lane<Key>* lanes, int n_
 }
 
 template <class Key>
-void walk_lanes(const Walker<Key>& walker, const WalkScratch<Key>& scratch, int n_lanes, int n_steps) {
+void walk_lanes(const Walker<Key>& walker, const WalkScratch<Key>& scratch, int n_lanes,
+                int n_steps) {
   const Node<Key> parked = {0, walker.leaf_link};
   for (; n_lanes; n_steps = kStepsPerRound) {
     // Spare lanes that sit on a leaf fill the last flight.
     for (int i = 0; i < kLanesInFlight; ++i) scratch.lanes[n_lanes + i] = {&parked, 0, kWalkLanes};
-    const auto advance = walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
+    const auto advance =
+        walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
     n_lanes = advance(walker, scratch.lanes, n_lanes, n_steps, scratch.leaves);
   }
 }
@@ -136,39 +137,55 @@ bool load_key_rows(const Block& block, Key* keys) {
 }
 
 template <class Key>
-void walk(const Block& block) {
+Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   const Model& model = *block.model;
-  Arena arena{block.scratch};
-  const WalkScratch<Key> scratch(arena, model, block.n_rows);
   const bool has_missing = load_key_rows(block, scratch.keys);
-  const ptrdiff_t row_step =
-      has_missing ? WalkScratch<Key>::widest_row(model) : model.n_columns + 1;
-  const Walker<Key> walker = {
+  return {
       scratch.keys,
       (size_t(1) << (model.column_bits + has_missing)) - 1,
       size_t(model.column_bits) + 1,
+      has_missing ? WalkScratch<Key>::widest_row(model) : model.n_columns + 1,
       Key(model.n_columns),
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
   };
-  const Node<Key>* nodes = static_cast<const Node<Key>*>(model.nodes);
-  const int trees_at_once = smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
+}
+
+// `start_in(tree)(row)` is the index of the node from which that row sets out.
+template <class Key, class Start>
+void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<Key> walker,
+                const WalkScratch<Key> scratch, int usual_depth, Start start_in) {
+  const Node<Key>* nodes = static_cast<const Node<Key>*>(block.model->nodes);
+  const int trees_at_once =
+      smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
   const int rows_at_once = kWalkLanes / trees_at_once;
-  for (int tree = block.first_tree; tree < block.stop_tree; tree += trees_at_once) {
-    const int n_trees = smaller(trees_at_once, block.stop_tree - tree);
+  for (int tree = first_tree; tree < stop_tree; tree += trees_at_once) {
+    const int n_trees = smaller(trees_at_once, stop_tree - tree);
     for (int row = 0; row < block.n_rows; row += rows_at_once) {
       const int n_rows = smaller(rows_at_once, block.n_rows - row);
       uint32_t n_lanes = 0;
       for (int t = 0; t < n_trees; ++t) {
-        const Node<Key>* root = nodes + model.node_starts[tree + t];
-        for (int r = row; r < row + n_rows; ++r, ++n_lanes)
-          scratch.lanes[n_lanes] = {root, uint32_t(r * row_step), n_lanes};
+        const auto start_of = start_in(tree + t);
+        for (int r = row; r < row + n_rows; ++r, n_lanes = opaque(n_lanes + 1))
+          scratch.lanes[n_lanes] = {nodes + start_of(r), uint32_t(r * walker.row_step), n_lanes};
       }
-      walk_lanes(walker, scratch, n_lanes, model.usual_depth);
+      walk_lanes(walker, scratch, n_lanes, usual_depth);
       collect<uint32_t>(block, {tree, n_trees, row, n_rows, scratch.leaves, n_rows, 1});
     }
   }
+}
+
+template <class Key>
+void walk(const Block& block) {
+  const Model& model = *block.model;
+  Arena arena{block.scratch};
+  const WalkScratch<Key> scratch(arena, model, block.n_rows);
+  const auto root_of = [&](int tree) {
+    return [root = model.node_starts[tree]](int) { return root; };
+  };
+  walk_trees(block, block.first_tree, block.stop_tree, prepare_walk(block, scratch), scratch,
+             model.usual_depth, root_of);
 }
 
 }  // namespace

@@ -11,8 +11,9 @@ from fastforest._engine.layouts.sweep import SweepTables, build_sweep
 from fastforest._forest import Forest
 from fastforest._forest.structure import describe_splits
 
-# Vector kernels visit every split, so on larger trees the walk always wins.
+# The sweep visits every split, so of larger trees it takes only the top 256 exits.
 _MOST_MEAN_LEAVES = 2048
+TOP_DEPTH = 8
 
 
 class Layouts(NamedTuple):
@@ -29,18 +30,22 @@ class Layouts(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        parts = (part for tables in (self.ranks, self.sweep, self.across) if tables for part in tables)
+        parts = (
+            part for tables in (self.ranks, self.sweep, self.across) if tables for part in tables
+        )
         return sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
 
 
 def build_layouts(forest: Forest) -> Layouts:
     """Derive every table that could be of use for `forest`."""
     mean_depth = _mean_depth(forest)
-    if len(forest.leaf_ids) > _MOST_MEAN_LEAVES * forest.n_trees:
-        return Layouts(mean_depth)
-    splits, ranks = read_splits(forest)
-    sweep, across = build_sweep(forest, splits, ranks), build_across(forest, splits, ranks)
-    return Layouts(mean_depth, ranks, sweep, across) if sweep or across else Layouts(mean_depth)
+    if len(forest.leaf_ids) <= _MOST_MEAN_LEAVES * forest.n_trees:
+        splits, ranks = read_splits(forest)
+        if sweep := build_sweep(forest, splits, ranks):
+            return Layouts(mean_depth, ranks, sweep, build_across(forest, splits, ranks))
+    splits, ranks = read_splits(forest, TOP_DEPTH)
+    sweep = build_sweep(forest, splits, ranks)
+    return Layouts(mean_depth, ranks if sweep else None, sweep)
 
 
 def _mean_depth(forest: Forest) -> float:
@@ -49,7 +54,7 @@ def _mean_depth(forest: Forest) -> float:
     depths = []
     for tree in trees:
         nodes = forest.nodes[slice(*forest.node_starts[tree : tree + 2])]
-        _, lo, _, hi, _ = describe_splits(nodes, np.array([0, len(nodes)]), forest.column_bits)
+        _, lo, _, hi, _ = describe_splits(nodes, np.array([0, len(nodes)]), forest.column_bits)[0]
         weights = np.ones(len(lo) + 1)
         if forest.leaf_weights is not None:
             trained = forest.leaf_weights[slice(*forest.leaf_starts[tree : tree + 2])]

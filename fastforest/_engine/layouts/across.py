@@ -10,10 +10,11 @@ from fastforest._engine.layouts.splits import (
     Splits,
     category_sets,
     code_counts,
+    distinct_per_column,
     unpack_sets,
 )
 from fastforest._forest import Forest
-from fastforest._forest.ragged import owners_of, starts_of
+from fastforest._forest.ragged import starts_of
 
 _LANES = 64
 _MOST_LEAVES = 256
@@ -42,17 +43,16 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
     step_starts = starts_of(groups.max(axis=1))
     n_steps, code_starts = int(step_starts[-1]), starts_of(code_counts(forest))
 
-    # Number the possible planes, two per window of each column, then keep those that occur.
-    firsts = 2 * starts_of(-(-ranks.counts // _WINDOW))
-    numeric = np.flatnonzero(splits.column < forest.first_categorical)
+    numeric = splits.numeric
     window, threshold = np.divmod(splits.threshold[numeric], _WINDOW)
-    wanted = firsts[splits.column[numeric]] + 2 * window + splits.missing_right[numeric]
-    occurs = np.zeros(firsts[-1], dtype=bool)
-    occurs[wanted] = True
-    if occurs.sum() > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
+    columns, kinds, plane_of_split = distinct_per_column(
+        splits.column[numeric],
+        2 * window + splits.missing_right[numeric],
+        2 * -(-ranks.counts // _WINDOW),
+    )
+    if len(kinds) > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
         return None
-    columns = owners_of(firsts)[occurs]
-    plane_window, missing_right = np.divmod(np.flatnonzero(occurs) - firsts[columns], 2)
+    plane_window, missing_right = np.divmod(kinds, 2)
     planes = np.column_stack([columns, plane_window * _WINDOW, missing_right * 255])
 
     step = step_starts[splits.tree // _LANES] + splits.mid - 1
@@ -60,14 +60,14 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
     steps = _zeros_on_cache_lines(n_steps * 3 * _LANES)
     steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
     place = step * 3 * _LANES + lane
-    steps[place[numeric] + _PLANE * _LANES] = starts_of(occurs)[wanted]
+    steps[place[numeric] + _PLANE * _LANES] = plane_of_split
     steps[place[numeric] + _THRESHOLD * _LANES] = threshold ^ _BIAS
     steps[place + _LO * _LANES] = splits.lo
 
     code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
     for k, (chosen, sets) in enumerate(category_sets(forest, splits)):
         of_column = code_lanes[code_starts[k] : code_starts[k + 1]]
-        which, codes = np.nonzero(unpack_sets(sets, len(of_column)))
+        which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, len(of_column))), len(of_column))
         lane_bits = np.uint64(1) << lane[chosen].astype(np.uint64)
         # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
         np.add.at(of_column.ravel(), codes * n_steps + step[chosen][which], lane_bits[which])

@@ -36,11 +36,18 @@ class Splits(NamedTuple):
     threshold: Integers
     """The highest rank that goes left or, for a category, the byte at which its set starts."""
     missing_right: Integers
+    numeric: Integers
+    """The indices of the splits that are not categorical."""
+    exit_nodes: NDArray[np.uint32]
+    """If only the tops of trees are described, the nodes that stand for their leaves."""
 
 
-def read_splits(forest: Forest) -> tuple[Splits, RankTables]:
-    """Describe every split, and rank the thresholds of each numeric column."""
-    node, lo, mid, hi, depth = describe_splits(forest.nodes, forest.node_starts, forest.column_bits)
+def read_splits(forest: Forest, most_depth: int = 0) -> tuple[Splits, RankTables]:
+    """Describe the splits above `most_depth`, if given, and rank the thresholds of each numeric column."""
+    described, leaf_starts, leaf_nodes = describe_splits(
+        forest.nodes, forest.node_starts, forest.column_bits, most_depth
+    )
+    node, lo, mid, hi, depth = described
     keys, links = forest.nodes[:, 0][node], forest.nodes[:, 1][node].astype(np.int64)
     column = links & ((1 << forest.column_bits) - 1)
     n_numeric = forest.first_categorical
@@ -53,9 +60,21 @@ def read_splits(forest: Forest) -> tuple[Splits, RankTables]:
     firsts = starts_of(counts)
     threshold = (keys >> 3).astype(np.int64)
     threshold[numeric] = places[: len(numeric)] - firsts[column[numeric]]
-    starts = forest.node_starts - forest.leaf_starts
+    starts = leaf_starts - np.arange(len(leaf_starts))
     missing_right = links >> forest.column_bits & 1
-    splits = Splits(starts, owners_of(starts), depth, lo, mid, hi, column, threshold, missing_right)
+    splits = Splits(
+        starts,
+        owners_of(starts),
+        depth,
+        lo,
+        mid,
+        hi,
+        column,
+        threshold,
+        missing_right,
+        numeric,
+        leaf_nodes if most_depth else np.empty(0, np.uint32),
+    )
 
     levels = np.frexp(counts)[1].astype(np.int64)
     tree_starts = starts_of(1 << levels)
@@ -64,6 +83,18 @@ def read_splits(forest: Forest) -> tuple[Splits, RankTables]:
     i = np.arange(len(distinct)) - firsts[owners] + 1
     trees[tree_starts[owners] + (i + (1 << levels[owners])) // (2 * (i & -i))] = distinct
     return splits, RankTables(trees, tree_starts, levels.astype(np.int32), counts.astype(np.int32))
+
+
+def distinct_per_column(
+    columns: Integers, codes: Integers, n_codes: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """`distinct_pairs` without sorting, for codes that are below their column's `n_codes`."""
+    firsts = starts_of(n_codes)
+    wanted = firsts[columns] + codes
+    occurs = np.zeros(firsts[-1], dtype=bool)
+    occurs[wanted] = True
+    owners = owners_of(firsts)[occurs]
+    return owners, np.flatnonzero(occurs) - firsts[owners], starts_of(occurs)[wanted]
 
 
 def category_sets(forest: Forest, splits: Splits) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
@@ -85,6 +116,6 @@ def code_counts(forest: Forest) -> NDArray[np.int64]:
     return np.diff(forest.category_starts) + 2
 
 
-def unpack_sets(packed: NDArray[np.uint8], n_codes: int) -> NDArray[np.uint8]:
-    """Rows of packed bits as rows of 0 and 1, one per code."""
-    return np.unpackbits(packed, axis=1, count=n_codes, bitorder="little")
+def unpack_sets(packed: NDArray[np.uint8], n_codes: int) -> NDArray[np.bool_]:
+    """Rows of packed bits as rows of flags, one per code."""
+    return np.unpackbits(packed, axis=1, count=n_codes, bitorder="little").view(bool)

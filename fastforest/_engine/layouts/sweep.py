@@ -6,95 +6,132 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.layouts.splits import (
+    Integers,
     RankTables,
     Splits,
     category_sets,
     code_counts,
+    distinct_per_column,
     unpack_sets,
 )
 from fastforest._forest import Forest
-from fastforest._forest.ragged import owners_of, starts_of
+from fastforest._forest.ragged import starts_of
 
 _SPLIT = np.dtype(
-    [("condition", "u4"), ("lo", "u2"), ("mid", "u2"), ("hi", "u2"), ("unused", "u2")]
+    {
+        "names": ["high", "low", "lo", "mid", "hi"],
+        "formats": ["u4"] * 2 + ["u2"] * 3,
+        "itemsize": 16,
+    }
 )
 _PLACE = 8
-_MOST_RANK_BITS = 16
 _MOST_LEAVES = (2**16 - 1) // _PLACE
-# A mask takes 64 bytes, so a thread needs at most 8 MiB for conditions, and as much for buckets.
-_MOST_MASKS = 2**17
+_MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
+# A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
+_MOST_MASKS = 2**17
+# More masks than this push each other out of the level-2 cache.
+_MOST_SHARED_TESTS = 4096
 
 
 class SweepTables(NamedTuple):
     """See `SweepTables` in kernels/abi.hpp."""
 
     splits: NDArray[np.void]
+    digit_starts: NDArray[np.int64]
     condition_starts: NDArray[np.int64]
-    thresholds: NDArray[np.uint16]
+    thresholds: NDArray[np.uint32]
     member_starts: NDArray[np.int64]
     members: NDArray[np.uint32]
-    most_column_masks: int
+    leaf_starts: NDArray[np.int64]
+    exit_nodes: NDArray[np.uint32]
+    most_buckets: int
     most_leaves: int
+    splits_join_digits: bool
 
 
 def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTables | None:
-    """None if a tree is too large, or the forest has too many distinct tests."""
+    """None if a tree is too large, or a block would need too many masks."""
     most_leaves = int(np.diff(splits.starts).max(initial=0)) + 1
+    most_buckets = int(code_counts(forest).max(initial=0)) + 1
     if (
         most_leaves > _MOST_LEAVES
+        or most_buckets > _MOST_MASKS
         or ranks.levels.max(initial=0) > _MOST_RANK_BITS
-        or max(code_counts(forest).max(initial=0), ranks.counts.sum()) > _MOST_MASKS
         or len(forest.category_sets) > _MOST_SET_BYTES
     ):
         return None
 
-    # Number the possible numeric tests, two per threshold, then keep those that occur.
-    firsts = 2 * starts_of(ranks.counts)
-    numeric = np.flatnonzero(splits.column < forest.first_categorical)
-    tests = firsts[splits.column[numeric]] + (2 * splits.threshold + splits.missing_right)[numeric]
-    occurs = np.zeros(firsts[-1], dtype=bool)
-    occurs[tests] = True
-    numbers = starts_of(occurs)
-    condition = np.empty(len(splits.column), np.int64)
-    condition[numeric] = numbers[tests]
-    columns = owners_of(firsts)[occurs]
-    threshold, missing_right = np.divmod(np.flatnonzero(occurs) - firsts[columns], 2)
-    n_low, n_high = 1 << ranks.levels // 2, (1 << (ranks.levels + 1) // 2) + 1
-    high, low = np.divmod(threshold + 1, n_low[columns])
-    high += n_low[columns] + missing_right * n_high[columns]
-    condition_starts = list(numbers[firsts])
+    numeric = splits.numeric
+    codes = (2 * splits.threshold + splits.missing_right)[numeric]
+    columns, tests, test_of_split = distinct_per_column(
+        splits.column[numeric], codes, 2 * ranks.counts
+    )
+    digit_starts, digits = _place_digits(ranks, columns, *np.divmod(tests, 2))
+    # A test gets a mask of its own only if enough splits share it.
+    join_digits = len(tests) > min(_MOST_SHARED_TESTS, len(numeric) // 2)
+    n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
+    condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
+    high, low = np.zeros((2, len(splits.column)), np.int64)
+    if join_digits:
+        high[numeric], low[numeric] = digits[test_of_split].T
+    else:
+        high[numeric] = condition_starts[0] + test_of_split
 
     sizes, members = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for (chosen, sets), n_codes in zip(
         category_sets(forest, splits), code_counts(forest), strict=True
     ):
-        rows = sets.view(f"V{sets.shape[1]}").ravel()
-        _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
-        bits = unpack_sets(sets[examples], n_codes)
-        set_sizes = bits.sum(axis=1, dtype=np.int64)
-        # In order of size, the kernel's loop over a set's members is predictable.
-        by_size = np.argsort(set_sizes, kind="stable")
-        condition[chosen] = condition_starts[-1] + np.argsort(by_size)[places]
-        condition_starts.append(condition_starts[-1] + len(examples))
-        padding = np.arange(3) < -set_sizes[:, None] % 4
-        sizes.append((set_sizes + padding.sum(axis=1))[by_size])
-        members.append(np.minimum(np.nonzero(np.hstack([bits, padding])[by_size])[1], n_codes))
+        set_of_split, set_sizes, set_members = _list_members(sets, n_codes)
+        # Joined with the empty mask, masks[high + 1] comes out unchanged.
+        high[chosen] = condition_starts[-1] + set_of_split - join_digits
+        condition_starts.append(condition_starts[-1] + len(set_sizes))
+        sizes.append(set_sizes)
+        members.append(set_members)
     if condition_starts[-1] > _MOST_MASKS:
         return None
 
     # Level by level, so that a split does not wait for the one just before it.
     order = np.argsort(splits.tree * _MOST_LEAVES + splits.depth, kind="stable")
     table = np.zeros(len(order), _SPLIT)
-    fields = {"condition": condition, "lo": splits.lo, "mid": splits.mid, "hi": splits.hi}
-    for name, values in fields.items():
+    for name, values in zip(
+        _SPLIT.names or (), (high, low, splits.lo, splits.mid, splits.hi), strict=True
+    ):
         table[name] = values[order] * _PLACE
     return SweepTables(
         splits=table,
+        digit_starts=digit_starts,
         condition_starts=np.array(condition_starts, np.int64),
-        thresholds=(np.column_stack([high, low]) * _PLACE).astype(np.uint16),
+        thresholds=(digits[: 0 if join_digits else None] * _PLACE).astype(np.uint32),
         member_starts=starts_of(np.concatenate(sizes)),
         members=(np.concatenate(members) * _PLACE).astype(np.uint32),
-        most_column_masks=int(np.r_[0, n_low + 2 * n_high, code_counts(forest) + 1].max()),
+        leaf_starts=splits.starts + np.arange(len(splits.starts)),
+        exit_nodes=splits.exit_nodes,
+        most_buckets=most_buckets,
         most_leaves=most_leaves,
+        splits_join_digits=join_digits,
     )
+
+
+def _place_digits(
+    ranks: RankTables, columns: Integers, threshold: Integers, missing_right: Integers
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each column's digit masks start, and the (high, low) masks that each test joins."""
+    n_low, n_high = 1 << ranks.levels // 2, (1 << (ranks.levels + 1) // 2) + 1
+    starts = 1 + starts_of(n_low + 2 * n_high)
+    high, low = np.divmod(threshold + 1, n_low[columns])
+    high += n_low[columns] + missing_right * n_high[columns]
+    return starts, np.column_stack([high, low]) + starts[columns, None]
+
+
+def _list_members(sets: NDArray[np.uint8], n_codes: int) -> tuple[Integers, Integers, Integers]:
+    """Each row's place among the distinct sets, and their sizes and members, padded to fours."""
+    rows = sets.view(f"V{sets.shape[1]}").ravel()
+    _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
+    sizes = np.bitwise_count(sets[examples]).sum(axis=1, dtype=np.int64)
+    # In order of size, the kernel's loop over a set's members is predictable.
+    by_size = np.argsort(sizes, kind="stable")
+    bits, sizes = unpack_sets(sets[examples[by_size]], n_codes), sizes[by_size]
+    padding = np.arange(3) < -sizes[:, None] % 4
+    members = np.flatnonzero(np.hstack([bits, padding])) % (n_codes + 3)
+    return np.argsort(by_size)[places], sizes + -sizes % 4, np.minimum(members, n_codes)

@@ -15,7 +15,9 @@ FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
   return _mm256_broadcastsi128_si256(read_as<__m128i>(bytes));
 }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm256_shuffle_epi8(table, index); }
-FF_INLINE Bytes plus(Bytes bytes, char step) { return _mm256_add_epi8(bytes, _mm256_set1_epi8(step)); }
+FF_INLINE Bytes plus(Bytes bytes, char step) {
+  return _mm256_add_epi8(bytes, _mm256_set1_epi8(step));
+}
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm256_cmpgt_epi8(a, b); }
 
 FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {

@@ -15,7 +15,9 @@ FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
   return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
 }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm512_shuffle_epi8(table, index); }
-FF_INLINE Bytes plus(Bytes bytes, char step) { return _mm512_add_epi8(bytes, _mm512_set1_epi8(step)); }
+FF_INLINE Bytes plus(Bytes bytes, char step) {
+  return _mm512_add_epi8(bytes, _mm512_set1_epi8(step));
+}
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
 FF_INLINE Flags or_bits(Flags flags, uint64_t bits) { return _kor_mask64(flags, bits); }
 
@@ -46,6 +48,17 @@ FF_INLINE __m512i look_up_words(const __m512i* table, __m512i index) {
   }
 }
 
+// Moves the pointers rather than an index: indexed vector operands cost an extra micro-operation.
+template <int Run, class Sum, class Action>
+FF_INLINE void for_each_run(const uint8_t* leaves, int n_rows, Sum* sums, Action action) {
+  const uint8_t* stop = leaves + n_rows;
+  for (; stop - leaves >= 64; leaves = opaque(leaves + 64), sums = opaque(sums + 64)) {
+    FF_UNROLL
+    for (int row = 0; row < 64; row += Run) action(leaves + row, sums + row);
+  }
+  for (; leaves < stop; leaves += Run, sums += Run) action(leaves, sums);
+}
+
 FF_INLINE void add_to(double* sums, __m512i values) {
   _mm512_storeu_pd(sums, _mm512_add_pd(_mm512_loadu_pd(sums), _mm512_castsi512_pd(values)));
 }
@@ -56,12 +69,12 @@ void add_looked_up(const float* values, int n_leaves, const uint8_t* leaves, int
   __m512i table[Vectors];
   FF_UNROLL
   for (int i = 0; i < Vectors; ++i) table[i] = load_words(values, n_leaves, i);
-  for (int row = 0; row < n_rows; row += 16) {
+  for_each_run<16>(leaves, n_rows, sums, [&](const uint8_t* run, float* run_sums) {
     const __m512i found =
-        look_up_words<Vectors>(table, _mm512_cvtepu8_epi32(read_as<__m128i>(leaves + row)));
-    _mm512_storeu_ps(sums + row,
-                     _mm512_add_ps(_mm512_loadu_ps(sums + row), _mm512_castsi512_ps(found)));
-  }
+        look_up_words<Vectors>(table, _mm512_cvtepu8_epi32(read_as<__m128i>(run)));
+    _mm512_storeu_ps(run_sums,
+                     _mm512_add_ps(_mm512_loadu_ps(run_sums), _mm512_castsi512_ps(found)));
+  });
 }
 
 // Low and high halves are looked up apart: a permute then serves 16 rows, not 8.
@@ -72,12 +85,11 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
     const __m512i low = load_words(values, 2 * n_leaves, 0),
                   high = load_words(values, 2 * n_leaves, 1);
     const __m512i byte_of_lane = _mm512_setr_epi64(0, 8, 16, 24, 32, 40, 48, 56);
-    FF_UNROLL_BY(8)
-    for (ptrdiff_t row = 0; row < n_rows; row += 8) {
+    for_each_run<8>(leaves, n_rows, sums, [&](const uint8_t* run, double* run_sums) {
       const __m512i index =
-          _mm512_srlv_epi64(_mm512_set1_epi64(read_as<int64_t>(leaves + row)), byte_of_lane);
-      add_to(sums + row, _mm512_permutex2var_epi64(low, index, high));
-    }
+          _mm512_srlv_epi64(_mm512_set1_epi64(read_as<int64_t>(run)), byte_of_lane);
+      add_to(run_sums, _mm512_permutex2var_epi64(low, index, high));
+    });
   } else {
     const __m512i even =
         _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
@@ -93,14 +105,13 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
       lows[i] = _mm512_permutex2var_epi32(a, even, b);
       highs[i] = _mm512_permutex2var_epi32(a, odd, b);
     }
-    FF_UNROLL_BY(4)
-    for (ptrdiff_t row = 0; row < n_rows; row += 16) {
-      const __m512i index = shuffle(repeat_16_bytes(leaves + row), byte_of_lane);
+    for_each_run<16>(leaves, n_rows, sums, [&](const uint8_t* run, double* run_sums) {
+      const __m512i index = shuffle(repeat_16_bytes(run), byte_of_lane);
       const __m512i low = look_up_words<Vectors>(lows, index),
                     high = look_up_words<Vectors>(highs, index);
-      add_to(sums + row, _mm512_unpacklo_epi32(low, high));
-      add_to(sums + row + 8, _mm512_unpackhi_epi32(low, high));
-    }
+      add_to(run_sums, _mm512_unpacklo_epi32(low, high));
+      add_to(run_sums + 8, _mm512_unpackhi_epi32(low, high));
+    });
   }
 }
 
@@ -120,11 +131,14 @@ FF_INLINE bool add_from_registers(const Sum* values, int n_leaves, const uint8_t
 constexpr int kVectorSearchLevels = 8;
 
 // Vector `i` of an array of `count` keys, cut to their high 32 bits.
-FF_INLINE __m512i load_high_words(const uint32_t* keys, int count, int i) { return load_words(keys, count, i); }
+FF_INLINE __m512i load_high_words(const uint32_t* keys, int count, int i) {
+  return load_words(keys, count, i);
+}
 
 FF_INLINE __m512i load_high_words(const uint64_t* keys, int count, int i) {
   const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
-  return _mm512_permutex2var_epi32(load_words(keys, 2 * count, 2 * i), odd, load_words(keys, 2 * count, 2 * i + 1));
+  return _mm512_permutex2var_epi32(load_words(keys, 2 * count, 2 * i), odd,
+                                   load_words(keys, 2 * count, 2 * i + 1));
 }
 
 template <int Level, int Levels>
@@ -141,9 +155,11 @@ FF_INLINE void descend(const __m512i* tree, __m512i wanted, __m512i& at, __m512i
 // Takes searches `levels` down a tree that is held in registers; see ranks.hpp. Only the high 32
 // bits of keys are compared. Bit i of the result says that this was too few for run i of 16 keys.
 template <class Key, int Levels = kVectorSearchLevels>
-uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, int count, uint32_t* positions) {
+uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, int count,
+                             uint32_t* positions) {
   if constexpr (Levels > 1) {
-    if (levels < Levels) return search_with_vectors<Key, Levels - 1>(tree_keys, levels, keys, count, positions);
+    if (levels < Levels)
+      return search_with_vectors<Key, Levels - 1>(tree_keys, levels, keys, count, positions);
   }
   constexpr int kVectors = larger((1 << Levels) / 16, 1);
   __m512i tree[kVectors];
@@ -157,7 +173,8 @@ uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, 
     descend<0, Levels>(tree, wanted, at, least_not_below);
     _mm512_storeu_si512(positions + 16 * run, at);
     // Only a missing value has a high word of 0, and then its low word is 0 too.
-    if (sizeof(Key) == 8 && _mm512_mask_cmpeq_epi32_mask(_mm512_test_epi32_mask(wanted, wanted), least_not_below, wanted))
+    if (sizeof(Key) == 8 && _mm512_mask_cmpeq_epi32_mask(_mm512_test_epi32_mask(wanted, wanted),
+                                                         least_not_below, wanted))
       undecided |= 1u << run;
   }
   return undecided;

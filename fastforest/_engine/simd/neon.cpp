@@ -30,8 +30,9 @@ template <int Chunks>
 struct PlaneTable {
   uint8x16x4_t low, high;
 
-  FF_INLINE explicit PlaneTable(const uint8_t* planes)
-      : low(vld1q_u8_x4(planes)), high(vld1q_u8_x4(planes + 64)) {}
+  FF_INLINE void load(const uint8_t* planes) {
+    low = vld1q_u8_x4(planes), high = vld1q_u8_x4(planes + 64);
+  }
 
   FF_INLINE Bytes lookup(Bytes index) const {
     if (Chunks == 1) return vqtbl1q_u8(low.val[0], index);

@@ -14,7 +14,7 @@ template <int Chunks>
 struct PlaneTable {
   Bytes chunks[Chunks];
 
-  FF_INLINE explicit PlaneTable(const uint8_t* planes) {
+  FF_INLINE void load(const uint8_t* planes) {
     FF_UNROLL
     for (int i = 0; i < Chunks; ++i) chunks[i] = repeat_16_bytes(planes + 16 * i);
     FF_UNROLL
