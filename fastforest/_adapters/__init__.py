@@ -10,7 +10,7 @@ from fastforest._forest import Forest
 
 # Each has an adapter of the same name, with a `from_model`. scikit-learn comes last, because the
 # estimators of the other libraries inherit from its classes.
-_LIBRARIES = ("lightgbm", "sklearn")
+_LIBRARIES = ("lightgbm", "xgboost", "onnx", "sklearn")
 
 _PREDICTING = (
     "apply",

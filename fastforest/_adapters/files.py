@@ -21,6 +21,19 @@ class _Format(NamedTuple):
 
 _FORMATS = (
     _Format("LightGBM text", rb"\s*tree[ \t]*\n", "fastforest._adapters.lightgbm", is_text=True),
+    _Format(
+        "XGBoost JSON",
+        rb'\s*\{\s*"(learner|version|Config|Model)"',
+        "fastforest._adapters.xgboost",
+        is_text=True,
+    ),
+    _Format("XGBoost UBJSON", rb"\{[iUIlL#]", "fastforest._adapters.xgboost", is_text=False),
+    _Format(
+        "ONNX",
+        rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42\x72]",
+        "fastforest._adapters.onnx",
+        is_text=False,
+    ),
 )
 
 # Files that are easily taken for a model file, and what to do about each.

@@ -36,7 +36,6 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         const uint32_t* members
         const int64_t* leaf_starts
         const uint32_t* exit_nodes
-        int32_t depth_below_exits
         int64_t most_buckets, most_leaves
         bint splits_join_digits
 

@@ -1,8 +1,5 @@
 # Points the kernels' structs at NumPy arrays. Callers keep the arrays alive.
 
-from fastforest._engine.layouts import TOP_DEPTH
-
-
 cdef inline void* address(cnp.ndarray array) noexcept:
     return cnp.PyArray_DATA(array)
 
@@ -62,7 +59,6 @@ cdef int bind_layouts(Model* model, layouts) except -1:
         model.sweep.leaf_starts = <int64_t*>address(sweep.leaf_starts)
         if len(sweep.exit_nodes):
             model.sweep.exit_nodes = <uint32_t*>address(sweep.exit_nodes)
-            model.sweep.depth_below_exits = max(1, model.usual_depth - TOP_DEPTH)
         model.sweep.most_buckets = sweep.most_buckets
         model.sweep.most_leaves = sweep.most_leaves
     if across is not None:

@@ -12,12 +12,14 @@ cdef enum Fault:
     NONE
     CHILD
     COLUMN
+    THRESHOLD
     LEAF
     CATEGORY_SET
 
 FAULTS = {
     CHILD: "a child is out of place",
     COLUMN: "a split reads a column that does not exist",
+    THRESHOLD: "a threshold is not a number",
     LEAF: "its leaves are not numbered from left to right",
     CATEGORY_SET: "a category set is out of range",
 }
@@ -49,6 +51,8 @@ cdef Fault find_fault(
             return CHILD
         if is_split & (column >= columns.count):
             return COLUMN
+        if threshold == <Key>-1:
+            return THRESHOLD
         if (is_split ^ 1) & (threshold != n_leaves):
             return LEAF
         if column - columns.first_categorical < n_categorical and (

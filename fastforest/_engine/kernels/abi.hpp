@@ -45,7 +45,6 @@ struct SweepTables {
   // Of a deep forest only the tops are swept, and their leaves are exits to the walk.
   const int64_t* leaf_starts;
   const uint32_t* exit_nodes;  // null if whole trees are swept
-  int32_t depth_below_exits;
   int64_t most_buckets, most_leaves;
   bool splits_join_digits;
 };

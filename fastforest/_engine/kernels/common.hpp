@@ -52,6 +52,15 @@ struct Arena {
 
 FF_INLINE int64_t first_leaf(const Model& model, int64_t tree) { return model.leaf_starts[tree]; }
 
+// A tree has one split fewer than leaves.
+FF_INLINE int64_t first_split(const Model& model, int64_t tree) {
+  return model.leaf_starts[tree] - tree;
+}
+
+FF_INLINE int leaf_count(const Model& model, int64_t tree) {
+  return int(model.leaf_starts[tree + 1] - model.leaf_starts[tree]);
+}
+
 FF_INLINE bool has_categories(const Model& model) {
   return model.first_categorical < model.n_columns;
 }

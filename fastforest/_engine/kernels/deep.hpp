@@ -11,6 +11,8 @@ namespace {
 // The sweep wants few rows and all trees, the walk one tree and all rows. A table of exits, for
 // this many trees at a time, joins the two.
 constexpr int kTopsAtOnce = 128;
+// Exits are numbered by a byte.
+constexpr int kTopDepth = 8;
 
 template <class Key>
 struct DeepScratch {
@@ -35,7 +37,7 @@ void find_exits(const Block& block, const DeepScratch<Key>& scratch) {
     test_conditions(part, scratch.sweep.columns);
     sweep_trees(part, scratch.sweep.columns.masks, scratch.sweep.trees, [&](int tree, int n_exits) {
       uint8_t* exits = scratch.exits + (tree - block.first_tree) * scratch.padded_rows + row;
-      number_leaves<8>(scratch.sweep.trees.from, n_exits, exits);
+      number_leaves<kTopDepth>(scratch.sweep.trees.from, n_exits, exits);
     });
   }
 }
@@ -50,7 +52,7 @@ void sweep_then_walk(const Block& block) {
     part.stop_tree = smaller(block.stop_tree, part.first_tree + kTopsAtOnce);
     find_exits(part, scratch);
     walk_trees(block, part.first_tree, part.stop_tree, walker, scratch.walk,
-               model.sweep.depth_below_exits, [&](int tree) {
+               larger(1, model.usual_depth - kTopDepth), [&](int tree) {
                  const uint32_t* nodes = model.sweep.exit_nodes + model.sweep.leaf_starts[tree];
                  const uint8_t* exits =
                      scratch.exits + (tree - part.first_tree) * scratch.padded_rows;
