@@ -4,16 +4,20 @@ import copy
 import dataclasses
 import operator
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastforest._engine import Engine, Recipe, build_layouts, default_isa, default_settings
+from fastforest._engine import Engine, Recipe, build_layouts
 from fastforest._engine.threads import check_n_jobs
+from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._forest import Forest
 from fastforest._inputs import Rows, read_rows
 from fastforest._labels import empty_labels, labels_of, split_targets
+
+if TYPE_CHECKING:
+    from fastforest._explain import Explainer
 
 # Temporaries are made a slab of rows at a time, and a slab has about this many cells.
 _SLAB_CELLS = 2**20
@@ -25,11 +29,15 @@ class Predictor:
     Get one from `fastforest.load` or an estimator's `predictor_`; the constructor is not public.
     """
 
-    def __init__(self, forest: Forest, *, n_jobs: int | None = None) -> None:
+    _last_explainer: "Explainer | None" = None
+
+    def __init__(
+        self, forest: Forest, *, n_jobs: int | None = None, tuned: Tuned | None = None
+    ) -> None:
         layouts = build_layouts(forest)
-        settings = default_settings(forest, layouts, default_isa())
+        settings = choose_settings(forest, layouts, tuned)
         self._engine = Engine(forest, layouts, settings, check_n_jobs(n_jobs))
-        self._forest = forest
+        self._forest, self._tuned = forest, tuned
         self._used_features = forest.used_features
         scoring = forest.scoring
         self._engine_reads_arrays = scoring.base_of_rows is None and not forest.inputs.codes_arrays
@@ -105,6 +113,25 @@ class Predictor:
         """Return the source's id of the leaf that each row reaches, as (n_rows, n_trees)."""
         return self._leaf_ids(X, self._raw)
 
+    def shap_values(self, X: Any) -> NDArray[Any]:
+        """Return exact path-dependent TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
+
+        That is (n_rows, n_features), with a last axis of outputs if there are several. A row's
+        values and `expected_value` add up to its raw score.
+        """
+        return self._explainer().shap_values(self._read(X), self._iterations(0, None))
+
+    @property
+    def expected_value(self) -> float | NDArray[Any]:
+        """The mean raw score over the training data: a float, or one number per output."""
+        return self._explainer().expected_value(self._iterations(0, None))
+
+    def explain(self, X: Any) -> Any:
+        """Return the SHAP values as a `shap.Explanation`, for the plots of the shap package."""
+        from fastforest._explain import make_explanation
+
+        return make_explanation(self._explainer(), X, self._read(X), self._iterations(0, None))
+
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
@@ -115,11 +142,28 @@ class Predictor:
         return copy.copy(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"forest": self._forest, "n_jobs": self._engine.n_jobs}
+        return {"forest": self._forest, "n_jobs": self._engine.n_jobs, "tuned": self._tuned}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Unpickling skips a forest's checks; `replace` runs them.
-        Predictor.__init__(self, dataclasses.replace(state["forest"]), n_jobs=state["n_jobs"])
+        forest = dataclasses.replace(state["forest"])
+        Predictor.__init__(self, forest, n_jobs=state["n_jobs"], tuned=state["tuned"])
+
+    def _adopt(self, tuned: Tuned | None) -> None:
+        """Calls that are running keep the engine that they started with."""
+        engine = self._engine
+        settings = choose_settings(self._forest, engine.layouts, tuned)
+        self._engine = Engine(self._forest, engine.layouts, settings, engine.n_jobs)
+        self._tuned = tuned
+
+    def _explainer(self) -> "Explainer":
+        """Made on first use, so that those who only predict pay nothing."""
+        engine, explainer = self._engine, self._last_explainer
+        if explainer is None or explainer.engine is not engine:
+            from fastforest._explain import Explainer
+
+            explainer = self._last_explainer = Explainer(engine)
+        return explainer
 
     def _with_n_jobs(self, n_jobs: int | None) -> Self:
         engine, twin = self._engine, copy.copy(self)

@@ -1,9 +1,9 @@
 """Shared by the tests of SHAP values."""
 
 import numpy as np
-from support import with_settings
 
 from fastforest._explain import Explainer
+from support import with_settings
 
 
 def explainer_of(predictor, **settings):

@@ -94,7 +94,7 @@ def random_forest(
     inputs=None,
     **scoring,
 ):
-    """The first tree has `n_leaves` leaves, the others at most that. A chain is as deep as can be."""
+    """The first tree has `n_leaves` leaves, the others at most that. A chain is deepest."""
     rng, sets = np.random.default_rng(seed), []
 
     def grow(n_leaves):

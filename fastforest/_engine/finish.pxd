@@ -22,5 +22,7 @@ cdef class Recipe:
     cdef int out_ndim
 
 
-cdef void start_sums(const Finish* finish, const Block* block, const char* start_scores) noexcept nogil
+cdef void start_sums(
+    const Finish* finish, const Block* block, const char* start_scores
+) noexcept nogil
 cdef void write_scores(const Finish* finish, const Block* block, char* out) noexcept nogil

@@ -20,7 +20,9 @@ cdef class Recipe:
     gives raw scores and the caller applies it.
     """
 
-    def __cinit__(self, forest, first_iteration, stop_iteration, *, bint raw=False, bint pairs=False):
+    def __cinit__(
+        self, forest, first_iteration, stop_iteration, *, bint raw=False, bint pairs=False
+    ):
         scoring = forest.scoring
         link = "identity" if raw else scoring.link
         self.forest = forest
@@ -66,7 +68,9 @@ cdef void start_typed(
                 sums[row * step] = start_scores[(block.first_row + row) * n_outputs + output]
 
 
-cdef void start_sums(const Finish* finish, const Block* block, const char* start_scores) noexcept nogil:
+cdef void start_sums(
+    const Finish* finish, const Block* block, const char* start_scores
+) noexcept nogil:
     if block.model.float32_sums:
         start_typed[float](finish, block, <const float*>start_scores)
     else:

@@ -1,4 +1,4 @@
-"""The NEON kernels, cross-compiled and run under qemu. On Arm, the other tests run them natively."""
+"""The NEON kernels, cross-compiled and run under qemu. On Arm, the other tests run them."""
 
 import os
 import shutil

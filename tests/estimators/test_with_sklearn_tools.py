@@ -1,7 +1,6 @@
 """Each tool gives the same result around the wrapper as around the model."""
 
 import pytest
-import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -10,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import sklearn
 from fastforest import FastForestClassifier
 from sklearn_models import assert_same, make_data
 

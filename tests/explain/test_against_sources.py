@@ -5,14 +5,14 @@ import sys
 
 import numpy as np
 import pytest
-from explaining import assert_close, explain, explainer_of
 from scipy import sparse
-from sklearn import ensemble, tree
-from support import assert_same_bits
 
 import fastforest
+from explaining import assert_close, explain, explainer_of
 from fastforest._engine import available_isas
 from fastforest._explain import make_explanation
+from sklearn import ensemble, tree
+from support import assert_same_bits
 
 lightgbm = pytest.importorskip("lightgbm")
 pd = pytest.importorskip("pandas")

@@ -6,15 +6,15 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from explaining import assert_close, explain, explainer_of
 from hypothesis import given
 from hypothesis import strategies as st
-from random_forests import random_forest
-from support import assert_same_bits
 
+from explaining import assert_close, explain, explainer_of
 from fastforest._engine import available_isas
 from fastforest._explain import explainer as explainer_module
 from fastforest._forest import Reading
+from random_forests import random_forest
+from support import assert_same_bits
 
 
 def weighted(forest, seed=0, zeros=0.0, decades=2):

@@ -88,7 +88,9 @@ def test_a_forest_cannot_be_changed():
 def test_a_damaged_forest_is_refused_or_runs_alike_on_every_kernel(dtype):
     source = random_forest(n_outputs=2, readings=tuple(Reading), inputs={"dtype": dtype})
     forest, X = source.predictor()._forest, source.rows(20)
-    names = [name for name, value in dataclasses.asdict(forest).items() if isinstance(value, np.ndarray)]
+    names = [
+        name for name, value in dataclasses.asdict(forest).items() if isinstance(value, np.ndarray)
+    ]
     rng, n_refused = np.random.default_rng(0), 0
     for name in rng.choice(names + ["nodes"] * len(names), 400):
         array = getattr(forest, name).copy()

@@ -3,14 +3,14 @@
 import functools
 import warnings
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import ensemble
-from support import assert_same_bits
 
 import fastforest
+import lightgbm
+from sklearn import ensemble
+from support import assert_same_bits
 
 _FITTERS = {
     "forest": lambda X, y: ensemble.RandomForestRegressor(3, random_state=0).fit(X, y),

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
-from support import assert_same_bits
 
 import fastforest
 from fastforest._inputs import read_rows
+from support import assert_same_bits
 
 N_ROWS = 10_000_000
 

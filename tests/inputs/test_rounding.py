@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastforest
+import lightgbm
 from fastforest._inputs import read_rows
 
 # As float32 it rounds up, unless it is first rounded to float64.

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
-from support import assert_same_bits
 
 from fastforest._inputs import read_rows
+from support import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 COMPRESSED = pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix])

@@ -12,13 +12,13 @@ import sys
 import tracemalloc
 from pathlib import Path
 
-import lightgbm
 import pytest
-from lightgbm_support import hard_rows, labels, model_text, train, training_data, tree_block
-from support import assert_same_bits
 
 import fastforest
+import lightgbm
 from fastforest._adapters.lightgbm import fields
+from lightgbm_support import hard_rows, labels, model_text, train, training_data, tree_block
+from support import assert_same_bits
 
 X, Y = training_data()
 BOOSTER = train(X, labels(Y, 3), rounds=2, objective="multiclass", num_class=3, linear_tree=True)

@@ -1,9 +1,12 @@
 """LightGBM's Python objects, and what the adapter records besides the trees."""
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import NotFittedError
+
+import fastforest
+import lightgbm
 from lightgbm_support import (
     QUIET,
     assert_same_answers,
@@ -13,10 +16,7 @@ from lightgbm_support import (
     training_data,
     tree_block,
 )
-from sklearn.exceptions import NotFittedError
 from support import assert_same_bits
-
-import fastforest
 
 X, Y = training_data()
 SMALL = {**QUIET, "n_estimators": 3}

@@ -2,11 +2,13 @@
 
 import pickle
 
-import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+import fastforest
+import lightgbm
 from lightgbm_support import (
     QUIET,
     assert_same_answers,
@@ -17,8 +19,6 @@ from lightgbm_support import (
     training_data,
 )
 from support import assert_every_variant_gives, assert_same_bits
-
-import fastforest
 
 X, Y = training_data()
 MODES = {

@@ -1,10 +1,12 @@
 """Model texts that training seldom produces, and other projects' files. LightGBM is the judge."""
 
-import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+import fastforest
+import lightgbm
 from lightgbm_support import (
     SPECIAL_VALUES,
     Z,
@@ -14,8 +16,6 @@ from lightgbm_support import (
     tree_block,
 )
 from support import assert_same_bits, edge_values, shared_model
-
-import fastforest
 
 THRESHOLDS = [0.0, -0.0, Z, -Z, 1e-36, -1e-36, 5e-324, 1.5, -1.5, 1e300, np.inf, -np.inf, np.nan]
 

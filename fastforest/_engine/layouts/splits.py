@@ -43,7 +43,7 @@ class Splits(NamedTuple):
 
 
 def read_splits(forest: Forest, most_depth: int = 0) -> tuple[Splits, RankTables]:
-    """Describe the splits above `most_depth`, if given, and rank the thresholds of each numeric column."""
+    """Describe the splits (above `most_depth`, if given) and rank each column's thresholds."""
     described, leaf_starts, leaf_nodes = describe_splits(
         forest.nodes, forest.node_starts, forest.column_bits, most_depth
     )

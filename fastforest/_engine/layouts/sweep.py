@@ -128,10 +128,11 @@ def _list_members(sets: NDArray[np.uint8], n_codes: int) -> tuple[Integers, Inte
     """Each row's place among the distinct sets, and their sizes and members, padded to fours."""
     rows = sets.view(f"V{sets.shape[1]}").ravel()
     _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
-    sizes = np.bitwise_count(sets[examples]).sum(axis=1, dtype=np.int64)
+    bits = unpack_sets(sets[examples], n_codes)
+    sizes = np.count_nonzero(bits, axis=1)
     # In order of size, the kernel's loop over a set's members is predictable.
     by_size = np.argsort(sizes, kind="stable")
-    bits, sizes = unpack_sets(sets[examples[by_size]], n_codes), sizes[by_size]
+    bits, sizes = bits[by_size], sizes[by_size]
     padding = np.arange(3) < -sizes[:, None] % 4
     members = np.flatnonzero(np.hstack([bits, padding])) % (n_codes + 3)
     return np.argsort(by_size)[places], sizes + -sizes % 4, np.minimum(members, n_codes)
