@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from fastforest._explain import Explainer
 from support import with_settings
 
 
-def explainer_of(predictor, **settings):
-    return Explainer(with_settings(predictor, small_batch_kernel="walk", **settings)._engine)
+def variant_of(predictor, **settings):
+    """The walk fits every instruction set, and SHAP values do not use it."""
+    return with_settings(predictor, small_batch_kernel="walk", **settings)
 
 
 def explain(predictor, X, **settings):
     """The SHAP values of `X` and the expected value."""
-    explainer, iterations = explainer_of(predictor, **settings), predictor._iterations(0, None)
-    values = explainer.shap_values(predictor._read(X), iterations)
-    return values, explainer.expected_value(iterations)
+    variant = variant_of(predictor, **settings) if settings else predictor
+    return variant.shap_values(X), variant.expected_value
 
 
 def assert_close(got, expected, tolerance=1e-9):

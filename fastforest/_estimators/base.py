@@ -123,6 +123,33 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         """Return the leaves that the rows reach, in the source's numbering, shape and dtype."""
         return self._call("apply", X, options)
 
+    def predict_per_tree(self, X: Any) -> NDArray[Any]:
+        """Return what each tree gives for each row. See `Predictor.predict_per_tree`."""
+        return self._fitted_predictor().predict_per_tree(X)
+
+    def shap_values(self, X: Any) -> NDArray[Any]:
+        """Return exact TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
+
+        A row's values and `expected_value` add up to its raw score.
+        """
+        return self._fitted_predictor().shap_values(X)
+
+    @property
+    def expected_value(self) -> float | NDArray[Any]:
+        """The mean raw score over the training data: a float, or one number per output."""
+        return self._fitted_predictor().expected_value
+
+    def explain(self, X: Any) -> Any:
+        """Return the SHAP values as a `shap.Explanation`, for the plots of the shap package."""
+        return self._fitted_predictor().explain(X)
+
+    def tune(self, X: Any, params: Any = None, **options: Any) -> Any:
+        """Find and adopt the fastest settings for rows like `X`. See `fastforest.tune`."""
+        from fastforest._tuning import tune
+
+        self._fitted_predictor()
+        return tune(self, X, params, **options)
+
     @property
     def feature_importances_(self) -> NDArray[Any]:
         """The source's, computed on request because that takes a pass over all its nodes."""
@@ -130,6 +157,11 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         if self._importances_source is None:
             raise AttributeError("the source model has no feature_importances_")
         return np.asarray(self._importances_source.feature_importances_)
+
+    def __dir__(self) -> list[str]:
+        # scikit-learn's own tries every attribute, and `expected_value` is costly and can raise.
+        names = object.__dir__(self)
+        return [name for name in names if name == "expected_value" or hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._dialect is not None

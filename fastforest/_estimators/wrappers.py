@@ -31,8 +31,16 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
 
     _wraps = "regressor"
 
-    def predict(self, X: Any, **options: Any) -> Any:
-        """Return the source's `predict`. `options` are its keywords, such as `raw_score`."""
+    def predict(self, X: Any, *, return_std: bool = False, **options: Any) -> Any:
+        """Return the source's `predict`. `options` are its keywords, such as `raw_score`.
+
+        With `return_std`, a model that averages its trees returns their mean and their standard
+        deviation. That measures how much the trees disagree, and is no calibrated interval.
+        """
+        if return_std:
+            if options:
+                raise TypeError(f"return_std cannot be combined with {', '.join(options)}")
+            return self._fitted_predictor()._mean_and_std(X)
         # Spelled out here, since one more Python call shows in the time of a single row.
         if self._shortcut is not None and not options:
             scores = self.predictor_._engine.score_if_plain(X, self._shortcut)

@@ -8,9 +8,8 @@ import pytest
 from scipy import sparse
 
 import fastforest
-from explaining import assert_close, explain, explainer_of
+from explaining import assert_close, explain, variant_of
 from fastforest._engine import available_isas
-from fastforest._explain import make_explanation
 from sklearn import ensemble, tree
 from support import assert_same_bits
 
@@ -34,15 +33,8 @@ def train(target=y, data=holed, categorical=(2,), **parameters):
     return lightgbm.train({**fixed, **parameters}, dataset, 6)
 
 
-def contributions(predictor, data, start=0, count=None, flat=True, **settings):
-    rows, iterations = predictor._read(data), predictor._iterations(start, count)
-    return explainer_of(predictor, **settings).contributions(rows, iterations, flat=flat)
-
-
 def explanation_of(model, data):
-    predictor = fastforest.load(model)
-    rows, iterations = predictor._read(data), predictor._iterations(0, None)
-    return make_explanation(explainer_of(predictor), data, rows, iterations)
+    return fastforest.accelerate(model).explain(data)
 
 
 MULTICLASS = {"target": labels, "objective": "multiclass", "num_class": 3}
@@ -61,19 +53,27 @@ BOOSTERS = {
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_contributions_are_lightgbms(name):
     booster, rows = train(**BOOSTERS[name]), holed[:45]
-    predictor = fastforest.load(booster)
-    for start, count in [(0, None), (2, 3), (4, 100), (100, 1)]:
-        expected = booster.predict(rows, start, count, pred_contrib=True)
-        for isa in available_isas():
-            assert_close(contributions(predictor, rows, start, count, isa=isa), expected)
-    values, base = explain(predictor, rows)
+    fast = fastforest.accelerate(booster)
+    for isa in available_isas():
+        fast.predictor_ = variant_of(fast.predictor_, isa=isa)
+        for start, count in [(0, None), (2, 3), (4, 100), (100, 1)]:
+            options = {"start_iteration": start, "num_iteration": count, "pred_contrib": True}
+            assert_close(fast.predict(rows, **options), booster.predict(rows, **options))
+    values, base = explain(fast, rows)
     assert_close(values.sum(axis=1) + base, booster.predict(rows, raw_score=True))
 
 
-def test_outputs_can_have_an_axis_of_their_own():
-    booster = train(**MULTICLASS)
-    expected = booster.predict(holed, pred_contrib=True).reshape(len(X), 3, 8)
-    assert_close(contributions(fastforest.load(booster), holed, flat=False), expected)
+@pytest.mark.parametrize("target", [y > 1, labels], ids=["binary", "multiclass"])
+def test_a_wrapped_classifier_explains_as_lightgbm_and_shap_do(target):
+    model = lightgbm.LGBMClassifier(n_estimators=4, n_jobs=1, verbose=-1).fit(holed, target)
+    fast = fastforest.FastForestClassifier(model)
+    for method in ("predict", "predict_proba"):
+        for others in ({}, {"raw_score": True}, {"pred_leaf": True}, {"num_threads": 1}):
+            expected = getattr(model, method)(holed, pred_contrib=True, **others)
+            assert_close(getattr(fast, method)(holed, pred_contrib=True, **others), expected)
+    theirs = shap.TreeExplainer(model)(holed)
+    assert_close(fast.shap_values(holed), theirs.values)
+    assert_close(fast.expected_value, theirs.base_values[0])
 
 
 @pytest.mark.filterwarnings("ignore:Converting data to scipy sparse")
@@ -84,9 +84,8 @@ def test_outputs_can_have_an_axis_of_their_own():
 @pytest.mark.parametrize("name", ["regression", "multiclass", "one leaf"])
 def test_sparse_rows_get_sparse_contributions(name, container, dtype):
     booster, data = train(**BOOSTERS[name]), container(holed[:40].astype(dtype))
-    predictor, expected = fastforest.load(booster), booster.predict(data, pred_contrib=True)
-    rows, iterations = predictor._read(data), predictor._iterations(0, None)
-    got = explainer_of(predictor).sparse_contributions(rows, iterations, data)
+    expected = booster.predict(data, pred_contrib=True)
+    got = fastforest.accelerate(booster).predict(data, pred_contrib=True)
     assert type(got) is type(expected)
     pairs = zip(got, expected, strict=True) if name == "multiclass" else [(got, expected)]
     for ours, theirs in pairs:
@@ -95,8 +94,17 @@ def test_sparse_rows_get_sparse_contributions(name, container, dtype):
 
 
 def test_linear_leaves_are_refused():
-    with pytest.raises(ValueError, match="has linear leaves"):
-        explainer_of(fastforest.load(train(linear_tree=True)))
+    fast = fastforest.accelerate(train(linear_tree=True))
+    for call in (fast.shap_values, fast.explain, lambda X: fast.predict(X, pred_contrib=True)):
+        with pytest.raises(ValueError, match="has linear leaves"):
+            call(X)
+    assert "expected_value" in dir(fast)
+
+
+def test_those_who_only_predict_build_no_tables():
+    fast = fastforest.accelerate(train())
+    fast.predict(X), dir(fast), repr(fast), fast._repr_html_(), pickle.dumps(fast)
+    assert fast.predictor_._last_explainer is None
 
 
 few = {"n_estimators": 4, "random_state": 0}

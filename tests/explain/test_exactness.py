@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from explaining import assert_close, explain, explainer_of
+from explaining import assert_close, explain
 from fastforest._engine import available_isas
 from fastforest._explain import explainer as explainer_module
 from fastforest._forest import Reading
@@ -206,5 +206,6 @@ def test_a_model_without_shap_values_is_refused(changes, weight, problem):
     if weight is not None:
         trees = [tree._replace(weight=np.full(len(tree.left), weight)) for tree in forest.trees]
         forest = forest._replace(trees=trees)
+    predictor = forest.predictor()
     with pytest.raises(ValueError, match=problem):
-        explainer_of(forest.predictor())
+        predictor.shap_values(forest.rows(1))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from scipy import sparse
+
 from fastforest._engine import Recipe
 from fastforest._estimators.dialects.base import Dialect
 from fastforest._predictor import Predictor
@@ -42,10 +44,12 @@ class LightGBMDialect(Dialect):
         num_threads: int = 0,
     ) -> Any:
         """`validate_features` changes nothing: the names of columns are always checked."""
-        if pred_contrib:
-            raise ValueError("pred_contrib is not supported")
         if num_threads > 0:
             predictor = predictor._with_n_jobs(num_threads)
+        if pred_contrib:
+            return _contributions(
+                predictor, X, predictor._iterations(start_iteration, num_iteration)
+            )
         if wants_labels and not (raw_score or pred_leaf):
             return predictor.classify(
                 X, start_iteration=start_iteration, num_iteration=num_iteration
@@ -54,3 +58,10 @@ class LightGBMDialect(Dialect):
             start_iteration, num_iteration, raw_score, self.has_probabilities
         )
         return predictor._leaf_ids(X, recipe) if pred_leaf else predictor._score(X, recipe)
+
+
+def _contributions(predictor: Predictor, X: Any, iterations: tuple[int, int]) -> Any:
+    explainer, rows = predictor._explainer(), predictor._read(X)
+    if sparse.issparse(X):
+        return explainer.sparse_contributions(rows, iterations, X)
+    return explainer.contributions(rows, iterations, flat=True)
