@@ -68,9 +68,11 @@ def test_a_wrapped_classifier_explains_as_lightgbm_and_shap_do(target):
     model = lightgbm.LGBMClassifier(n_estimators=4, n_jobs=1, verbose=-1).fit(holed, target)
     fast = fastforest.FastForestClassifier(model)
     for method in ("predict", "predict_proba"):
-        for others in ({}, {"raw_score": True}, {"pred_leaf": True}, {"num_threads": 1}):
+        for others in ({}, {"raw_score": True}, {"num_threads": 1}):
             expected = getattr(model, method)(holed, pred_contrib=True, **others)
             assert_close(getattr(fast, method)(holed, pred_contrib=True, **others), expected)
+    with pytest.raises(ValueError, match="cannot both be set"):
+        fast.predict(holed, pred_contrib=True, pred_leaf=True)
     theirs = shap.TreeExplainer(model)(holed)
     assert_close(fast.shap_values(holed), theirs.values)
     assert_close(fast.expected_value, theirs.base_values[0])

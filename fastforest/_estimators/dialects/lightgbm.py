@@ -46,6 +46,8 @@ class LightGBMDialect(Dialect):
         """`validate_features` changes nothing: the names of columns are always checked."""
         if num_threads > 0:
             predictor = predictor._with_n_jobs(num_threads)
+        if pred_contrib and pred_leaf:
+            raise ValueError("pred_contrib and pred_leaf cannot both be set")
         if pred_contrib:
             return _contributions(
                 predictor, X, predictor._iterations(start_iteration, num_iteration)
