@@ -1,8 +1,8 @@
 """`Predictor`: joins a forest, the readers of input and the engine."""
 
 import copy
-import dataclasses
 import operator
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +18,7 @@ from fastforest._labels import empty_labels, labels_of, split_targets
 
 if TYPE_CHECKING:
     from fastforest._explain import Explainer
+    from fastforest._tuning import TuningResult
 
 # Temporaries are made a slab of rows at a time, and a slab has about this many cells.
 _SLAB_CELLS = 2**20
@@ -132,6 +133,22 @@ class Predictor:
 
         return make_explanation(self._explainer(), X, self._read(X), self._iterations(0, None))
 
+    def tune(self, X: Any, params: Any = None, **options: Any) -> "TuningResult":
+        """Measure which settings are fastest for rows like `X`, as `fastforest.tune` does."""
+        from fastforest._tuning import tune
+
+        return tune(self, X, params, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its tuned settings to a file that `fastforest.load` opens anywhere.
+
+        A file at `path` is replaced in one step, so a failure leaves it whole. A model that needs
+        Python code to predict is refused with a ValueError. `n_jobs` is not saved.
+        """
+        from fastforest._storage import Stored, encode, write_atomically
+
+        write_atomically(path, encode(Stored(self._forest, self._tuned)))
+
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
@@ -142,12 +159,20 @@ class Predictor:
         return copy.copy(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"forest": self._forest, "n_jobs": self._engine.n_jobs, "tuned": self._tuned}
+        from fastforest._storage import Stored, encode
+
+        objects: list[object] = []
+        file = b"".join(encode(Stored(self._forest, self._tuned), objects))
+        return {"file": file, "objects": objects, "n_jobs": self._engine.n_jobs}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Unpickling skips a forest's checks; `replace` runs them.
-        forest = dataclasses.replace(state["forest"])
-        Predictor.__init__(self, forest, n_jobs=state["n_jobs"], tuned=state["tuned"])
+        from fastforest._storage import decode
+
+        try:
+            forest, tuned = decode(np.frombuffer(state["file"], np.uint8), state["objects"])
+        except ValueError as error:
+            raise ValueError(f"cannot unpickle a fastforest model: {error}") from None
+        Predictor.__init__(self, forest, n_jobs=state["n_jobs"], tuned=tuned)
 
     def _adopt(self, tuned: Tuned | None) -> None:
         """Calls that are running keep the engine that they started with."""

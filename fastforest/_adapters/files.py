@@ -1,12 +1,15 @@
 """Reads a model file, whose format is told by its content and not by its name."""
 
 import codecs
+import contextlib
 import importlib
 import os
 import re
+from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from fastforest._forest import Forest
+from fastforest._storage import OPENING, Stored, decode, read_content
 
 
 class _Format(NamedTuple):
@@ -58,17 +61,34 @@ _OPENING_BYTES = 4096
 
 def from_file(path: str | os.PathLike[str]) -> Forest:
     """Read the model at `path`. Every error names the file."""
+    with naming_file(path):
+        return read_file(path).forest
+
+
+@contextlib.contextmanager
+def naming_file(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file's name in front of each ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
+
+
+def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> Stored:
+    """Read the model at `path`, with its tuned settings if it has any."""
     with open(path, "rb") as file:
-        try:
-            # A foreign file may be huge, so it is refused before the rest is read.
-            opening = file.read(_OPENING_BYTES)
-            found = _recognise(opening)
-            content = _whole(file, opening)
-            reader = importlib.import_module(found.reader)
-            forest: Forest = reader.from_bytes(_plain_text(content) if found.is_text else content)
-        except ValueError as error:
-            raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
-    return forest
+        # A foreign file may be huge, so it is refused before the rest is read.
+        opening = file.read(_OPENING_BYTES)
+        if re.match(OPENING, opening):
+            return decode(read_content(file, opening, mapped=mapped))
+        found = _recognise(opening)
+        if mapped:
+            raise ValueError(
+                f"it is {found.name}, and mmap=True needs a file written by Predictor.save"
+            )
+        content = _whole(file, opening)
+    reader = importlib.import_module(found.reader)
+    return Stored(reader.from_bytes(_plain_text(content) if found.is_text else content))
 
 
 def _whole(file: BinaryIO, opening: bytes) -> bytes:
@@ -88,7 +108,7 @@ def _recognise(opening: bytes) -> _Format:
     for pattern, advice in _MISTAKES.items():
         if re.match(pattern, text):
             raise ValueError(advice)
-    names = ", ".join(candidate.name for candidate in _FORMATS)
+    names = ", ".join(["fastforest", *(candidate.name for candidate in _FORMATS)])
     raise ValueError(f"it is not in a supported model format ({names})")
 
 

@@ -6,6 +6,8 @@ LIMITS = {
     "trees": 2**24,
     "nodes": 2**31 - 1,
     "bits of category sets": 2**32 - 1,
+    "bytes in one class label": 2**18,
+    "bytes of class labels": 2**27,
 }
 
 
