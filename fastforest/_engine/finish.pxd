@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from fastforest._engine.abi cimport Block
-from fastforest._engine.links cimport Link
+from fastforest._engine.links cimport Link, Reducer
 
 
 cdef struct Finish:
@@ -10,6 +10,7 @@ cdef struct Finish:
     bint divides, pairs
     double divisor, link_scale
     Link link
+    Reducer reducer           # takes the place of the link; may be null
     int64_t out_width
 
 

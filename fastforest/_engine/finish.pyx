@@ -5,7 +5,7 @@ from cython cimport floating
 from libc.stdint cimport int64_t, uint8_t
 
 from fastforest._engine.abi cimport Block
-from fastforest._engine.links cimport find_link
+from fastforest._engine.links cimport find_link, find_reducer, linked_width
 
 import numpy as np
 
@@ -29,12 +29,16 @@ cdef class Recipe:
         self.first_tree = forest.iteration_starts[first_iteration]
         self.stop_tree = forest.iteration_starts[stop_iteration]
         self.numpy_link = NUMPY_LINKS.get(link)
-        self.finish.link = find_link("identity" if self.numpy_link else link, scoring.dtype)
+        self.finish.reducer = find_reducer(link, scoring.dtype)
+        cdef bint reduces = self.finish.reducer != NULL
+        if not (reduces or self.numpy_link):
+            self.finish.link = find_link(link, scoring.dtype)
         self.finish.link_scale = scoring.link_scale
         self.finish.divides = scoring.aggregate == "mean" and not (raw and scoring.raw_is_undivided)
         self.finish.divisor = stop_iteration - first_iteration
-        self.finish.pairs = pairs and scoring.n_outputs == 1
-        self.finish.out_width = 2 if self.finish.pairs else scoring.n_outputs
+        width = 1 if reduces else linked_width(link, scoring.n_outputs)
+        self.finish.pairs = pairs and width == 1 and not reduces
+        self.finish.out_width = 2 if self.finish.pairs else width
         self.out_ndim = 2 if self.finish.out_width > 1 or scoring.keep_output_axis else 1
         self.row_shape = (self.finish.out_width,) if self.out_ndim == 2 else ()
 
@@ -77,20 +81,37 @@ cdef void start_sums(
         start_typed[double](finish, block, <const double*>start_scores)
 
 
+cdef inline floating score_of(const Finish* finish, floating total, int64_t output) noexcept nogil:
+    if finish.divides:
+        total /= <floating>finish.divisor
+    if finish.last_terms != NULL:
+        total += (<const floating*>finish.last_terms)[output]
+    return total
+
+
+cdef void write_reduced(const Finish* finish, const Block* block, floating* out) noexcept nogil:
+    """`out` has no room for a row's scores, so they are finished where their sums are."""
+    cdef int64_t output, row, n_outputs = block.model.n_outputs, step = place_of(block, 1)
+    cdef floating* sums
+    for row in range(block.n_rows):
+        sums = <floating*>block.sums + row * block.model.leaf_width
+        for output in range(n_outputs):
+            sums[output * step] = score_of(finish, sums[output * step], output)
+        out[row] = <floating>finish.reducer(sums, n_outputs, step)
+
+
 cdef void write_typed(const Finish* finish, const Block* block, floating* out) noexcept nogil:
     cdef int64_t output, row, n_outputs = block.model.n_outputs, step = block.model.leaf_width
     cdef const floating* sums
-    cdef floating score, divisor = <floating>finish.divisor, one = 1
+    cdef floating score, one = 1
     out += block.first_row * finish.out_width
+    if finish.reducer != NULL:
+        write_reduced(finish, block, out)
+        return
     for output in range(n_outputs):
         sums = <const floating*>block.sums + place_of(block, output)
         for row in range(block.n_rows):
-            score = sums[row * step]
-            if finish.divides:
-                score /= divisor
-            if finish.last_terms != NULL:
-                score += (<const floating*>finish.last_terms)[output]
-            out[row * n_outputs + output] = score
+            out[row * n_outputs + output] = score_of(finish, <floating>sums[row * step], output)
     if finish.link != NULL:
         finish.link(out, block.n_rows, n_outputs, finish.link_scale)
     if finish.pairs:

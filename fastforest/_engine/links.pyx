@@ -1,7 +1,9 @@
 """Links that the sources compute with libm, written with the same operations in the same order."""
 
-from libc.math cimport exp, log1p
+from libc.math cimport exp, expf, log1p
 from libc.stdint cimport int64_t
+
+include "operator_links.pxi"
 
 
 cdef void sigmoid(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
@@ -48,6 +50,62 @@ cdef void softmax(void* scores, int64_t n_rows, int64_t width, double scale) noe
             s[k] /= total
 
 
+cdef void sigmoid32(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
+    cdef float* s = <float*>scores
+    cdef float power, one = 1, highest_power = 88.7
+    cdef int64_t i
+    for i in range(n_rows * width):
+        power = -<float>scale * s[i]
+        s[i] = one / (expf(highest_power if highest_power < power else power) + one)
+
+
+cdef void exponential32(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
+    cdef float* s = <float*>scores
+    cdef int64_t i
+    for i in range(n_rows * width):
+        s[i] = expf(s[i])
+
+
+cdef void step32(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
+    cdef float* s = <float*>scores
+    cdef int64_t i
+    for i in range(n_rows * width):
+        s[i] = s[i] > 0
+
+
+cdef void softmax32(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
+    cdef float* s
+    cdef float highest
+    cdef double total
+    cdef int64_t row, k
+    for row in range(n_rows):
+        s = <float*>scores + row * width
+        highest, total = s[0], 0.0
+        for k in range(1, width):
+            highest = highest if s[k] < highest else s[k]
+        for k in range(width):
+            s[k] = expf(s[k] - highest)
+            total += s[k]
+        for k in range(width):
+            s[k] /= <float>total
+
+
+cdef double argmax32(const void* scores, int64_t width, int64_t step) noexcept nogil:
+    cdef const float* s = <const float*>scores
+    cdef int64_t k, winner = 0
+    for k in range(1, width):
+        if s[k * step] > s[winner * step]:
+            winner = k
+    return winner
+
+
+cdef Reducer find_reducer(str name, str dtype) except? NULL:
+    """Null for a name that is not a reducer's."""
+    if name == "argmax" and dtype == "float32":
+        return argmax32
+    return NULL
+
+
 cdef Link find_link(str name, str dtype) except? NULL:
     """Null for the identity."""
     if name == "identity":
@@ -63,4 +121,15 @@ cdef Link find_link(str name, str dtype) except? NULL:
             return signed_square
         if name == "softmax":
             return softmax
-    raise ValueError(f"invalid model: there is no {dtype} link named {name!r}")
+    elif name == "sigmoid":
+        return sigmoid32
+    elif name == "exp":
+        return exponential32
+    elif name == "step":
+        return step32
+    elif name == "softmax":
+        return softmax32
+    cdef Link link = find_operator_link(name, dtype)
+    if link == NULL:
+        raise ValueError(f"invalid model: there is no {dtype} link named {name!r}")
+    return link
