@@ -159,9 +159,9 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self._importances_source.feature_importances_)
 
     def __dir__(self) -> list[str]:
-        # scikit-learn's own tries every attribute, and `expected_value` is costly and can raise.
+        # A notebook's display reads all that is listed; `expected_value` is costly and can raise.
         names = object.__dir__(self)
-        return [name for name in names if name == "expected_value" or hasattr(self, name)]
+        return [name for name in names if name != "expected_value" and hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._dialect is not None

@@ -100,7 +100,7 @@ def test_linear_leaves_are_refused():
     for call in (fast.shap_values, fast.explain, lambda X: fast.predict(X, pred_contrib=True)):
         with pytest.raises(ValueError, match="has linear leaves"):
             call(X)
-    assert "expected_value" in dir(fast)
+    assert "FastForestRegressor" in fast._repr_html_()
 
 
 def test_those_who_only_predict_build_no_tables():
