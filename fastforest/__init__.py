@@ -22,16 +22,19 @@ if TYPE_CHECKING:
         FastForestRegressor,
         accelerate,
     )
+    from fastforest._tuning import TuningResult, tune
 
 __all__ = [
     "FastForestClassifier",
     "FastForestOutlierDetector",
     "FastForestRegressor",
     "Predictor",
+    "TuningResult",
     "__version__",
     "accelerate",
     "load",
     "show_config",
+    "tune",
 ]
 
 _NEED_SCIKIT_LEARN = (
@@ -48,6 +51,10 @@ def __getattr__(name: str) -> Any:
         from fastforest import _estimators
 
         return getattr(_estimators, name)
+    if name in ("TuningResult", "tune"):
+        from fastforest import _tuning
+
+        return getattr(_tuning, name)
     raise AttributeError(f"module 'fastforest' has no attribute {name!r}")
 
 

@@ -1,0 +1,159 @@
+"""Runs trials on copies of a predictor, checks their answers, and keeps the records."""
+
+import copy
+import math
+import statistics
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastforest._engine import default_isa, default_settings
+from fastforest._engine.tuned import NAMES, Params, make_tuned, params_of, with_params
+from fastforest._predictor import Predictor
+from fastforest._tuning.stopwatch import Call, Protocol, Stopwatch, now
+
+Times = dict[int, float]
+"""Seconds per call, by batch size."""
+
+LEAST_GAIN = 1.03
+_MOST_LOSS = 1.10
+# Noise alone wins 10 or more of 12 rounds once in 50 times.
+ROUNDS, _ROUNDS_TO_WIN = 12, 10
+_CHECKED_ROWS = 32
+
+
+def speedup(before: Times, after: Times) -> float:
+    """The geometric mean over batch sizes, so that each counts alike."""
+    return statistics.geometric_mean(before[size] / after[size] for size in before)
+
+
+def harms_a_size(before: Times, after: Times) -> bool:
+    return any(after[size] > _MOST_LOSS * before[size] for size in before)
+
+
+def medians(runs: list[Times]) -> Times:
+    return {size: statistics.median(run[size] for run in runs) for size in runs[0]}
+
+
+class Bench:
+    """The predictor, batches and records of one call of `tune`."""
+
+    def __init__(
+        self, predictor: Predictor, batches: Mapping[int, list[Any]], protocol: Protocol
+    ) -> None:
+        engine = predictor._engine
+        self.protocol, self.sizes = protocol, list(batches)
+        self.trials: list[dict[str, Any]] = []
+        self.wrong: list[Params] = []
+        """Candidates whose answers differ from the default's."""
+        self._predictor, self._layouts = predictor, engine.layouts
+        self._defaults = default_settings(engine.forest, engine.layouts, default_isa())
+        self.isa = self._defaults.isa
+        self.kernels = engine.layouts.kernels(self.isa)
+        self.default = params_of(self._defaults)
+        self._watches = {size: Stopwatch(batches[size], protocol) for size in batches}
+        self._checked = [
+            batch for size in batches for batch in batches[size][: -(-_CHECKED_ROWS // size)]
+        ]
+        self._expected = list(map(self._call_with(self.default), self._checked))
+        self._right = [self.default]
+
+    def complete(self, params: Params) -> Params:
+        """`params` with the defaults filled in; a ValueError if they cannot run here."""
+        settings = with_params(self._defaults, params)
+        settings.check_fits(self._layouts)
+        return params_of(settings)
+
+    def name_of(self, params: Params) -> str:
+        """The fewest `params` that give this candidate."""
+        names = {name for name in NAMES if params[name] != self.default[name]}
+        if names & {"kernel", "sweep_from"} and params["sweep_from"] in (1, None):
+            names = names - {"sweep_from"} | {"kernel"}
+        elif "kernel" in names:
+            names.add("sweep_from")
+        changes = {name: params[name] for name in NAMES if name in names}
+        return ", ".join(f"{name}={value}" for name, value in changes.items()) or "default"
+
+    def time_baseline(self, baseline: Call, stage: str) -> None:
+        self._time(baseline, stage, None, None, math.inf)
+
+    def time_candidate(
+        self, params: Params, rival: Times | None = None, deadline: float = math.inf
+    ) -> Times | None:
+        """None if its answers are wrong. Stops early at `deadline`, or far behind `rival`."""
+        call = self._call_with(params)
+        if params not in self._right + self.wrong:
+            is_right = all(map(_is_same, map(call, self._checked), self._expected))
+            (self._right if is_right else self.wrong).append(params)
+        if params in self.wrong:
+            return None
+        return self._time(call, "search", params, rival, deadline)
+
+    def confirm(self, winner: Params) -> float | None:
+        """Race `winner` against the default, in turns. Its speed-up, if that is beyond doubt."""
+        sides = [self.default, winner]
+        calls = [self._call_with(params) for params in sides]
+        rounds: list[list[Times]] = [[{} for _ in range(ROUNDS)] for _ in sides]
+        for size, watch in self._watches.items():
+            numbers = [watch.prepare(call) for call in calls]
+            for turn in range(ROUNDS):
+                # Going first in turns cancels a machine that speeds up or slows down.
+                for side in (0, 1) if turn % 2 else (1, 0):
+                    rounds[side][turn][size] = watch.sample(calls[side], numbers[side])
+            for params, number, runs in zip(sides, numbers, rounds, strict=True):
+                self._record("confirm", params, size, number, [run[size] for run in runs])
+        wins = sum(speedup(before, after) > 1 for before, after in zip(*rounds, strict=True))
+        before, after = map(medians, rounds)
+        gain = speedup(before, after)
+        is_sure = wins >= _ROUNDS_TO_WIN and gain >= LEAST_GAIN
+        return gain if is_sure and not harms_a_size(before, after) else None
+
+    def _call_with(self, params: Params) -> Call:
+        """Other threads may be using the predictor, so a copy takes the settings."""
+        twin = copy.copy(self._predictor)
+        twin._adopt(make_tuned(params, self.isa))
+        return twin.predict
+
+    def _time(
+        self, call: Call, stage: str, params: Params | None, rival: Times | None, deadline: float
+    ) -> Times:
+        times = {}
+        for size, watch in self._watches.items():
+            number = watch.prepare(call)
+            samples = [watch.sample(call, number)]
+            hopeless = 2 * rival[size] if rival else math.inf
+            while len(samples) < self.protocol.repeat and now() < deadline:
+                if len(samples) > 1 and min(samples) > hopeless:
+                    break
+                samples.append(watch.sample(call, number))
+            self._record(stage, params, size, number, samples)
+            times[size] = statistics.median(samples)
+        return times
+
+    def _record(
+        self, stage: str, params: Params | None, size: int, number: int, samples: list[float]
+    ) -> None:
+        self.trials.append(
+            {
+                "name": "baseline" if params is None else self.name_of(params),
+                "stage": stage,
+                "batch_size": size,
+                **(params or dict.fromkeys(NAMES)),
+                "mean": statistics.fmean(samples),
+                "deviation": statistics.pstdev(samples),
+                "minimum": min(samples),
+                "median": statistics.median(samples),
+                "maximum": max(samples),
+                "number": number,
+                "repeat": len(samples),
+            }
+        )
+
+
+def _is_same(got: Any, expected: Any) -> bool:
+    """Bit for bit, except that any NaN equals any other."""
+    if isinstance(expected, list):
+        return all(map(_is_same, got, expected))
+    same = (got == expected) & (np.signbit(got) == np.signbit(expected))
+    return bool(np.all(same | (np.isnan(got) & np.isnan(expected))))

@@ -1,0 +1,96 @@
+"""What the search tries next, given the best settings so far.
+
+A threshold moves only as far as a timed batch size needs, so that other sizes keep their defaults.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from fastforest._engine.tuned import Params
+
+# The sweep's blocks, and calls that are split by trees, have at most this many rows.
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Each move yields changes to one aspect of `best`."""
+
+    sizes: list[int]
+    kernels: tuple[str, ...]
+    n_threads: int
+    sweep_ends_in_walk: bool
+    """The trees are deep, so the walk's settings count under the sweep too."""
+
+    def in_order(self) -> list[Callable[[Params], Iterator[Params]]]:
+        """Those that usually matter most come first, in case time runs out."""
+        return [self._kernel, self._split, self._threads, self._rows, self._trees]
+
+    def _kernel(self, best: Params) -> Iterator[Params]:
+        sweep_from = best["sweep_from"]
+        thresholds = [sweep_from]
+        for size in self.sizes if "sweep" in self.kernels else ():
+            if not self._sweeps(best, size):
+                thresholds.append(self._block_rows(best, size))
+            else:
+                thresholds.append(size + 1 if size < _BLOCK_ROWS else None)
+        for threshold in thresholds:
+            moved = best | {"sweep_from": threshold}
+            if all(self._sweeps(moved, size) for size in self.sizes):
+                yield moved
+            else:
+                yield from (moved | {"kernel": name} for name in self.kernels if name != "sweep")
+
+    def _split(self, best: Params) -> Iterator[Params]:
+        rows_from, trees_from = best["parallel_rows_from"], best["parallel_trees_from"]
+        for size in self.sizes if self.n_threads > 1 else ():
+            not_by_rows = {"parallel_rows_from": size + 1} if _reaches(size, rows_from) else {}
+            may_split_trees = size <= _BLOCK_ROWS
+            if size > 1 and not not_by_rows:
+                yield {"parallel_rows_from": size}
+            if may_split_trees and _reaches(size, trees_from):
+                yield not_by_rows
+                yield not_by_rows | {"parallel_trees_from": size + 1}
+            else:
+                yield not_by_rows
+                if may_split_trees:
+                    yield not_by_rows | {"parallel_trees_from": size}
+
+    def _threads(self, best: Params) -> Iterator[Params]:
+        thresholds = best["parallel_rows_from"], best["parallel_trees_from"]
+        if any(_reaches(self.sizes[-1], threshold) for threshold in thresholds):
+            yield {"threads": None}
+            yield from ({"threads": n} for n in (self.n_threads // 2, self.n_threads // 4) if n > 1)
+
+    def _rows(self, best: Params) -> Iterator[Params]:
+        largest = max(self._walked_sizes(best), default=0)
+        for rows in (64, 256, 1024, 4096, 16384, 65536):
+            # Blocks that both hold the whole batch are the same.
+            if min(rows, largest) != min(best["rows_per_block"], largest):
+                yield {"rows_per_block": rows}
+            if rows >= largest:
+                break
+
+    def _trees(self, best: Params) -> Iterator[Params]:
+        if max(self._walked_sizes(best), default=0) > 1:
+            yield from ({"trees_per_block": trees} for trees in (1, 4, 16, 64))
+
+    def _walked_sizes(self, best: Params) -> list[int]:
+        return [
+            size
+            for size in self.sizes
+            if (self.sweep_ends_in_walk if self._sweeps(best, size) else best["kernel"] == "walk")
+        ]
+
+    def _sweeps(self, params: Params, size: int) -> bool:
+        return _reaches(self._block_rows(params, size), params["sweep_from"])
+
+    def _block_rows(self, params: Params, size: int) -> int:
+        """About the fewest rows in a block of a call of `size` rows. Blocks choose the kernel."""
+        if _reaches(size, params["parallel_rows_from"]):
+            size //= min(self.n_threads, params["threads"] or self.n_threads)
+        return max(1, min(size, _BLOCK_ROWS // 2))
+
+
+def _reaches(size: int, threshold: int | None) -> bool:
+    return threshold is not None and size >= threshold

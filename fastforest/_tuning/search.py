@@ -1,0 +1,99 @@
+"""The two searches. Each returns the settings that look fastest, which are yet to be confirmed."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from fastforest._engine.tuned import Params
+from fastforest._tuning.bench import (
+    LEAST_GAIN,
+    ROUNDS,
+    Bench,
+    Times,
+    harms_a_size,
+    medians,
+    speedup,
+)
+from fastforest._tuning.moves import Moves
+from fastforest._tuning.stopwatch import now
+
+Report = Callable[[float, float], None]
+"""Takes the share of the work that is done, and the best speed-up so far."""
+
+_MOST_PASSES = 3
+
+
+def search_grid(bench: Bench, candidates: list[Params], report: Report) -> Params:
+    """Time every candidate in full."""
+    field = _distinct([bench.default, *candidates])
+    total = len(field) * bench.protocol.n_tries
+    race = _Race(bench, field)
+    for step in range(total):
+        race.run(step % len(field))
+        report((step + 1) / total, race.leader()[1])
+    return race.leader()[0]
+
+
+def search_until(
+    bench: Bench, moves: Moves, earlier: Params, end: float, report: Report
+) -> Params | None:
+    """Improve one aspect at a time, leaving time to confirm. None if no rival could be timed."""
+    start, best, gain = now(), bench.default, 1.0
+    deadline = end - _seconds_to_confirm(bench, bench.time_candidate(best, deadline=end) or {})
+    steps = [lambda _: [earlier], *moves.in_order() * _MOST_PASSES]
+    tried, has_compared = [best], False
+    for step in steps:
+        rivals = _distinct(bench.complete(best | change) for change in step(best))
+        rivals = [params for params in rivals if params not in tried]
+        if not rivals:
+            continue
+        tried += rivals
+        # The best so far runs again beside its rivals, because a machine's speed drifts.
+        race = _Race(bench, [best, *rivals], deadline)
+        for turn in range((1 + len(rivals)) * bench.protocol.n_tries):
+            if now() >= deadline:
+                return race.leader()[0] if has_compared else None
+            race.run(turn % (1 + len(rivals)))
+            has_compared |= turn > 0
+            report((now() - start) / (end - start), gain * race.leader()[1])
+        best, step_gain = race.leader()
+        gain *= step_gain
+    return best
+
+
+class _Race:
+    """Times of a field of candidates, the first of which is the one to beat."""
+
+    def __init__(self, bench: Bench, field: list[Params], deadline: float = math.inf) -> None:
+        self._bench, self._field, self._deadline = bench, field, deadline
+        self._runs: dict[int, list[Times]] = {}
+        self._times: dict[int, Times] = {}
+
+    def run(self, index: int) -> None:
+        rival = self._times.get(0) if self._deadline < math.inf else None
+        if times := self._bench.time_candidate(self._field[index], rival, self._deadline):
+            self._runs.setdefault(index, []).append(times)
+            self._times[index] = medians(self._runs[index])
+
+    def leader(self) -> tuple[Params, float]:
+        """The fastest so far and its speed-up, if it is clearly faster and harms no batch size."""
+        gains = {
+            index: speedup(self._times[0], times)
+            for index, times in self._times.items()
+            if not harms_a_size(self._times[0], times)
+        }
+        index = max(gains, key=gains.__getitem__, default=0)
+        if gains.get(index, 1.0) < LEAST_GAIN:
+            return self._field[0], 1.0
+        return self._field[index], gains[index]
+
+
+def _seconds_to_confirm(bench: Bench, default: Times) -> float:
+    protocol, total = bench.protocol, 0.0
+    for seconds in default.values():
+        calls = protocol.number or math.ceil(protocol.sample_seconds / seconds)
+        total += 2 * (protocol.sleep + (protocol.warmup + 1 + ROUNDS * calls) * seconds)
+    return total
+
+
+def _distinct(candidates: Iterable[Params]) -> list[Params]:
+    return list({tuple(params.items()): params for params in candidates}.values())

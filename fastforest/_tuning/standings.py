@@ -1,0 +1,136 @@
+"""Ranks the candidates of a finished search, as a table or as a chart."""
+
+import statistics
+import textwrap
+from typing import Any, NamedTuple
+
+from fastforest._tuning.arguments import import_extra
+from fastforest._tuning.bench import Times, speedup
+
+Trials = list[dict[str, Any]]
+
+_COLOURS = {"default": "#6b7280", "baseline": "#e69f00", "applied": "#009e73", "other": "#8fb8de"}
+
+
+class Standing(NamedTuple):
+    """A candidate's seconds per call, by batch size."""
+
+    name: str
+    median: Times
+    minimum: Times
+    maximum: Times
+    speedup: float
+    was_finalist: bool
+
+
+def rank(trials: Trials, most: int) -> tuple[list[Standing], int]:
+    """The `most` fastest with the default, finalist and baseline; and how many that omits."""
+    by_name: dict[str, Trials] = {}
+    for trial in trials:
+        by_name.setdefault(trial["name"], []).append(trial)
+    # The alternating runs are the fairest comparison, and the one that the verdict rests on.
+    finals = {name: [t for t in own if t["stage"] == "confirm"] for name, own in by_name.items()}
+    standings = []
+    for name, own in by_name.items():
+        stage = finals if finals[name] else by_name
+        own = stage[name]
+        median = _pool(own, "median", statistics.median)
+        default = _pool(stage["default"], "median", statistics.median)
+        low, high = _pool(own, "minimum", min), _pool(own, "maximum", max)
+        is_finalist = bool(finals[name]) and name != "default"
+        standings.append(Standing(name, median, low, high, speedup(default, median), is_finalist))
+    standings.sort(key=lambda standing: -standing.speedup)
+    shown = [
+        standing
+        for place, standing in enumerate(standings)
+        if place < most or standing.was_finalist or standing.name in ("default", "baseline")
+    ]
+    return shown, len(standings) - len(shown)
+
+
+def tabulate_standings(trials: Trials) -> list[str]:
+    standings, n_omitted = rank(trials, 8)
+    sizes = list(standings[0].median)
+    header = ["speed-up", *map(_rows, sizes), "settings"]
+    rows = [
+        [f"{standing.speedup:.2f}", *map(_duration, standing.median.values()), standing.name]
+        for standing in standings
+    ]
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in (header, *rows)]
+    return [*lines, f"... and {n_omitted} more, in .trials"] if n_omitted else lines
+
+
+def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
+    pyplot = import_extra("matplotlib.pyplot", "plot()")
+    standings, n_omitted = rank(trials, 20)
+    sizes = list(standings[0].median)
+    labels = [textwrap.fill(standing.name, 48) for standing in standings]
+    row_height = 0.14 + 0.16 * max(label.count("\n") + 1 for label in labels)
+    figure, panels = pyplot.subplots(
+        ncols=len(sizes),
+        sharey=True,
+        squeeze=False,
+        layout="constrained",
+        figsize=(4.5 + 3.2 * len(sizes), 1.6 + row_height * len(standings)),
+    )
+    colours = [
+        _COLOURS["applied" if is_applied and standing.was_finalist else "other"]
+        if standing.name not in _COLOURS
+        else _COLOURS[standing.name]
+        for standing in standings
+    ]
+    for size, panel in zip(sizes, panels[0], strict=True):
+        _draw_panel(panel, standings, size, colours)
+    panels[0, 0].set_yticks(range(len(labels)), labels, fontsize="small")
+    panels[0, 0].invert_yaxis()
+    figure.suptitle(textwrap.fill(title, 40 + 30 * len(sizes)))
+    omitted = f"; {n_omitted} slower candidates are not shown" if n_omitted else ""
+    figure.supxlabel(f"Time per call: median, and range of the samples{omitted}", fontsize="small")
+    return figure
+
+
+def _draw_panel(panel: Any, standings: list[Standing], size: int, colours: list[str]) -> None:
+    """Dots, not bars: a baseline can be a thousand times slower, which takes a log scale."""
+    places = range(len(standings))
+    medians = [standing.median[size] for standing in standings]
+    lows = [standing.minimum[size] for standing in standings]
+    highs = [standing.maximum[size] for standing in standings]
+    default = next(standing for standing in standings if standing.name == "default")
+    panel.axvline(default.median[size], color=_COLOURS["default"], linewidth=0.8, linestyle=":")
+    panel.hlines(places, lows, highs, colors=colours)
+    panel.scatter(medians, places, c=colours, zorder=3)
+    for place, median, high in zip(places, medians, highs, strict=True):
+        panel.annotate(
+            _duration(median),
+            (high, place),
+            xytext=(7, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize="small",
+        )
+    left, right = min(lows) / 1.3, max(highs) * 1.3
+    panel.set(title=_rows(size), xscale="log", xlim=(left, right * (right / left) ** 0.25))
+    ticker = import_extra("matplotlib.ticker", "plot()")
+    steps = (1,) if right / left > 30 else (1, 2, 5)
+    panel.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
+    panel.xaxis.set_major_formatter(lambda seconds, _: _duration(seconds))
+    panel.xaxis.set_minor_formatter(ticker.NullFormatter())
+    panel.tick_params(axis="x", labelsize="small")
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _pool(trials: Trials, column: str, combine: Any) -> Times:
+    sizes = dict.fromkeys(trial["batch_size"] for trial in trials)
+    return {size: combine(t[column] for t in trials if t["batch_size"] == size) for size in sizes}
+
+
+def _rows(size: int) -> str:
+    return "1 row" if size == 1 else f"{size:,} rows"
+
+
+def _duration(seconds: float) -> str:
+    """In ASCII, which every terminal can print."""
+    rounded = float(f"{seconds:.3g}")
+    unit, scale = ("s", 1) if rounded >= 1 else ("ms", 1e3) if rounded >= 1e-3 else ("us", 1e6)
+    return f"{rounded * scale:g} {unit}"
