@@ -8,8 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._engine import default_isa, default_settings
-from fastforest._engine.tuned import NAMES, Params, make_tuned, params_of, with_params
+from fastforest._engine.tuned import (
+    NAMES,
+    Params,
+    choose_settings,
+    make_tuned,
+    params_of,
+    with_params,
+)
 from fastforest._predictor import Predictor
 from fastforest._tuning.stopwatch import Call, Protocol, Stopwatch, now
 
@@ -48,13 +54,15 @@ class Bench:
         self.wrong: list[Params] = []
         """Candidates whose answers differ from the default's."""
         self._predictor, self._layouts = predictor, engine.layouts
-        self._defaults = default_settings(engine.forest, engine.layouts, default_isa())
+        self._defaults = choose_settings(engine.forest, engine.layouts, None)
         self.isa = self._defaults.isa
         self.kernels = engine.layouts.kernels(self.isa)
         self.default = params_of(self._defaults)
+        self.earlier = params_of(choose_settings(engine.forest, engine.layouts, predictor._tuned))
+        """What the last tuning found, or the default."""
         self._watches = {size: Stopwatch(batches[size], protocol) for size in batches}
         self._checked = [
-            batch for size in batches for batch in batches[size][: -(-_CHECKED_ROWS // size)]
+            batch for size in batches for batch in batches[size][: math.ceil(_CHECKED_ROWS / size)]
         ]
         self._expected = list(map(self._call_with(self.default), self._checked))
         self._right = [self.default]
@@ -83,7 +91,7 @@ class Bench:
     ) -> Times | None:
         """None if its answers are wrong. Stops early at `deadline`, or far behind `rival`."""
         call = self._call_with(params)
-        if params not in self._right + self.wrong:
+        if params not in self._right and params not in self.wrong:
             is_right = all(map(_is_same, map(call, self._checked), self._expected))
             (self._right if is_right else self.wrong).append(params)
         if params in self.wrong:
@@ -128,7 +136,8 @@ class Bench:
                     break
                 samples.append(watch.sample(call, number))
             self._record(stage, params, size, number, samples)
-            times[size] = statistics.median(samples)
+            # Noise only adds time. The confirmation, with more samples, takes medians.
+            times[size] = min(samples)
         return times
 
     def _record(

@@ -27,8 +27,8 @@ class Moves:
         return [self._kernel, self._split, self._threads, self._rows, self._trees]
 
     def _kernel(self, best: Params) -> Iterator[Params]:
-        sweep_from = best["sweep_from"]
-        thresholds = [sweep_from]
+        thresholds = [best["sweep_from"]]
+        current_first = sorted(self.kernels, key=lambda name: name != best["kernel"])
         for size in self.sizes if "sweep" in self.kernels else ():
             if not self._sweeps(best, size):
                 thresholds.append(self._block_rows(best, size))
@@ -39,7 +39,7 @@ class Moves:
             if all(self._sweeps(moved, size) for size in self.sizes):
                 yield moved
             else:
-                yield from (moved | {"kernel": name} for name in self.kernels if name != "sweep")
+                yield from (moved | {"kernel": name} for name in current_first if name != "sweep")
 
     def _split(self, best: Params) -> Iterator[Params]:
         rows_from, trees_from = best["parallel_rows_from"], best["parallel_trees_from"]

@@ -37,7 +37,7 @@ class TuningResult:
 
     def summary(self) -> str:
         """Return the verdict, and a table of the fastest candidates."""
-        return "\n".join([*self._remarks, "", *tabulate_standings(self.trials)])
+        return "\n".join([*self._remarks, "", *tabulate_standings(self.trials, self.applied)])
 
     def plot(self) -> Any:
         """Draw the fastest candidates' times, a panel per batch size; return the `Figure`."""

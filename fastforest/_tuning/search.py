@@ -20,11 +20,12 @@ Report = Callable[[float, float], None]
 """Takes the share of the work that is done, and the best speed-up so far."""
 
 _MOST_PASSES = 3
+_TIE = 1.01
 
 
 def search_grid(bench: Bench, candidates: list[Params], report: Report) -> Params:
     """Time every candidate in full."""
-    field = _distinct([bench.default, *candidates])
+    field = _distinct([bench.default, *candidates, bench.earlier])
     total = len(field) * bench.protocol.n_tries
     race = _Race(bench, field)
     for step in range(total):
@@ -33,13 +34,12 @@ def search_grid(bench: Bench, candidates: list[Params], report: Report) -> Param
     return race.leader()[0]
 
 
-def search_until(
-    bench: Bench, moves: Moves, earlier: Params, end: float, report: Report
-) -> Params | None:
+def search_until(bench: Bench, moves: Moves, end: float, report: Report) -> Params | None:
     """Improve one aspect at a time, leaving time to confirm. None if no rival could be timed."""
     start, best, gain = now(), bench.default, 1.0
-    deadline = end - _seconds_to_confirm(bench, bench.time_candidate(best, deadline=end) or {})
-    steps = [lambda _: [earlier], *moves.in_order() * _MOST_PASSES]
+    first_look = bench.time_candidate(best, deadline=start + (end - start) / 20)
+    deadline = end - _seconds_to_confirm(bench, first_look or {})
+    steps = [lambda _: [bench.earlier], *moves.in_order() * _MOST_PASSES]
     tried, has_compared = [best], False
     for step in steps:
         rivals = _distinct(bench.complete(best | change) for change in step(best))
@@ -66,25 +66,25 @@ class _Race:
     def __init__(self, bench: Bench, field: list[Params], deadline: float = math.inf) -> None:
         self._bench, self._field, self._deadline = bench, field, deadline
         self._runs: dict[int, list[Times]] = {}
-        self._times: dict[int, Times] = {}
+        self._to_beat: Times = {}
+        self._gains = {0: 1.0}
 
     def run(self, index: int) -> None:
-        rival = self._times.get(0) if self._deadline < math.inf else None
+        rival = self._to_beat if self._deadline < math.inf else None
         if times := self._bench.time_candidate(self._field[index], rival, self._deadline):
             self._runs.setdefault(index, []).append(times)
-            self._times[index] = medians(self._runs[index])
+            self._to_beat = medians(self._runs[0])
+            for changed in [index] if index else self._runs:
+                own = medians(self._runs[changed])
+                is_harmful = harms_a_size(self._to_beat, own)
+                self._gains[changed] = 0.0 if is_harmful else speedup(self._to_beat, own)
 
     def leader(self) -> tuple[Params, float]:
         """The fastest so far and its speed-up, if it is clearly faster and harms no batch size."""
-        gains = {
-            index: speedup(self._times[0], times)
-            for index, times in self._times.items()
-            if not harms_a_size(self._times[0], times)
-        }
-        index = max(gains, key=gains.__getitem__, default=0)
-        if gains.get(index, 1.0) < LEAST_GAIN:
-            return self._field[0], 1.0
-        return self._field[index], gains[index]
+        # A near tie goes to the earlier candidate, which changes less.
+        enough = max(LEAST_GAIN, max(self._gains.values()) / _TIE)
+        index = next((index for index, gain in self._gains.items() if gain >= enough), 0)
+        return self._field[index], self._gains[index]
 
 
 def _seconds_to_confirm(bench: Bench, default: Times) -> float:

@@ -9,7 +9,13 @@ from fastforest._tuning.bench import Times, speedup
 
 Trials = list[dict[str, Any]]
 
-_COLOURS = {"default": "#6b7280", "baseline": "#e69f00", "applied": "#009e73", "other": "#8fb8de"}
+_COLOURS = {
+    "default": "#6b7280",
+    "baseline": "#e69f00",
+    "applied": "#009e73",
+    "unconfirmed": "#0072b2",
+    "other": "#8fb8de",
+}
 
 
 class Standing(NamedTuple):
@@ -20,10 +26,17 @@ class Standing(NamedTuple):
     minimum: Times
     maximum: Times
     speedup: float
-    was_finalist: bool
+    role: str
+    """One of the keys of `_COLOURS`."""
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.name} ({self.role})" if self.role in ("applied", "unconfirmed") else self.name
+        )
 
 
-def rank(trials: Trials, most: int) -> tuple[list[Standing], int]:
+def rank(trials: Trials, is_applied: bool, most: int) -> tuple[list[Standing], int]:
     """The `most` fastest with the default, finalist and baseline; and how many that omits."""
     by_name: dict[str, Trials] = {}
     for trial in trials:
@@ -37,23 +50,24 @@ def rank(trials: Trials, most: int) -> tuple[list[Standing], int]:
         median = _pool(own, "median", statistics.median)
         default = _pool(stage["default"], "median", statistics.median)
         low, high = _pool(own, "minimum", min), _pool(own, "maximum", max)
-        is_finalist = bool(finals[name]) and name != "default"
-        standings.append(Standing(name, median, low, high, speedup(default, median), is_finalist))
+        role = "other" if not finals[name] else "applied" if is_applied else "unconfirmed"
+        role = name if name in ("default", "baseline") else role
+        standings.append(Standing(name, median, low, high, speedup(default, median), role))
     standings.sort(key=lambda standing: -standing.speedup)
     shown = [
         standing
         for place, standing in enumerate(standings)
-        if place < most or standing.was_finalist or standing.name in ("default", "baseline")
+        if place < most or standing.role != "other"
     ]
     return shown, len(standings) - len(shown)
 
 
-def tabulate_standings(trials: Trials) -> list[str]:
-    standings, n_omitted = rank(trials, 8)
+def tabulate_standings(trials: Trials, is_applied: bool) -> list[str]:
+    standings, n_omitted = rank(trials, is_applied, 8)
     sizes = list(standings[0].median)
     header = ["speed-up", *map(_rows, sizes), "settings"]
     rows = [
-        [f"{standing.speedup:.2f}", *map(_duration, standing.median.values()), standing.name]
+        [f"{standing.speedup:#.3g}", *map(_duration, standing.median.values()), standing.label]
         for standing in standings
     ]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
@@ -63,9 +77,9 @@ def tabulate_standings(trials: Trials) -> list[str]:
 
 def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
     pyplot = import_extra("matplotlib.pyplot", "plot()")
-    standings, n_omitted = rank(trials, 20)
+    standings, n_omitted = rank(trials, is_applied, 20)
     sizes = list(standings[0].median)
-    labels = [textwrap.fill(standing.name, 48) for standing in standings]
+    labels = [textwrap.fill(standing.label, 48) for standing in standings]
     row_height = 0.14 + 0.16 * max(label.count("\n") + 1 for label in labels)
     figure, panels = pyplot.subplots(
         ncols=len(sizes),
@@ -74,25 +88,20 @@ def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
         layout="constrained",
         figsize=(4.5 + 3.2 * len(sizes), 1.6 + row_height * len(standings)),
     )
-    colours = [
-        _COLOURS["applied" if is_applied and standing.was_finalist else "other"]
-        if standing.name not in _COLOURS
-        else _COLOURS[standing.name]
-        for standing in standings
-    ]
     for size, panel in zip(sizes, panels[0], strict=True):
-        _draw_panel(panel, standings, size, colours)
+        _draw_panel(panel, standings, size)
     panels[0, 0].set_yticks(range(len(labels)), labels, fontsize="small")
     panels[0, 0].invert_yaxis()
     figure.suptitle(textwrap.fill(title, 40 + 30 * len(sizes)))
-    omitted = f"; {n_omitted} slower candidates are not shown" if n_omitted else ""
+    omitted = f"; {n_omitted} more not shown" if n_omitted else ""
     figure.supxlabel(f"Time per call: median, and range of the samples{omitted}", fontsize="small")
     return figure
 
 
-def _draw_panel(panel: Any, standings: list[Standing], size: int, colours: list[str]) -> None:
+def _draw_panel(panel: Any, standings: list[Standing], size: int) -> None:
     """Dots, not bars: a baseline can be a thousand times slower, which takes a log scale."""
     places = range(len(standings))
+    colours = [_COLOURS[standing.role] for standing in standings]
     medians = [standing.median[size] for standing in standings]
     lows = [standing.minimum[size] for standing in standings]
     highs = [standing.maximum[size] for standing in standings]

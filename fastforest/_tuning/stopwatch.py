@@ -4,8 +4,8 @@ import itertools
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 Call = Callable[[Any], object]
 
@@ -24,9 +24,9 @@ class Protocol:
     sample_seconds: float
     """How long a sample should last when `number` is None."""
 
-    def within(self, seconds: float) -> Self:
-        """With samples so short that `n_tries` of them take at most `seconds`."""
-        return replace(self, sample_seconds=min(self.sample_seconds, seconds / self.n_tries))
+    def seconds_per_sample(self, budget: float) -> float:
+        """What `budget` allows for a usual search: about 25 trials and the confirmation."""
+        return budget / (25 * self.n_tries * (self.repeat + 1) + 50)
 
 
 def now() -> float:

@@ -1,6 +1,7 @@
 """`tune`: checks its arguments, searches, confirms the winner and applies it."""
 
 import contextlib
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,8 +21,6 @@ from fastforest._tuning.search import Report, search_grid, search_until
 from fastforest._tuning.stopwatch import Protocol, Stopwatch, now
 
 _LONGEST_SAMPLE = 0.005
-# A search and its confirmation take about this many samples of each batch size.
-_SAMPLES_PER_SEARCH = 200
 # Cutting a sparse matrix copies it, so no more than about this many rows are cut per size.
 _MOST_ROWS_CUT = 2**18
 
@@ -103,11 +102,11 @@ def tune(
         if sizes[0] < batches.n_rows:
             notes.append(f"The budget allows {sizes[0]:,} of the {batches.n_rows:,} rows per call.")
     if grid is None:
-        protocol = protocol.within(budget / (_SAMPLES_PER_SEARCH * len(sizes)))
+        seconds = min(_LONGEST_SAMPLE, protocol.seconds_per_sample(budget / len(sizes)))
+        protocol = dataclasses.replace(protocol, sample_seconds=seconds)
     cut = {size: batches.of_size(size, math.ceil(_MOST_ROWS_CUT / size)) for size in sizes}
     bench = Bench(predictor, cut, protocol)
-    earlier = params_of(predictor._engine.settings)
-    candidates = None if grid is None else [*_runnable(bench, grid, notes), earlier]
+    candidates = None if grid is None else _runnable(bench, grid, notes)
     seconds_left = budget - (now() - start)
 
     with _progress(verbose) as report:
@@ -115,10 +114,10 @@ def tune(
             bench.time_baseline(baseline, "before")
         if candidates is None:
             moves = _moves(predictor, bench)
-            winner = search_until(bench, moves, earlier, now() + seconds_left, report)
+            winner = search_until(bench, moves, now() + seconds_left, report)
         else:
             winner = search_grid(bench, candidates, report)
-        gain = None if winner in (None, bench.default) else bench.confirm(winner or {})
+        gain = bench.confirm(winner) if winner and winner != bench.default else None
         if baseline is not None:
             bench.time_baseline(baseline, "after")
         report(1.0, gain or 1.0)
@@ -147,8 +146,8 @@ def _affordable_size(
     predictor: Predictor, batches: Batches, protocol: Protocol, budget: float
 ) -> int:
     """All the rows, unless one call would take too much of the budget."""
-    longest = budget / (_SAMPLES_PER_SEARCH * (protocol.number or 1) * protocol.n_tries)
-    size = min(batches.n_rows, 1024)
+    longest = protocol.seconds_per_sample(budget) / (protocol.number or 1)
+    size = min(batches.n_rows, 64)
     while size < batches.n_rows:
         watch = Stopwatch([batches.first(size)], protocol)
         seconds = min(watch.sample(predictor.predict, 1) for _ in range(2))
