@@ -61,7 +61,3 @@ def _read(folder: str, name: str) -> str:
             return file.read().strip()
     except OSError:
         return ""
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=quota_cores.cache_clear)

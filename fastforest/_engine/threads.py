@@ -1,27 +1,34 @@
-"""How many threads a call gets, and on which thread its OpenMP region may start."""
+"""How many threads a call gets: all the calls in a process share one budget."""
 
 import numbers
 import os
-import sys
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from os import getpid
+from time import monotonic
 
-from fastforest._cores import available_cores
+from fastforest._cores import available_cores, quota_cores
+from fastforest._engine.forks import StandIn, was_forked
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+# Counting the cores takes microseconds, which would show in a short call.
+_RECOUNT_SECONDS = 0.1
 
-_PF_FORKNOEXEC = 0x40
+
+class _Caller(threading.local):
+    """What is known of the calling thread, whose CPU affinity is its own."""
+
+    cores = 1
+    recount_at = -1.0
 
 
 class _Process:
     """What a forked child must not inherit."""
 
     def __init__(self, *, forked: bool) -> None:
-        self.forked = forked
+        self.pid = getpid()
         self.claims: dict[object, int] = {}
-        self.helper: ThreadPoolExecutor | None = None
+        self.caller = _Caller()
+        self.stand_in = StandIn() if forked else None
 
 
 def check_n_jobs(n_jobs: object) -> int | None:
@@ -37,7 +44,8 @@ def check_n_jobs(n_jobs: object) -> int | None:
 
 def thread_limit(openmp_limit: int, n_jobs: int | None = None) -> int:
     """The most threads that a call would use, if no other call were running."""
-    return _narrow(min(openmp_limit, available_cores()), n_jobs)
+    cores = _count_cores()
+    return min(openmp_limit, cores, cores if n_jobs is None else _asked_for(n_jobs, cores))
 
 
 def run_with_team(
@@ -47,58 +55,63 @@ def run_with_team(
     n_jobs: int | None,
     most: int | None,
 ) -> int:
-    """Call `work(*arguments, n_threads)` with the cores that other calls leave; return how many."""
-    process, claim, limit = _process, object(), thread_limit(openmp_limit)
-    wanted = min(_narrow(limit, n_jobs), most or limit)
+    """Call `work(*arguments, n_threads)` with the cores that other calls leave; return how many.
+
+    Calls of some tens of microseconds come through here, so the usual path avoids even `min`.
+    """
+    # A server written in C, such as uWSGI, forks without running Python's hooks.
+    process = _process if _process.pid == getpid() else _forget_parent()
+    caller, claims, claim = process.caller, process.claims, object()
+    if monotonic() > caller.recount_at:
+        caller.cores, caller.recount_at = _count_cores(), monotonic() + _RECOUNT_SECONDS
+    cores = caller.cores
+    n_threads = budget = cores if cores < openmp_limit else openmp_limit
+    if n_jobs is not None and (asked := _asked_for(n_jobs, cores)) < n_threads:
+        n_threads = asked
+    if most is not None and most < n_threads:
+        n_threads = most
     try:
         # Claiming before counting needs no lock: two calls that race both take too few.
-        process.claims[claim] = wanted
-        spare = limit + wanted - sum(process.claims.copy().values())
-        n_threads = process.claims[claim] = max(1, min(wanted, spare))
-        if n_threads > 1 and process.forked and _is_first_thread():
-            _run_on_helper(process, lambda: work(*arguments, n_threads))
+        claims[claim] = n_threads
+        if len(claims) > 1:
+            spare = budget + n_threads - sum(claims.copy().values())
+            n_threads = claims[claim] = max(1, min(n_threads, spare))
+        stand_in = process.stand_in
+        if stand_in and n_threads > 1 and stand_in.forking_thread == threading.get_native_id():
+            stand_in.run(work, arguments, n_threads)
         else:
             work(*arguments, n_threads)
     finally:
-        process.claims.pop(claim, None)
+        claims.pop(claim, None)
     return n_threads
 
 
-def _narrow(limit: int, n_jobs: int | None) -> int:
-    if n_jobs is None:
-        return limit
-    return max(1, min(limit, n_jobs if n_jobs > 0 else available_cores() + 1 + n_jobs))
+def _asked_for(n_jobs: int, cores: int) -> int:
+    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 
-def _is_first_thread() -> bool:
-    return sys.platform != "linux" or threading.get_native_id() == os.getpid()
+def _count_cores() -> int:
+    if not _OPENMP_PINS_THREADS:
+        return available_cores()
+    # This thread is then pinned to one core, and OpenMP's own limit stands for the affinity.
+    cores = os.cpu_count() or 1
+    return min(cores, quota_cores() or cores)
 
 
-def _run_on_helper(process: _Process, work: Callable[[], object]) -> None:
-    """The thread that forked still believes in its parent's OpenMP team, and would wait for it."""
-    if process.helper is None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        process.helper = ThreadPoolExecutor(1, thread_name_prefix="fastforest")
-    process.helper.submit(work).result()
+def _openmp_pins_threads() -> bool:
+    binding = os.environ.get("OMP_PROC_BIND", "").strip().lower()
+    has_places = os.environ.get("OMP_PLACES") or os.environ.get("GOMP_CPU_AFFINITY")
+    return binding != "false" and bool(binding or has_places)
 
 
-def _was_forked_before_import() -> bool:
-    """Another library may have started OpenMP and forked before our hook was there to see it."""
-    try:
-        with open("/proc/self/stat", "rb") as file:
-            flags = int(file.read().rpartition(b")")[2].split()[6])
-    except (OSError, IndexError, ValueError):
-        flags = 0
-    # No real flags means that this system cannot tell, so take the safe way.
-    return bool(flags & _PF_FORKNOEXEC) if flags else hasattr(os, "fork")
-
-
-def _forget_parent() -> None:
+def _forget_parent() -> _Process:
     global _process
+    quota_cores.cache_clear()
     _process = _Process(forked=True)
+    return _process
 
 
-_process = _Process(forked=_was_forked_before_import())
+_OPENMP_PINS_THREADS = _openmp_pins_threads()
+_process = _Process(forked=was_forked())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parent)
