@@ -161,7 +161,7 @@ class Predictor:
     def __getstate__(self) -> dict[str, Any]:
         from fastforest._storage import Stored, encode
 
-        objects: list[object] = []
+        objects: dict[str, object] = {}
         file = b"".join(encode(Stored(self._forest, self._tuned), objects))
         return {"file": file, "objects": objects, "n_jobs": self._engine.n_jobs}
 

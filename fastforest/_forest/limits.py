@@ -5,6 +5,7 @@ LIMITS = {
     "outputs": 2**16,
     "trees": 2**24,
     "nodes": 2**31 - 1,
+    "categories in one feature": 2**24,
     "bits of category sets": 2**32 - 1,
     "bytes in one class label": 2**18,
     "bytes of class labels": 2**27,

@@ -33,42 +33,84 @@ cdef struct Columns:
     uint64_t n_set_bits
 
 
-cdef Fault find_fault(
-    const Key* nodes, uint64_t n_nodes, const Columns* columns, uint32_t* pending
+cdef inline uint64_t pick(uint64_t which, uint64_t if_one, uint64_t if_zero) noexcept nogil:
+    """Without a branch, since leaves come unpredictably."""
+    return if_zero ^ ((if_zero ^ if_one) & -which)
+
+
+cdef Fault check_links(
+    const Key* nodes, uint64_t n_nodes, const Columns* columns, Key* ends, Key* first_leaves
 ) noexcept nogil:
-    """Visit one tree in pre-order. Branch-free where it can be: leaves come unpredictably."""
-    cdef uint64_t node = 0, next_pair = 1, n_leaves = 0, depth = 1
-    cdef uint64_t threshold, link, column, is_split, following
-    cdef uint64_t column_mask = (1ULL << columns.bits) - 1
-    cdef uint64_t n_categorical = columns.count - columns.first_categorical
+    """Check one tree's shape from its last pair of siblings to its first, which needs no stack.
+
+    A pair and all that is below it fill the nodes up to `ends[pair]`, and its leaves are numbered
+    from `first_leaves[pair]`. The left node's pairs come directly after it, then the right's.
+    """
+    cdef uint64_t pair = n_nodes // 2, leaf_link = columns.count, misplaced = 0, misnumbered = 0
+    cdef uint64_t left, link, is_split, left_end, child, below, right_first
+    # A pair past the last one ends too late, and so then does the root.
+    cdef uint64_t end = n_nodes + 2, first_leaf = 0
     cdef int shift = columns.bits + 1
-    pending[0] = 0
-    while depth:
-        threshold, link = nodes[2 * node], nodes[2 * node + 1]
-        column = link & column_mask
-        is_split = link != columns.count
-        if is_split & ((node + (link >> shift) != next_pair) | (next_pair + 2 > n_nodes)):
-            return CHILD
-        if is_split & (column >= columns.count):
-            return COLUMN
-        if threshold == <Key>-1:
-            return THRESHOLD
-        if (is_split ^ 1) & (threshold != n_leaves):
-            return LEAF
-        if column - columns.first_categorical < n_categorical and (
+    ends[pair], first_leaves[pair] = end, first_leaf
+    while pair:
+        pair -= 1
+        left = 2 * pair + 1
+        link = nodes[2 * left + 1]
+        is_split = link != leaf_link
+        misplaced |= ((link >> shift) ^ 2) & -is_split
+        left_end = pick(is_split, end, left + 2)
+        first_leaf = pick(is_split, first_leaf, nodes[2 * left])
+
+        link = nodes[2 * left + 3]
+        is_split = link != leaf_link
+        child = left + 1 + (link >> shift)
+        misplaced |= (child ^ left_end) & -is_split
+        below = min(child, n_nodes) // 2
+        end = pick(is_split, ends[below], left_end)
+        right_first = pick(is_split, first_leaves[below], nodes[2 * left + 2])
+        misnumbered |= right_first ^ (first_leaf + (left_end - left) // 2)
+        ends[pair], first_leaves[pair] = end, first_leaf
+    if nodes[1] == leaf_link:
+        end, first_leaf = 1, nodes[0]
+    elif nodes[1] >> shift != 1:
+        return CHILD
+    if misplaced or end != n_nodes:
+        return CHILD
+    return LEAF if misnumbered or first_leaf else NONE
+
+
+cdef Fault check_tests(const Key* nodes, uint64_t n_nodes, const Columns* columns) noexcept nogil:
+    cdef Key leaf_link = columns.count, column_mask = (1ULL << columns.bits) - 1
+    cdef Key link, no_column = 0, no_number = 0
+    cdef uint64_t node
+    for node in range(n_nodes):
+        link = nodes[2 * node + 1]
+        no_column |= (link != leaf_link) & ((link & column_mask) >= leaf_link)
+        no_number |= nodes[2 * node] == <Key>-1
+    return COLUMN if no_column else THRESHOLD if no_number else NONE
+
+
+cdef Fault check_sets(
+    const Key* nodes, uint64_t n_nodes, const Columns* columns, uint64_t* n_used_bits
+) noexcept nogil:
+    """Sets may not need more bits than there are, or a small file could ask for large tables."""
+    cdef uint64_t node, start, link, categorical, n_codes
+    cdef uint64_t column_mask = (1ULL << columns.bits) - 1
+    for node in range(n_nodes):
+        start, link = nodes[2 * node], nodes[2 * node + 1]
+        categorical = (link & column_mask) - columns.first_categorical
+        if categorical >= columns.count - columns.first_categorical:
+            continue
+        n_codes = columns.n_codes[categorical]
+        n_used_bits[0] += n_codes
+        if (
             (link >> columns.bits) & 1
-            or threshold % 8
-            or threshold > columns.n_set_bits
-            or threshold + columns.n_codes[column - columns.first_categorical] > columns.n_set_bits
+            or start % 8
+            or start > columns.n_set_bits
+            or max(start + n_codes, n_used_bits[0]) > columns.n_set_bits
         ):
             return CATEGORY_SET
-        pending[depth] = next_pair + 1
-        following = pending[depth - 1]
-        node = following ^ ((following ^ next_pair) & -is_split)
-        depth += 2 * is_split - 1
-        next_pair += 2 * is_split
-        n_leaves += is_split ^ 1
-    return NONE if next_pair == n_nodes else CHILD
+    return NONE
 
 
 def check_trees(
@@ -83,17 +125,20 @@ def check_trees(
     cdef Columns columns = Columns(
         n_columns, n_columns - n_codes.shape[0], column_bits, &n_codes[0], n_set_bits
     )
-    cdef uint32_t[::1] pending = np.empty(np.diff(node_starts).max(initial=0) + 2, np.uint32)
+    most_pairs = np.diff(node_starts).max(initial=0) // 2 + 1
+    cdef Key[:, ::1] scratch = np.zeros((2, most_pairs), f"u{sizeof(Key)}")
+    cdef const Key* root
+    cdef uint64_t n_nodes, n_used_bits = 0
     cdef Py_ssize_t tree = 0
     cdef Fault fault = NONE
     with nogil:
         for tree in range(node_starts.shape[0] - 1):
-            fault = find_fault(
-                &nodes[node_starts[tree], 0],
-                node_starts[tree + 1] - node_starts[tree],
-                &columns,
-                &pending[0],
-            )
+            root, n_nodes = &nodes[node_starts[tree], 0], node_starts[tree + 1] - node_starts[tree]
+            fault = check_tests(root, n_nodes, &columns)
+            if not fault:
+                fault = check_links(root, n_nodes, &columns, &scratch[0, 0], &scratch[1, 0])
+            if not fault and n_codes.shape[0]:
+                fault = check_sets(root, n_nodes, &columns, &n_used_bits)
             if fault:
                 break
     if fault:

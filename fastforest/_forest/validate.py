@@ -57,6 +57,18 @@ def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
     _require(names is None or len(names) == inputs.n_features, "it needs one name per feature")
     _require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
     _require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
+    coded = [feature for feature, _ in inputs.feature_categories]
+    _require(
+        len(set(coded)) == len(coded) and all(0 <= index < inputs.n_features for index in coded),
+        "it lists the categories of a feature twice, or of one that does not exist",
+    )
+    _require(task.kind != "outlier" or scoring.n_outputs == 1, "an outlier score has one output")
+    # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
+    counts = [len(classes) for classes in task.classes]
+    _require(
+        all(counts) and (len(counts) < 2 or len(counts) * max(counts) == scoring.n_outputs),
+        f"its classes do not match its {scoring.n_outputs} outputs",
+    )
 
 
 def _require(holds: object, problem: str) -> None:
@@ -98,7 +110,8 @@ def _check_columns(forest: Forest) -> None:
     _check_array("column_readings", readings, np.uint8, forest.n_columns)
     _check_indices("a feature index", forest.column_features, forest.inputs.n_features)
     _check_indices("a column's reading", readings, 3)
-    _require(np.all(readings[1:] >= readings[:-1]), "columns are not sorted by reading")
+    order = readings.astype(np.int64) * forest.inputs.n_features + forest.column_features
+    _require(np.all(order[1:] > order[:-1]), "columns are not sorted by reading and feature")
 
 
 def _check_categories(forest: Forest) -> None:
@@ -108,6 +121,8 @@ def _check_categories(forest: Forest) -> None:
     check_limit("bits of category sets", 8 * len(forest.category_sets))
     n_categorical = forest.n_columns - forest.first_categorical
     _check_starts("category_starts", starts, n_categorical, len(values))
+    check_limit("categories in one feature", int(np.diff(starts).max(initial=0)))
+    _require(len(forest.category_sets) or not n_categorical, "it has categories but no sets")
     rising = np.ones(len(values) + 1, dtype=bool)
     rising[1:-1] = values[1:] > values[:-1]
     rising[starts] = True
@@ -143,7 +158,7 @@ def _check_leaves(forest: Forest) -> None:
             and scoring.aggregate in ("sum", "mean"),
             "linear leaves need a float64 sum of single values",
         )
-        _check_linear(forest.linear, n_leaves, forest.n_columns)
+        _check_linear(forest.linear, n_leaves, forest.first_categorical)
 
 
 def _check_linear(linear: LinearLeaves, n_leaves: int, n_columns: int) -> None:

@@ -16,11 +16,15 @@ from numpy.typing import NDArray
 
 from fastforest._forest import Forest, InputRules, Scoring, Task
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
-from fastforest._storage.values import NeedsPythonError, ValueReader, WrongValueError, write_value
+from fastforest._storage.values import ValueReader, WrongValueError, write_value
 from fastforest._version import __version__
 
-_RULES = (InputRules, Scoring, Task)
+_RULES: dict[str, Any] = {"inputs": InputRules, "scoring": Scoring, "task": Task}
+_BESIDE_THE_FILE = {"python": True}
 _hints_of = functools.cache(get_type_hints)
+
+Objects = dict[str, object]
+"""Rules that only a pickle can hold, by names such as `scoring.base_of_rows`."""
 
 
 class Stored(NamedTuple):
@@ -30,30 +34,31 @@ class Stored(NamedTuple):
     tuned: dict[str, Any] | None = None
 
 
-def encode(stored: Stored, objects: list[object] | None = None) -> list[bytes | memoryview]:
-    """The parts of the file. What it cannot hold is added to `objects`, or else refused."""
+def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memoryview]:
+    """The parts of the file. A rule that it cannot hold is put in `objects`, or else refused."""
     description: dict[str, Any] = {"written_by": __version__}
     arrays: Arrays = {}
-    for field in fields(Forest):
+    reader = ValueReader()
+    for field in fields(stored.forest):
         value = getattr(stored.forest, field.name)
-        if isinstance(value, _RULES):
-            description[field.name] = _write_rules(value, objects)
+        if field.name in _RULES:
+            description[field.name] = _write_rules(field.name, value, reader, objects)
         else:
             arrays |= _arrays_of(field.name, value)
     if stored.tuned is not None:
         description["tuned"] = stored.tuned
     text = json.dumps(description, separators=(",", ":")).encode()
-    # Better to fail now than to write a file that will not open.
-    _read_description(parse_json(text, "description"), objects or [])
     return pack(arrays | {"description": np.frombuffer(text, np.uint8)})
 
 
-def decode(content: NDArray[np.uint8], objects: list[object] | None = None) -> Stored:
+def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored:
     """Check and read a whole file. The forest's arrays are views of `content`."""
     arrays = unpack(content)
     description = parse_json(_take(arrays, "description").tobytes(), "description")
-    rules = _read_description(description, objects or [])
-    parts = _take_fields(Forest, "", arrays, skip=set(rules))
+    _refuse_unknown(description.keys() - {"written_by", "tuned", *_RULES}, description)
+    reader = ValueReader()
+    rules = {group: _read_rules(group, description, reader, objects or {}) for group in _RULES}
+    parts = _take_fields(Forest, "", arrays)
     _refuse_unknown(set(arrays), description)
     return Stored(Forest(**rules, **parts), description.get("tuned"))
 
@@ -68,17 +73,17 @@ def _arrays_of(name: str, value: Any) -> Arrays:
     return {f"{name}.{field.name}": getattr(value, field.name) for field in fields(value)}
 
 
-def _take_fields(owner: Any, prefix: str, arrays: Arrays, skip: set[str]) -> dict[str, Any]:
+def _take_fields(owner: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
     """Move the arrays of the dataclass `owner` out of `arrays`."""
     taken: dict[str, Any] = {}
     for field, hint in _hints_of(owner).items():
         name, choices = prefix + field, get_args(hint)
-        if field in skip:
+        if name in _RULES:
             continue
         if type(None) in choices and not any(key.partition(".")[0] == name for key in arrays):
             taken[field] = None
         elif group := next(filter(is_dataclass, (hint, *choices)), None):
-            taken[field] = group(**_take_fields(group, f"{name}.", arrays, set()))
+            taken[field] = group(**_take_fields(group, f"{name}.", arrays))
         else:
             taken[field] = _take(arrays, name)
     return taken
@@ -90,58 +95,58 @@ def _take(arrays: Arrays, name: str) -> NDArray[Any]:
     return arrays.pop(name)
 
 
-def _write_rules(rules: Any, objects: list[object] | None) -> dict[str, Any]:
+def _write_rules(
+    group: str, rules: Any, reader: ValueReader, objects: Objects | None
+) -> dict[str, Any]:
     written = {}
     for field in fields(rules):
+        value = getattr(rules, field.name)
         try:
-            data = write_value(getattr(rules, field.name), objects)
-        except NeedsPythonError as error:
-            raise ValueError(_explain_refusal(field.name, error.args[0])) from None
+            data = write_value(value)
+            # A file that would not open must not be written.
+            reader.read(data, _hints_of(type(rules))[field.name])
+        except ValueError as error:
+            if objects is None:
+                raise ValueError(_explain_refusal(field.name, error)) from None
+            objects[f"{group}.{field.name}"], data = value, _BESIDE_THE_FILE
         # Compared as text, since -0.0 == 0.0.
-        if field.default is MISSING or repr(data) != repr(write_value(field.default, None)):
+        if field.default is MISSING or repr(data) != repr(write_value(field.default)):
             written[field.name] = data
     return written
 
 
-def _explain_refusal(field: str, value: object) -> str:
-    cause = f"its {field} hold {reprlib.repr(value)}, and a file cannot hold that type"
+def _explain_refusal(field: str, error: ValueError) -> str:
+    cause = f"a model file cannot hold its {field} ({error})"
     if field == "base_of_rows":
         cause = "its custom init estimator is Python code, which a model file does not hold"
     return f"cannot save this model: {cause}; pickle the Predictor instead"
 
 
-def _read_description(description: dict[str, Any], objects: list[object]) -> dict[str, Any]:
-    """The fields of `Forest` that hold rules."""
-    groups = {name: hint for name, hint in _hints_of(Forest).items() if hint in _RULES}
-    _refuse_unknown(description.keys() - {"written_by", "tuned", *groups}, description)
-    if not isinstance(description.get("tuned", {}), dict):
-        raise ValueError("invalid model: its tuned settings are not a JSON object")
-    reader = ValueReader(objects)
-    return {name: _read_rules(name, rules, description, reader) for name, rules in groups.items()}
-
-
-def _read_rules(group: str, rules: Any, description: dict[str, Any], reader: ValueReader) -> Any:
-    written, hints = description.get(group), _hints_of(rules)
+def _read_rules(
+    group: str, description: dict[str, Any], reader: ValueReader, objects: Objects
+) -> Any:
+    written, hints = description.get(group), _hints_of(_RULES[group])
     if not isinstance(written, dict):
         raise ValueError(f"invalid model: its description lacks {group}")
     _refuse_unknown({f"{group}.{name}" for name in written.keys() - hints.keys()}, description)
     values = {}
-    for field in fields(rules):
-        name = field.name
-        if name in written:
+    for field in fields(_RULES[group]):
+        name = f"{group}.{field.name}"
+        if name in objects:
+            values[field.name] = objects[name]
+        elif field.name in written:
             try:
-                values[name] = reader.read(written[name], hints[name])
-            except WrongValueError:
-                shown = reprlib.repr(written[name])
-                raise ValueError(f"invalid model: {group}.{name} cannot be {shown}") from None
+                values[field.name] = reader.read(written[field.name], hints[field.name])
+            except WrongValueError as error:
+                raise ValueError(f"invalid model: in {name}, {error}") from None
         elif field.default is MISSING:
-            raise ValueError(f"invalid model: its description lacks {group}.{name}")
-    return rules(**values)
+            raise ValueError(f"invalid model: its description lacks {name}")
+    return _RULES[group](**values)
 
 
 def _refuse_unknown(names: set[str], description: dict[str, Any]) -> None:
     if names:
         raise ValueError(
-            f"it uses {min(names)[:80]!r}, which fastforest {__version__} does not know; it was "
-            f"written by release {reprlib.repr(description.get('written_by'))}, so upgrade to that"
+            f"it uses {min(names)[:80]!r}, which fastforest {__version__} does not know; upgrade "
+            f"to the release that wrote it, {reprlib.repr(description.get('written_by'))}"
         )

@@ -1,12 +1,12 @@
 """Writes the values of a model's rules as JSON, and reads them back as their declared types.
 
-What JSON lacks is an object with a tag: `{"float": "nan"}`, `{"bytes": "00ff"}` and
-`{"dtype": "<U3", "items": [...]}`. In a pickle, `{"python": i}` stands for the i-th of the
-objects that travel beside the file.
+What JSON lacks is an object: `{"float": "nan"}`, `{"bytes": "00ff"}`, and for an array of labels
+`{"dtype": "<U3", "items": [...]}`.
 """
 
 import math
 import re
+import reprlib
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -17,21 +17,21 @@ from fastforest._forest.input_rules import Category
 from fastforest._forest.limits import check_limit
 
 _LABEL_DTYPE = re.compile(
-    r"\|(b1|[iu]1|O|S\d{1,9})|<([iuf][248]|U\d{1,8}|[Mm]8(\[\d{0,9}[a-zA-Z]{1,2}\])?)", re.ASCII
+    r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])",
+    re.ASCII,
 )
-_ITEM_TYPES: dict[str, Any] = {"b": bool, "f": float, "S": bytes, "U": str, "O": object}
-
-
-class NeedsPythonError(ValueError):
-    """Its argument is a value that only a pickle can hold."""
+_ITEM_TYPES: dict[str, Any] = {"b": bool, "f": float, "S": bytes, "U": str, "O": Category}
 
 
 class WrongValueError(ValueError):
-    """A value in the file is not of the type that its field has."""
+    """Made from a value that JSON cannot hold, or that is not of the type of its field."""
+
+    def __str__(self) -> str:
+        return f"{reprlib.repr(self.args[0])} is not allowed"
 
 
-def write_value(value: object, objects: list[object] | None) -> Any:
-    """`value` as JSON data. What the format cannot hold is added to `objects`, if given."""
+def write_value(value: object) -> Any:
+    """`value` as JSON data."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
         value = value.item()
     if value is None or type(value) in (bool, int, str):
@@ -41,94 +41,86 @@ def write_value(value: object, objects: list[object] | None) -> Any:
     if type(value) is bytes:
         return {"bytes": value.hex()}
     if type(value) is tuple:
-        return [write_value(item, objects) for item in value]
+        return [write_value(item) for item in value]
     if isinstance(value, np.ndarray) and value.ndim == 1:
+        items = value.astype(np.int64) if value.dtype.kind in "Mm" else value
         dtype = value.dtype.str.replace(">", "<")
-        if _LABEL_DTYPE.fullmatch(dtype):
-            items = value.astype(np.int64) if value.dtype.kind in "Mm" else value
-            return {"dtype": dtype, "items": write_value(tuple(items.tolist()), objects)}
-    if objects is None:
-        raise NeedsPythonError(value)
-    objects.append(value)
-    return {"python": len(objects) - 1}
+        return {"dtype": dtype, "items": write_value(tuple(items.tolist()))}
+    raise WrongValueError(value)
 
 
 class ValueReader:
-    """Reads the values of one file."""
+    """Reads the values of one file, whose labels share one limit."""
 
-    def __init__(self, objects: list[object]) -> None:
-        self._objects = objects
+    def __init__(self) -> None:
         self._label_bytes = 0
 
     def read(self, data: Any, hint: Any) -> Any:
         """The value that `data` stands for. Raises `WrongValueError` unless it fits `hint`."""
-        if type(data) is hint and hint is not int:
-            return data
-        match data:
-            case {"python": int(index)} if 0 <= index < len(self._objects):
-                return self._objects[index]
-        if hint == Category:
-            return _read_scalar(data, object)
+        if hint == Category or hint in (bool, int, float, str, bytes, type(None)):
+            return _read_scalar(data, hint)
+        if hint == NDArray[Any]:
+            return self._read_labels(data)
         origin, arguments = get_origin(hint), get_args(hint)
         if origin in (Union, UnionType):
             return self._read_any_of(data, arguments)
-        if origin is Literal and isinstance(data, str):
+        if origin is Literal:
             # The forest's own checks name the choices.
-            return data
+            return _read_scalar(data, type(arguments[0]))
         if origin is tuple and isinstance(data, list):
             hints = arguments[:1] * len(data) if arguments[-1] is ... else arguments
             if len(hints) == len(data):
                 return tuple(map(self.read, data, hints))
-        if hint == NDArray[Any]:
-            return self._read_array(data)
-        return _read_scalar(data, hint)
+        raise WrongValueError(data)
 
     def _read_any_of(self, data: Any, hints: tuple[Any, ...]) -> Any:
+        errors = []
         for hint in hints:
             try:
                 return self.read(data, hint)
-            except WrongValueError:
-                continue
-        raise WrongValueError
+            except WrongValueError as error:
+                errors.append(error)
+        raise errors[0]
 
-    def _read_array(self, data: Any) -> NDArray[Any]:
+    def _read_labels(self, data: Any) -> NDArray[Any]:
         match data:
-            case {"dtype": str(code), "items": [*items]} if _LABEL_DTYPE.fullmatch(code):
-                pass
+            case {"dtype": str(code), "items": [*items]}:
+                dtype = _read_dtype(code)
             case _:
-                raise WrongValueError
-        try:
-            dtype = np.dtype(code).newbyteorder("=")
-        except TypeError:
-            raise WrongValueError from None
+                raise WrongValueError(data)
         # Text is padded to the width of the dtype, so a few bytes could ask for much memory.
         self._label_bytes += dtype.itemsize * len(items)
         check_limit("bytes in one class label", dtype.itemsize)
         check_limit("bytes of class labels", self._label_bytes)
-        values = [self.read(item, _ITEM_TYPES.get(dtype.kind, int)) for item in items]
+        values = [_read_scalar(item, _ITEM_TYPES.get(dtype.kind, int)) for item in items]
         try:
             with np.errstate(over="raise"):
-                if dtype.kind in "Mm":
-                    return np.array(values, np.int64).view(dtype)
-                return np.array(values, dtype)
+                labels = np.array(values, np.int64 if dtype.kind in "Mm" else dtype)
         except (OverflowError, FloatingPointError):
-            raise WrongValueError from None
+            raise WrongValueError(items) from None
+        if dtype.kind in "SU" and labels.tolist() != values:
+            raise WrongValueError(items)
+        return labels.view(dtype) if dtype.kind in "Mm" else labels
+
+
+def _read_dtype(code: str) -> np.dtype[Any]:
+    try:
+        if _LABEL_DTYPE.fullmatch(code):
+            return np.dtype(code).newbyteorder("=")
+    except TypeError:
+        pass
+    raise WrongValueError(code)
 
 
 def _read_scalar(data: Any, hint: Any) -> Any:
     match data:
-        case {"float": "nan" | "inf" | "-inf" as text} if hint in (float, object):
-            return float(text)
-        case {"bytes": str(text)} if hint in (bytes, object) and _is_hex(text):
-            return bytes.fromhex(text)
-        case list() | dict():
-            raise WrongValueError
-    if hint is object:
+        case {"float": "nan" | "inf" | "-inf" as text}:
+            data = float(text)
+        case {"bytes": str(text)} if len(text) % 2 == 0 and re.fullmatch("[0-9a-f]*", text):
+            data = bytes.fromhex(text)
+    if type(data) is int and hint in (int, float):
+        if -(2**63) <= data < 2**64:
+            return hint(data)
+    elif type(data) is hint or (hint == Category and not isinstance(data, list | dict)):
         return data
-    if type(data) is int and hint in (int, float) and -(2**63) <= data < 2**64:
-        return hint(data)
-    raise WrongValueError
-
-
-def _is_hex(text: str) -> bool:
-    return len(text) % 2 == 0 and re.fullmatch("[0-9a-f]*", text) is not None
+    raise WrongValueError(data)

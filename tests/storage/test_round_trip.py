@@ -1,18 +1,261 @@
-import pickle
+"""What is saved or pickled comes back the same, to the last field."""
 
+import dataclasses
+import datetime
+import json
+import mmap
+import os
+import pickle
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
 import pytest
+from numpy.typing import NDArray
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import LinearRegression
 
 import fastforest
-from fastforest._forest import Reading
+from fastforest import Predictor
+from fastforest._engine.tuned import make_tuned
+from fastforest._forest import Forest, InputRules, LinearLeaves, Reading, Scoring, Task
+from fastforest._storage import model as file_model
+from fastforest._storage.values import ValueReader
+from model_files import file_of, put_together, take_apart
 from random_forests import random_forest
-from support import assert_every_variant_gives
+from sklearn_models import make_data
+from support import assert_every_variant_gives, assert_same_bits
+
+SOURCE = random_forest(n_outputs=2, readings=tuple(Reading))
+FOREST, ROWS = SOURCE.predictor()._forest, SOURCE.rows(70)
 
 
-@pytest.mark.parametrize("mmap", [False, True])
+@pytest.fixture(params=["copied", "mapped", "pickled"])
+def round_trip(request, tmp_path):
+    def through(predictor):
+        if request.param == "pickled":
+            return pickle.loads(pickle.dumps(predictor))
+        predictor.save(tmp_path / "model.ff")
+        return fastforest.load(tmp_path / "model.ff", mmap=request.param == "mapped")
+
+    return through
+
+
+def with_rules(group, **rules):
+    changed = dataclasses.replace(getattr(FOREST, group), **rules)
+    return Predictor(dataclasses.replace(FOREST, **{group: changed}))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_saved_and_pickled_forests_give_the_same_bits(tmp_path, mmap, dtype):
-    forest = random_forest(readings=tuple(Reading), inputs={"dtype": dtype}, base=(0.1,))
-    forest.predictor().save(tmp_path / "model")
-    loaded, X = fastforest.load(tmp_path / "model", mmap=mmap), forest.rows(70)
-    assert_every_variant_gives(loaded, X, forest.predict(X))
-    assert_every_variant_gives(pickle.loads(pickle.dumps(loaded)), X, forest.predict(X))
+def test_every_kernel_gives_the_same_bits(round_trip, dtype):
+    source = random_forest(readings=tuple(Reading), inputs={"dtype": dtype}, dtype=dtype)
+    assert_every_variant_gives(round_trip(source.predictor()), ROWS, source.predict(ROWS))
+
+
+def test_a_saved_model_answers_and_explains_the_same(round_trip):
+    X, y = make_data(n_classes=3, missing=0.1)
+    model = RandomForestClassifier(3, random_state=0).fit(X, np.array(["é", "b", "c"])[y])
+    before = fastforest.load(model)
+    after = round_trip(before)
+    assert_same_bits(after.predict(X), model.predict_proba(X))
+    assert_same_bits(after.classify(X), model.predict(X))
+    assert_same_bits(after.apply(X), model.apply(X).astype(np.int32))
+    assert_same_bits(after.shap_values(X), before.shap_values(X))
+    assert_same_bits(after.expected_value, before.expected_value)
+    assert file_of(after) == file_of(before)
+
+
+def test_every_array_of_a_forest_is_stored(round_trip):
+    plain = random_forest(inputs={"dtype": "float64"}, readings=tuple(Reading)).predictor()._forest
+    n = len(plain.leaf_ids)
+    linear = LinearLeaves(
+        constants=np.arange(n) / 3,
+        starts=np.arange(n + 1),
+        columns=np.zeros(n, np.int32),
+        coefficients=np.arange(n) / 7,
+    )
+    forest = dataclasses.replace(plain, linear=linear, leaf_weights=np.arange(n) / 9)
+    loaded = round_trip(Predictor(forest))._forest
+    for before, after in ((forest, loaded), (linear, loaded.linear)):
+        for name in (field.name for field in dataclasses.fields(before)):
+            value = getattr(before, name)
+            assert value is not None, f"give {name} a value in this test"
+            if not dataclasses.is_dataclass(value):
+                assert_same_bits(getattr(after, name), value, name)
+
+
+def examples_of(hint):
+    """Values of the type `hint`. A type that is not known here fails the test that asks."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return list(arguments)
+    if origin in (Union, UnionType):
+        return [value for argument in arguments for value in examples_of(argument)]
+    if origin is tuple and arguments[-1] is ...:
+        return [(), tuple(examples_of(arguments[0]))]
+    if origin is tuple:
+        return [tuple(examples_of(argument)[-1] for argument in arguments)]
+    if hint == NDArray[Any]:
+        return [np.array([3, 1], np.int16)]
+    floats = [0.0, -0.0, 0.1, 5e-324, 1.0, np.nan, np.inf, -np.inf]
+    texts = ["", "nan", 'é"\n\0\ud800']
+    plain = {bool: [False, True], int: [0, 2**63 - 1], float: floats, str: texts}
+    return {**plain, type(None): [None]}[hint]
+
+
+EVERY_RULE = [
+    (group, field.name, get_type_hints(rules)[field.name])
+    for group, rules in get_type_hints(Forest).items()
+    if rules in (InputRules, Scoring, Task)
+    for field in dataclasses.fields(rules)
+    if field.name != "base_of_rows"
+]
+
+
+@pytest.mark.parametrize(("group", "name", "hint"), EVERY_RULE, ids=[r[1] for r in EVERY_RULE])
+def test_every_rule_keeps_every_kind_of_value(group, name, hint):
+    for value in examples_of(hint):
+        rules = dataclasses.replace(getattr(FOREST, group), **{name: value})
+        text = json.dumps(
+            file_model._write_rules(group, rules, ValueReader(), None), allow_nan=False
+        )
+        read = file_model._read_rules(group, {group: json.loads(text)}, ValueReader(), {})
+        assert repr(read) == repr(rules)
+
+
+def test_a_new_part_of_a_forest_is_stored_or_stops_the_save():
+    @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+    class Extended(Forest):
+        extra: object
+
+    parts = {field.name: getattr(FOREST, field.name) for field in dataclasses.fields(FOREST)}
+    _, arrays = take_apart(file_of(Predictor(Extended(**parts, extra=np.ones(2)))))
+    assert arrays["extra"].tolist() == [1, 1]
+    with pytest.raises(TypeError, match=r"Forest\.extra is not an array"):
+        file_of(Predictor(Extended(**parts, extra=3)))
+
+
+LABELS = [
+    np.array([False, True]),
+    *(np.array([1, 100], code) for code in np.typecodes["AllInteger"]),
+    np.array([0, 2**64 - 1], np.uint64),
+    *(np.array([-0.0, 0.1], code) for code in "efd"),
+    np.array([np.inf, np.nan]),
+    np.array(["", "naïve 🌲"], "U20"),
+    np.array([b"\xff", b"b\0c"]),
+    np.array(["a", np.str_("b")], object),
+    np.array([10**30, None], object),
+    np.array(["2020-01-01", "NaT"], "M8[D]"),
+    np.array([1, 2], "m8[10ms]"),
+]
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: labels.dtype.str)
+def test_labels_keep_their_type(round_trip, labels):
+    predictor = with_rules("task", kind="classification", classes=(labels,))
+    assert_same_bits(round_trip(predictor).classify(ROWS), predictor.classify(ROWS))
+
+
+def test_categories_keep_their_type(round_trip):
+    categories = ((1, 1.0, True, "1", b"1", None, -0.0, np.inf, 10**30),)
+    loaded = round_trip(with_rules("inputs", ordered_categories=categories))
+    assert repr(loaded._forest.inputs.ordered_categories) == repr(categories)
+
+
+def test_tuned_settings_travel_with_the_model(round_trip):
+    tuned = make_tuned({"rows_per_block": 77}, SOURCE.predictor()._engine.settings.isa)
+    loaded = round_trip(Predictor(FOREST, tuned=tuned))
+    assert (loaded._tuned, loaded._engine.settings.rows_per_block) == (tuned, 77)
+
+
+def test_settings_tuned_on_another_machine_are_kept_and_not_used(round_trip):
+    tuned = {"machine": {"isa": "sve"}, "settings": {"rows_per_block": 77}}
+    loaded = round_trip(Predictor(FOREST, tuned=tuned))
+    assert (loaded._tuned, loaded._engine.settings) == (tuned, Predictor(FOREST)._engine.settings)
+
+
+def test_a_custom_init_is_refused_by_save_but_pickles(tmp_path):
+    X, y = make_data()
+    model = GradientBoostingRegressor(n_estimators=3, init=LinearRegression()).fit(X, y)
+    predictor = fastforest.load(model)
+    with pytest.raises(ValueError, match="custom init estimator is Python code"):
+        predictor.save(tmp_path / "model.ff")
+    assert not os.listdir(tmp_path)
+    assert_same_bits(pickle.loads(pickle.dumps(predictor)).predict(X), model.predict(X))
+    # Taken out of its pickle, the file must not pass for a model that has no init.
+    (tmp_path / "model.ff").write_bytes(predictor.__getstate__()["file"])
+    with pytest.raises(ValueError, match="base_of_rows"):
+        fastforest.load(tmp_path / "model.ff")
+
+
+@pytest.mark.parametrize("category", [datetime.date(2020, 1, 1), (1, 2)])
+def test_other_python_values_are_refused_by_save_but_pickle(tmp_path, category):
+    predictor = with_rules("inputs", feature_categories=((0, (category,)),))
+    with pytest.raises(ValueError, match=r"cannot hold its feature_categories.*pickle"):
+        predictor.save(tmp_path / "model.ff")
+    loaded = pickle.loads(pickle.dumps(predictor))
+    assert loaded._forest.inputs.feature_categories == ((0, (category,)),)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, pickle.HIGHEST_PROTOCOL])
+def test_a_pickle_keeps_n_jobs(protocol):
+    loaded = pickle.loads(pickle.dumps(Predictor(FOREST, n_jobs=3), protocol))
+    assert loaded._engine.n_jobs == 3
+    assert_same_bits(loaded.predict(ROWS), SOURCE.predict(ROWS))
+
+
+def test_a_pickle_holds_the_file_and_checks_it():
+    content, pickled = file_of(Predictor(FOREST)), pickle.dumps(Predictor(FOREST))
+    assert content in pickled
+    with pytest.raises(ValueError, match=r"cannot unpickle .* checksum"):
+        pickle.loads(pickled.replace(content, content[:-1] + b"!"))
+
+
+def owner_of(array):
+    while isinstance(array, np.ndarray) and array.base is not None:
+        array = array.base
+    return getattr(array, "obj", array)
+
+
+def test_a_mapped_model_copies_no_array_and_a_copied_one_needs_no_file(tmp_path):
+    path = tmp_path / "model.ff"
+    Predictor(FOREST).save(path)
+    owners = {type(owner_of(a)) for a in fastforest.load(path, mmap=True)._forest._arrays()}
+    assert owners == {mmap.mmap}
+    Predictor(FOREST).save(path := tmp_path / "other.ff")
+    copied = fastforest.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert_same_bits(copied.predict(ROWS), SOURCE.predict(ROWS))
+
+
+def test_mmap_is_refused_where_nothing_would_be_shared(tmp_path):
+    (tmp_path / "model.txt").write_text("tree\n")
+    for source in (tmp_path / "model.txt", Predictor(FOREST)):
+        with pytest.raises(ValueError, match=r"mmap=True needs .* written by Predictor\.save"):
+            fastforest.load(source, mmap=True)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")
+def test_through_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb"):
+            Predictor(FOREST).save(f"/dev/fd/{writing}")
+        loaded = fastforest.load(f"/dev/fd/{reading}")
+    assert_same_bits(loaded.predict(ROWS), SOURCE.predict(ROWS))
+
+
+@pytest.mark.parametrize("padding", range(8))
+def test_arrays_may_come_in_any_order_and_alignment(tmp_path, padding):
+    description, arrays = take_apart(file_of(Predictor(FOREST)))
+    text = json.dumps(description).encode() + b" " * padding
+    (tmp_path / "model.ff").write_bytes(put_together(text, dict(reversed(arrays.items()))))
+    loaded = fastforest.load(tmp_path / "model.ff", mmap=True)
+    assert_same_bits(loaded.predict(ROWS), SOURCE.predict(ROWS))
+
+
+def test_the_safetensors_package_reads_the_file():
+    safetensors = pytest.importorskip("safetensors.numpy")
+    arrays = safetensors.load(file_of(Predictor(FOREST)))
+    assert_same_bits(arrays["nodes"], FOREST.nodes)
+    assert json.loads(arrays["description"].tobytes())["scoring"] == {"n_outputs": 2}

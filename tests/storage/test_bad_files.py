@@ -1,0 +1,268 @@
+"""A damaged, edited or foreign file is refused by name, or is a model that runs soundly."""
+
+import copy
+import dataclasses
+import random
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fastforest
+from fastforest._forest import InputRules, Reading, Scoring, Task
+from fastforest._forest.limits import LIMITS
+from model_files import file_of, join_file, put_together, split_file, take_apart, with_checksum
+from random_forests import random_forest
+from support import assert_same_bits, every_variant
+
+NAMES_THE_FILE = r"^cannot load .*model\.ff: "
+N_MUTATIONS = 200
+
+
+def make_file(dtype):
+    inputs = {
+        "dtype": dtype,
+        "feature_names": ("a", "b", "c", "d"),
+        "feature_categories": ((1, ("x", 2.5, None)),),
+        "missing_value": 2.9,
+    }
+    rules = {"base": (0.5, np.inf), "best_iteration": 4, "link": "softmax"}
+    source = random_forest(n_outputs=2, n_leaves=7, readings=tuple(Reading), inputs=inputs, **rules)
+    forest = source.predictor()._forest
+    task = Task(kind="classification", classes=(np.array(["no", "yes"]),))
+    weights = np.arange(1.0, len(forest.leaf_ids) + 1)
+    forest = dataclasses.replace(forest, task=task, leaf_weights=weights)
+    tuned = {"machine": {"isa": "neon"}, "settings": {"threads": 2}}
+    return file_of(fastforest.Predictor(forest, tuned=tuned)), source.rows(9)
+
+
+FILE, _ = make_file("float32")
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Loads bytes, copied and mapped by turns."""
+    count = 0
+
+    def load_bytes(content):
+        nonlocal count
+        count += 1
+        path = tmp_path / f"{count}model.ff"
+        path.write_bytes(content)
+        return fastforest.load(path, mmap=count % 2 == 0)
+
+    return load_bytes
+
+
+def with_rule(name, value):
+    description, arrays = take_apart(FILE)
+    group, _, rule = name.rpartition(".")
+    (description[group] if group else description)[rule] = value
+    return put_together(description, arrays)
+
+
+def with_labels(dtype, items):
+    return with_rule("task.classes", [{"dtype": dtype, "items": items}])
+
+
+def with_array(name, array):
+    description, arrays = take_apart(FILE)
+    changed = arrays | {name: array}
+    return put_together(description, {k: v for k, v in changed.items() if v is not None})
+
+
+def with_entry(name, **changes):
+    header, data = split_file(FILE)
+    header[name] |= changes
+    return join_file(header, data)
+
+
+def with_version(version):
+    return with_entry("__metadata__", version=version)
+
+
+ARRAYS = take_apart(FILE)[1]
+TEXT_START = split_file(FILE)[0]["description"]["data_offsets"][0]
+BAD_FILES = [
+    (FILE[:100], "cut short: it ends inside its header"),
+    (FILE[:-1], f"cut short: it has {len(FILE) - 1:,} of its {len(FILE):,} bytes"),
+    (FILE + b"\n", "goes on past"),
+    (FILE[:-1] + b"!", "checksum does not match"),
+    (b"\xff" * 8 + FILE[8:], "header has an impossible length"),
+    (FILE.replace(b"fastforest", b"pt", 1), "another program's safetensors file"),
+    (with_version("2"), "format version 2, .* reads up to version 1; upgrade"),
+    (b"\xff" * 8 + with_version("10")[8:62], "format version 10"),
+    (with_version("0"), "lacks the version or the checksum"),
+    (with_entry("nodes", shape=[2**40, 2]), "gives 'nodes' a wrong type, shape or place"),
+    (with_entry("nodes", dtype="BF16"), "gives 'nodes' a wrong type"),
+    (with_entry("nodes", shape=[0, 2], data_offsets=[0, 0]), "a gap or an overlap"),
+    (
+        with_entry("description", shape=[2**50], data_offsets=[TEXT_START, TEXT_START + 2**50]),
+        "cut short: it has .* of its 1,125,",
+    ),
+    (put_together(b"[" * 100_000, ARRAYS), "description is not a JSON object"),
+    (put_together(b"\xff", ARRAYS), "description is not a JSON object"),
+    (with_array("nodes", None), "lacks the array nodes"),
+    (with_array("nodes", ARRAYS["nodes"].view(np.int32)), "nodes has the wrong type or shape"),
+    (with_array("nodes", np.zeros_like(ARRAYS["nodes"])), "in tree 0, a child is out of place"),
+    (with_array("linear.starts", np.zeros(1, np.int64)), "lacks the array linear.constants"),
+    (with_array("tree_scales", np.ones(5)), "uses 'tree_scales', .* upgrade"),
+    (with_rule("scoring.clip", 1), "uses 'scoring.clip', .* upgrade"),
+    (with_rule("calibration", {}), "uses 'calibration', .* upgrade"),
+    (with_rule("task", None), "lacks task"),
+    (with_rule("scoring", {}), "lacks scoring.n_outputs"),
+    (with_rule("scoring.link", "probit2"), "no float64 link named 'probit2'"),
+    (with_rule("scoring.aggregate", "median"), "aggregate is 'median'"),
+    (with_rule("scoring.n_outputs", 2.0), "in scoring.n_outputs, 2.0 is not allowed"),
+    (with_rule("scoring.n_outputs", 10**12), "outputs; the limit is"),
+    (with_rule("scoring.link_scale", 10**400), "in scoring.link_scale"),
+    (with_rule("scoring.base_of_rows", {"python": True}), "in scoring.base_of_rows"),
+    (with_rule("inputs.n_features", 10**12), "features; the limit is"),
+    (with_rule("inputs.allow_nan", "false"), "in inputs.allow_nan, 'false' is not allowed"),
+    (with_rule("inputs.feature_names", ["a", "b", "c", 4]), "in inputs.feature_names, 4 is not"),
+    (with_labels("<U99999999", ["a"]), "bytes in one class label; the limit is"),
+    (with_labels("<U60000", ["a"] * 1000), "bytes of class labels; the limit is"),
+    (with_labels("<U1", ["no", "yes"]), "in task.classes"),
+    (with_labels("|u1", [1, 256]), "in task.classes"),
+    (with_labels("<f2", [1.0, 1e9]), "in task.classes"),
+    (with_labels("(999999999,)f8", [1, 2]), "in task.classes"),
+    (with_labels("<M8[eon]", [1, 2]), "in task.classes"),
+    (with_labels("|O", [[1], [2]]), "in task.classes"),
+]
+
+
+@pytest.mark.parametrize(("content", "cause"), BAD_FILES, ids=[cause for _, cause in BAD_FILES])
+def test_a_bad_file_names_the_cause_and_takes_little_memory(load, content, cause):
+    load(FILE)  # The first load imports modules.
+    tracemalloc.start()
+    try:
+        for _ in ("mapped", "copied"):
+            with pytest.raises(ValueError, match=f"{NAMES_THE_FILE}.*{cause}"):
+                load(content)
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "what",
+    ["features", "outputs", "trees", "nodes", "categories in one feature", "bits of category sets"],
+)
+def test_each_limit_is_enforced_on_load(load, monkeypatch, what):
+    monkeypatch.setitem(LIMITS, what, 1)
+    with pytest.raises(ValueError, match=f"{NAMES_THE_FILE}.* {what}; the limit is 1$"):
+        load(FILE)
+
+
+def test_a_file_cut_anywhere_is_refused(load):
+    signature = FILE.index(b'"version"')
+    for length in (*range(100), *range(100, len(FILE), 13)):
+        cause = "cut short" if length >= signature else ""
+        with pytest.raises(ValueError, match=f"{NAMES_THE_FILE}.*{cause}"):
+            load(FILE[:length])
+
+
+def test_a_changed_bit_anywhere_is_refused(load):
+    rng = random.Random(0)
+    for place in (*range(100), *range(100, len(FILE), 5)):
+        damaged = bytearray(FILE)
+        damaged[place] ^= 1 << rng.randrange(8)
+        with pytest.raises(ValueError, match=NAMES_THE_FILE):
+            load(damaged)
+
+
+ODD_JSON = [
+    *(None, True, False, 0, 1, -1, 3, 2**31, 2**63, 10**400, 0.5, -1e308, float("nan")),
+    *("", "float32", "float64", "max", "mean", "outlier", "refuse", "<i8", "U8", "raw_from_zero"),
+    *([], [[]], [0, 0], {}, {"float": "inf"}, {"float": []}, {"bytes": "0"}),
+]
+
+
+def mutate_json(data, rng):
+    """Replace, drop or repeat one value at any depth."""
+    data, places = copy.deepcopy(data), []
+    pending = [data]
+    for parent in pending:
+        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
+        places += [(parent, key) for key in keys]
+        pending += [parent[key] for key in keys if isinstance(parent[key], dict | list)]
+    (parent, key), choice = rng.choice(places), rng.random()
+    if choice < 0.2:
+        del parent[key]
+    elif choice < 0.3 and isinstance(parent, list):
+        parent.append(parent[key])
+    else:
+        parent[key] = rng.choice(ODD_JSON)
+    return data
+
+
+def mutate_bytes(content, rng):
+    place, length = rng.randrange(len(content)), rng.choice([1, 1, 4, 8])
+    other = rng.randrange(len(content) - length)
+    new = rng.choice([rng.randbytes(length), content[other : other + length], b"\xff" * length])
+    return with_checksum(content[:place] + new + content[place + length :])
+
+
+def mutate_header(content, rng):
+    header, data = split_file(content)
+    return join_file(mutate_json(header, rng), data)
+
+
+def mutate_description(content, rng):
+    description, arrays = take_apart(content)
+    if rng.random() < 0.4:
+        # A rule at its default is absent, and so would never be changed.
+        group, rules = rng.choice([("inputs", InputRules), ("scoring", Scoring), ("task", Task)])
+        description[group][rng.choice(dataclasses.fields(rules)).name] = rng.choice(ODD_JSON)
+        return put_together(description, arrays)
+    return put_together(mutate_json(description, rng), arrays)
+
+
+def mutate_array(content, rng):
+    description, arrays = take_apart(content)
+    name = rng.choice([*arrays, "nodes", "nodes", "nodes"])
+    array, choice = arrays[name], rng.random()
+    items = array.reshape(-1).view(f"u{array.itemsize}")
+    place = rng.randrange(len(items))
+    if choice < 0.4:
+        items[place] ^= 1 << rng.randrange(8 * array.itemsize)
+    elif choice < 0.8:
+        items[place] = rng.choice([0, 1, rng.choice(items), np.iinfo(items.dtype).max])
+    else:
+        arrays[name] = rng.choice([array[:0], array[1:], array.T, array.repeat(2)])
+    return put_together(description, arrays)
+
+
+def assert_runs_soundly(predictor, X):
+    """Every kernel agrees. The edited rules may refuse these rows, or SHAP."""
+    try:
+        expected = predictor.predict(X)
+    except ValueError:
+        return
+    for name, variant in every_variant(predictor):
+        if name.endswith("one thread"):
+            assert_same_bits(variant.predict(X), expected, name)
+    assert len(predictor.apply(X)) == len(X)
+    try:
+        values = predictor.shap_values(X)
+    except ValueError:
+        return
+    assert len(values) == len(X)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("mutate", [mutate_bytes, mutate_header, mutate_description, mutate_array])
+def test_mutations_with_a_valid_checksum(load, mutate, dtype):
+    (content, X), rng, refusals = make_file(dtype), random.Random(dtype), []
+    for _ in range(N_MUTATIONS):
+        try:
+            predictor = load(mutate(content, rng))
+        except ValueError as error:
+            refusals.append(str(error))
+        else:
+            with np.errstate(all="ignore"):
+                assert_runs_soundly(predictor, X)
+    assert all(re.match(NAMES_THE_FILE, refusal) for refusal in refusals)
+    assert sum("checksum does not match" in refusal for refusal in refusals) < N_MUTATIONS / 50
+    assert N_MUTATIONS / 4 < len(refusals) < N_MUTATIONS + (mutate is mutate_header)
