@@ -44,6 +44,8 @@ _MISTAKES = {
     rb"\s*\Z": "the file is empty",
     rb"\x80[\x02-\x05]": "it is a pickle; if you trust it, unpickle it and pass the model",
     rb"\x1f\x8b|PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd": "it is compressed; unpack it first",
+    rb"x[\x01\x5e\x9c\xda]": "it is compressed, as by joblib; if you trust it, pass what it holds",
+    rb"binf": "it is in XGBoost's old binary format; have XGBoost 3.0 or older save it as JSON",
     rb'(?s).{3}\0{5}\{"': "it is another program's safetensors file, or its start is damaged",
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
     rb'\s*\{\s*"name":\s*"tree"': "it is LightGBM's lossy dump_model(); use save_model() instead",

@@ -62,12 +62,23 @@ def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
         len(set(coded)) == len(coded) and all(0 <= index < inputs.n_features for index in coded),
         "it lists the categories of a feature twice, or of one that does not exist",
     )
-    _require(task.kind != "outlier" or scoring.n_outputs == 1, "an outlier score has one output")
+    lists = (*(inputs.ordered_categories or ()), *dict(inputs.feature_categories).values())
+    check_limit("categories in one feature", max(map(len, lists), default=0))
+    _check_task(task, scoring.n_outputs)
+
+
+def _check_task(task: Task, n_outputs: int) -> None:
+    _require(task.kind != "outlier" or n_outputs == 1, "an outlier score has one output")
     # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
     counts = [len(classes) for classes in task.classes]
     _require(
-        all(counts) and (len(counts) < 2 or len(counts) * max(counts) == scoring.n_outputs),
-        f"its classes do not match its {scoring.n_outputs} outputs",
+        all(counts)
+        and (len(counts) < 2 or len(counts) * max(counts) == n_outputs)
+        and all(
+            classes.ndim == 1 or (len(counts) == 1 and classes.shape == (n_outputs, 2))
+            for classes in task.classes
+        ),
+        f"its classes do not match its {n_outputs} outputs",
     )
 
 

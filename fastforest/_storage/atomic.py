@@ -4,17 +4,18 @@ import contextlib
 import os
 import stat
 from collections.abc import Sequence
+from functools import partial
 
 
 def write_atomically(path: str | os.PathLike[str], parts: Sequence[bytes | memoryview]) -> None:
-    """Write `parts` to `path`. A symbolic link is followed, and a file keeps its permissions."""
+    """Write `parts` to `path`. A link is followed, and a file keeps its owner and permissions."""
     path = os.fsdecode(path)
     try:
-        mode = os.stat(path).st_mode if os.path.exists(path) else None
-        if mode is None or stat.S_ISREG(mode):
-            _replace(os.path.realpath(path) if os.path.islink(path) else path, parts, mode)
+        old = _status_of(path)
+        if old is None or (stat.S_ISREG(old.st_mode) and old.st_nlink):
+            _replace(os.path.realpath(path) if os.path.islink(path) else path, parts, old)
         else:
-            # Renaming would put a file in the place of a pipe or a device.
+            # A pipe, a device or an open file that has no name cannot be renamed over.
             with open(path, "wb") as file:
                 file.writelines(parts)
     except OSError as error:
@@ -22,26 +23,40 @@ def write_atomically(path: str | os.PathLike[str], parts: Sequence[bytes | memor
         raise OSError(error.errno, error.strerror, path) from None
 
 
-def _replace(path: str, parts: Sequence[bytes | memoryview], mode: int | None) -> None:
+def _status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _replace(path: str, parts: Sequence[bytes | memoryview], old: os.stat_result | None) -> None:
     folder = os.path.dirname(path) or os.curdir
     temporary = os.path.join(folder, f".fastforest-{os.urandom(8).hex()}.tmp")
     # A private model must not be open to others even for a moment.
-    permissions = 0o666 if mode is None else stat.S_IMODE(mode)
+    permissions = 0o666 if old is None else 0o600
     try:
-        with open(temporary, "xb", opener=lambda *how: os.open(*how, permissions)) as file:
+        with open(temporary, "xb", opener=partial(os.open, mode=permissions)) as file:
             file.writelines(parts)
             file.flush()
+            if old is not None and hasattr(os, "fchown"):
+                _keep_access(file.fileno(), old)
             os.fsync(file.fileno())
-        if mode is not None:
-            # The umask may have taken some away. Not every file system has permissions.
-            with contextlib.suppress(OSError):
-                os.chmod(temporary, permissions)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
     _flush_folder(folder)
+
+
+def _keep_access(descriptor: int, old: os.stat_result) -> None:
+    """As far as the user's rights and the file system allow, so that readers can still read."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with contextlib.suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    with contextlib.suppress(OSError):
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
 
 
 def _flush_folder(folder: str) -> None:

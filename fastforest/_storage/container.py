@@ -77,12 +77,12 @@ def unpack(content: NDArray[np.uint8]) -> Arrays:
     digits, data = header.checksum_digits, content.data
     if _checksum([data[: digits.start], data[digits.stop :]]) != data[digits]:
         raise ValueError("the file is damaged: its checksum does not match")
-    return {
-        name: np.require(content[start:stop].view(dtype), dtype.newbyteorder("="), "A").reshape(
-            shape
-        )
-        for start, stop, name, dtype, shape in header.entries
-    }
+    arrays = {}
+    for start, stop, name, dtype, shape in header.entries:
+        stored = content[start:stop].view(dtype).reshape(shape)
+        # Copies only on a big-endian CPU, or if another writer left the array unaligned.
+        arrays[name] = np.require(stored, dtype.newbyteorder("="), "A")
+    return arrays
 
 
 def read_content(file: BinaryIO, opening: bytes, *, mapped: bool) -> NDArray[np.uint8]:
@@ -148,14 +148,21 @@ def _read_header(opening: bytes) -> _Header:
 def _read_entry(name: str, entry: Any, first: int) -> _Entry:
     match entry:
         case {"dtype": str(code), "shape": [*shape], "data_offsets": [start, stop]} if (
-            code in _DTYPES
-            and len(shape) in (1, 2)
-            and all(type(n) is int and 0 <= n < 2**56 for n in (*shape, start, stop))
+            len(entry) == 3 and code in _DTYPES and is_shape(shape) and _are_counts(start, stop)
         ):
             dtype = np.dtype(_DTYPES[code])
             if stop - start == math.prod(shape) * dtype.itemsize:
                 return _Entry(first + start, first + stop, name, dtype, shape)
     raise ValueError(f"the file is damaged: its header gives {name!r} a wrong type, shape or place")
+
+
+def is_shape(data: list[Any]) -> bool:
+    """Whether JSON `data` gives the shape of a vector or a matrix."""
+    return len(data) in (1, 2) and _are_counts(*data)
+
+
+def _are_counts(*data: Any) -> bool:
+    return all(type(count) is int and 0 <= count < 2**56 for count in data)
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -60,7 +60,10 @@ def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored
     rules = {group: _read_rules(group, description, reader, objects or {}) for group in _RULES}
     parts = _take_fields(Forest, "", arrays)
     _refuse_unknown(set(arrays), description)
-    return Stored(Forest(**rules, **parts), description.get("tuned"))
+    tuned = description.get("tuned")
+    if not isinstance(tuned, dict | None):
+        raise ValueError("invalid model: its tuned settings are not a JSON object")
+    return Stored(Forest(**rules, **parts), tuned)
 
 
 def _arrays_of(name: str, value: Any) -> Arrays:
@@ -80,9 +83,10 @@ def _take_fields(owner: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
         name, choices = prefix + field, get_args(hint)
         if name in _RULES:
             continue
+        group: Any = next(filter(is_dataclass, (hint, *choices)), None)
         if type(None) in choices and not any(key.partition(".")[0] == name for key in arrays):
             taken[field] = None
-        elif group := next(filter(is_dataclass, (hint, *choices)), None):
+        elif group:
             taken[field] = group(**_take_fields(group, f"{name}.", arrays))
         else:
             taken[field] = _take(arrays, name)
@@ -104,7 +108,7 @@ def _write_rules(
         try:
             data = write_value(value)
             # A file that would not open must not be written.
-            reader.read(data, _hints_of(type(rules))[field.name])
+            reader.read(data, _hints_of(_RULES[group])[field.name])
         except ValueError as error:
             if objects is None:
                 raise ValueError(_explain_refusal(field.name, error)) from None

@@ -1,7 +1,8 @@
 """Writes the values of a model's rules as JSON, and reads them back as their declared types.
 
 What JSON lacks is an object: `{"float": "nan"}`, `{"bytes": "00ff"}`, and for an array of labels
-`{"dtype": "<U3", "items": [...]}`.
+`{"dtype": "<U3", "shape": [2], "items": [...]}`. Any other key is refused, since a later release
+may give it a meaning.
 """
 
 import math
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from fastforest._forest.input_rules import Category
 from fastforest._forest.limits import check_limit
+from fastforest._storage.container import is_shape
 
 _LABEL_DTYPE = re.compile(
     r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])",
@@ -42,10 +44,13 @@ def write_value(value: object) -> Any:
         return {"bytes": value.hex()}
     if type(value) is tuple:
         return [write_value(item) for item in value]
-    if isinstance(value, np.ndarray) and value.ndim == 1:
+    if isinstance(value, np.ndarray) and value.ndim in (1, 2):
         items = value.astype(np.int64) if value.dtype.kind in "Mm" else value
-        dtype = value.dtype.str.replace(">", "<")
-        return {"dtype": dtype, "items": write_value(tuple(items.tolist()))}
+        return {
+            "dtype": value.dtype.str.replace(">", "<"),
+            "shape": list(value.shape),
+            "items": write_value(tuple(items.ravel().tolist())),
+        }
     raise WrongValueError(value)
 
 
@@ -84,7 +89,9 @@ class ValueReader:
 
     def _read_labels(self, data: Any) -> NDArray[Any]:
         match data:
-            case {"dtype": str(code), "items": [*items]}:
+            case {"dtype": str(code), "shape": [*shape], "items": [*items]} if (
+                len(data) == 3 and is_shape(shape) and math.prod(shape) == len(items)
+            ):
                 dtype = _read_dtype(code)
             case _:
                 raise WrongValueError(data)
@@ -100,7 +107,7 @@ class ValueReader:
             raise WrongValueError(items) from None
         if dtype.kind in "SU" and labels.tolist() != values:
             raise WrongValueError(items)
-        return labels.view(dtype) if dtype.kind in "Mm" else labels
+        return (labels.view(dtype) if dtype.kind in "Mm" else labels).reshape(shape)
 
 
 def _read_dtype(code: str) -> np.dtype[Any]:
@@ -113,11 +120,12 @@ def _read_dtype(code: str) -> np.dtype[Any]:
 
 
 def _read_scalar(data: Any, hint: Any) -> Any:
-    match data:
-        case {"float": "nan" | "inf" | "-inf" as text}:
-            data = float(text)
-        case {"bytes": str(text)} if len(text) % 2 == 0 and re.fullmatch("[0-9a-f]*", text):
-            data = bytes.fromhex(text)
+    if type(data) is dict and len(data) == 1:
+        match data:
+            case {"float": "nan" | "inf" | "-inf" as text}:
+                data = float(text)
+            case {"bytes": str(text)} if len(text) % 2 == 0 and re.fullmatch("[0-9a-f]*", text):
+                data = bytes.fromhex(text)
     if type(data) is int and hint in (int, float):
         if -(2**63) <= data < 2**64:
             return hint(data)

@@ -5,6 +5,7 @@ import dataclasses
 import random
 import re
 import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
@@ -62,8 +63,9 @@ def with_rule(name, value):
     return put_together(description, arrays)
 
 
-def with_labels(dtype, items):
-    return with_rule("task.classes", [{"dtype": dtype, "items": items}])
+def with_labels(dtype, items, **others):
+    labels = {"dtype": dtype, "shape": [len(items)], "items": items}
+    return with_rule("task.classes", [labels | others])
 
 
 def with_array(name, array):
@@ -129,6 +131,16 @@ BAD_FILES = [
     (with_labels("(999999999,)f8", [1, 2]), "in task.classes"),
     (with_labels("<M8[eon]", [1, 2]), "in task.classes"),
     (with_labels("|O", [[1], [2]]), "in task.classes"),
+    (with_labels("<i8", [1, 2], shape=[-1]), "in task.classes"),
+    (with_labels("<i8", [1, 2], order="F"), "in task.classes"),
+    (with_labels("<i8", [1, 2], shape=[2, 1]), "classes do not match its 2 outputs"),
+    (with_rule("scoring.link_scale", {"float": "inf", "sign": -1}), "in scoring.link_scale"),
+    (with_rule("tuned", [1]), "tuned settings are not a JSON object"),
+    (with_entry("nodes", compression="zstd"), "gives 'nodes' a wrong type"),
+    (zlib.compress(FILE, 3), "compressed, as by joblib"),
+    (b"binf" + bytes(200), "XGBoost's old binary format"),
+    (bytes(len(FILE)), "not in a supported model format"),
+    (FILE.replace(b"\n", b"\r\n"), "damaged"),
 ]
 
 

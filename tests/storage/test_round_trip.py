@@ -156,6 +156,12 @@ def test_labels_keep_their_type(round_trip, labels):
     assert_same_bits(round_trip(predictor).classify(ROWS), predictor.classify(ROWS))
 
 
+def test_a_table_of_labels_keeps_its_shape(round_trip):
+    labels = np.asfortranarray([[0.0, 1.0], [2.0, 3.0]])
+    loaded = round_trip(with_rules("task", kind="classification", classes=(labels,)))
+    assert_same_bits(loaded._forest.task.classes[0], labels)
+
+
 def test_categories_keep_their_type(round_trip):
     categories = ((1, 1.0, True, "1", b"1", None, -0.0, np.inf, 10**30),)
     loaded = round_trip(with_rules("inputs", ordered_categories=categories))

@@ -5,6 +5,7 @@ import os
 import stat
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -97,6 +98,21 @@ def test_links_and_permissions_survive(path, mode):
     NEW.save(link)
     assert link.is_symlink()
     assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (file_of(NEW), mode)
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="only root can give a file away")
+def test_the_owner_survives(path):
+    os.chown(path, 1234, 5678)
+    NEW.save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev/fd")
+def test_an_open_file_without_a_name(tmp_path):
+    with tempfile.TemporaryFile(dir=tmp_path) as file:
+        NEW.save(f"/dev/fd/{file.fileno()}")
+        assert file.read() == file_of(NEW)
+    assert not os.listdir(tmp_path)
 
 
 def test_a_new_file_has_the_usual_permissions(path):
