@@ -1,0 +1,1 @@
+"""The one definition of the models, rows and runtimes that are measured."""

@@ -1,0 +1,1 @@
+"""Times fastforest and its peers side by side: `make race`."""
