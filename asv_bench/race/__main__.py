@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from benchmarks.common import machine, markdown, workloads
 from joblib import cpu_count
 
-from benchmarks.common import machine, markdown, workloads
 from race import heat, tables
 from race.groups import Group, all_groups
 from race.report import Plan, Report

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import matplotlib
+from benchmarks.common.markdown import figure as rounded
+from benchmarks.common.runtimes import OURS
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.common.markdown import figure as rounded
-from benchmarks.common.runtimes import OURS
 from race.heat import Heat, Lead
 from race.report import Report
 
@@ -37,7 +37,9 @@ def draw(report: Report, path: Path) -> None:
         panels[0].set_yticks(range(len(heats)), list(heats))
         panels[0].set_ylim(len(heats) - 0.5, -0.5)
         figure.suptitle("How many times faster than the fastest other library", weight="bold")
-        figure.supxlabel(f"{report.conditions}, {report.machine['isa']}. The dotted line is equal speed.", size=9)
+        figure.supxlabel(
+            f"{report.conditions}, {report.machine['isa']}. The dotted line is equal speed.", size=9
+        )
         figure.savefig(path, format="svg", transparent=True, metadata={"Date": None})
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.common import workloads
+from benchmarks.common import explainers, workloads
 from benchmarks.common.runtimes import OURS, SOURCE, is_ours
+
 from race import heat, scaling, startup, tables
 from race.report import Plan, Record, Report
 from race.tasks import TASKS
@@ -50,7 +51,6 @@ def _contest(
 
 def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
     headline = list(workloads.HEADLINE)
-    forests = [f"lgbm_rf_{n_trees}" for n_trees in (10, 100, 1000, 10_000)]
     peers = [engine for engine in TASKS["predict"].engines if not is_ours(engine)]
     return {
         "headline": _contest(
@@ -60,14 +60,16 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
             engines=[*peers, OURS, *(f"{OURS}_{isa}" for isa in slower_isas)],
         ),
         "shapes": _contest("unusual models and batch sizes", [*workloads.SHAPES], _SHAPE_SIZES),
-        "files": _contest("the LightGBM files in --models", [*workloads.model_files()], _SHAPE_SIZES),
+        "files": _contest(
+            "the LightGBM files in --models", [*workloads.model_files()], _SHAPE_SIZES
+        ),
         "formats": _contest("one model in XGBoost and in ONNX", [*workloads.FORMATS], _FOUR_SIZES),
         "frames": _contest(
             "pandas frames of 30 columns", [*workloads.FRAMES], (1, 1000), engines=(SOURCE, OURS)
         ),
         "shap": _contest(
             "SHAP values",
-            ("lgbm_500x31", "lgbm_200x255", "rf_grown", "xgb_500x6"),
+            explainers.WORKLOADS,
             (1, 1000),
             task="shap",
         ),
@@ -88,7 +90,12 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
         ),
         "startup": Group(
             about="the time of the import and to the first answer",
-            workloads=(*forests, "lgbm_multiclass", "rf_deep", *workloads.FORMATS),
+            workloads=(
+                *workloads.GROWING_FORESTS,
+                "lgbm_multiclass",
+                "rf_deep",
+                *workloads.FORMATS,
+            ),
             measure=startup.measure_time,
             summary=startup.time_table,
             known_engines=startup.ENGINES,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.common import workloads
 from benchmarks.common.runtimes import is_ours
+
 from race.report import Plan, Record
 from race.runner import DroppedOut, Entry, Runner
 from race.tasks import TASKS

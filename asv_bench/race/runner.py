@@ -10,9 +10,9 @@ from multiprocessing.connection import Connection
 from typing import Any, Self
 
 import numpy as np
+from benchmarks.common import measures, runtimes, workloads
 from numpy.typing import NDArray
 
-from benchmarks.common import measures, runtimes, workloads
 from race.tasks import TASKS
 
 # The server only imports, and so has started no OpenMP team when it forks.

@@ -6,6 +6,7 @@ from functools import partial
 from benchmarks.common import measures, workloads
 from benchmarks.common.markdown import escape, figure, table
 from benchmarks.common.runtimes import OURS
+
 from race.report import Plan, Record, Report
 from race.runner import Entry, Runner
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from benchmarks.common import measures, workloads
+from benchmarks.common import measures, probe, workloads
 from benchmarks.common.markdown import escape, figure, table
 from benchmarks.common.runtimes import OURS, SOURCE
+
 from race.report import Plan, Record, Report
 
 ENGINES = (SOURCE, "lleaves", OURS)
@@ -31,7 +31,7 @@ _HEADINGS = {
 
 
 def _probe(plan: Plan, *arguments: object) -> Any:
-    command = [sys.executable, "-P", Path(__file__).with_name("probe.py"), *map(str, arguments)]
+    command = [sys.executable, "-P", probe.__file__, *map(str, arguments)]
     done = subprocess.run(command, stdout=subprocess.PIPE, timeout=plan.patience, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 

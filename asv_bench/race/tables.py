@@ -2,6 +2,7 @@
 
 from benchmarks.common.markdown import escape, figure, table
 from benchmarks.common.runtimes import OURS, SOURCE, is_ours
+
 from race.heat import Heat
 from race.report import Report
 

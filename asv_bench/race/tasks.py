@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
 from benchmarks.common import explainers, runtimes
 from benchmarks.common.workloads import Workload
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, kw_only=True)

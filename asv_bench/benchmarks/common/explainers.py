@@ -10,6 +10,8 @@ from .recipes import Rows
 from .runtimes import OURS, SOURCE, Call, Runtime
 from .workloads import Workload
 
+WORKLOADS = ("lgbm_500x31", "lgbm_200x255", "rf_grown", "xgb_500x6")
+
 
 def _without_base(contributions: NDArray[Any], n_features: int) -> NDArray[Any]:
     """Boosters put the outputs before the features, and end each output with its base value."""

@@ -24,7 +24,9 @@ def table(rows: Sequence[Sequence[str]], n_labels: int = 1) -> str:
     cells.insert(1, ["-" * (w - 1) + ("-" if i < n_labels else ":") for i, w in enumerate(widths)])
 
     def line(row: Sequence[str]) -> str:
-        padded = (c.ljust(widths[i]) if i < n_labels else c.rjust(widths[i]) for i, c in enumerate(row))
+        padded = (
+            c.ljust(widths[i]) if i < n_labels else c.rjust(widths[i]) for i, c in enumerate(row)
+        )
         return f"| {' | '.join(padded)} |"
 
     return "\n".join(map(line, cells))

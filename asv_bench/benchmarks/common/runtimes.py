@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .recipes import Rows
-from .workloads import Unavailable, Workload
+from .workloads import Unavailable, Workload, skipping_missing_packages
 
 Call = Callable[[Rows], NDArray[Any]]
 Runtime = Callable[[Workload, int], Call]
@@ -149,10 +149,6 @@ def start(
     name: str, workload: Workload, threads: int = 1, among: dict[str, Runtime] = RUNTIMES
 ) -> tuple[Call, Rows]:
     """A runtime's call, and the workload's rows in the type that it takes."""
-    try:
+    with skipping_missing_packages():
         call = among[name](workload, threads)
-    except ModuleNotFoundError as error:
-        if is_ours(name):
-            raise
-        raise Unavailable(f"{error.name} is not installed") from error
     return call, workload.X.astype(np.float32, copy=False) if name == "onnxruntime" else workload.X

@@ -3,10 +3,10 @@
 import hashlib
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,6 @@ CACHE_VARIABLE = "FASTFOREST_BENCH_CACHE"
 MODELS_VARIABLE = "FASTFOREST_BENCH_MODELS"
 FROZEN_VARIABLE = "FASTFOREST_BENCH_FROZEN"
 """When set, a peer whose build is not in the cache is left out."""
-PROBLEMS = {"b_reg": 1, "m_reg": 2}
-"""The number of targets in each problem of the iris grid."""
 _DERIVED_SUFFIXES = (".txt", ".json", ".onnx", ".lleaves", ".tl2cgen.so", ".lignum.so", ".onedal")
 
 Recipe = Callable[[], recipes.Fitted]
@@ -28,6 +26,16 @@ Recipe = Callable[[], recipes.Fitted]
 
 class Unavailable(NotImplementedError):
     """A library is not installed, or does not take this model. asv counts this as a skip."""
+
+
+@contextmanager
+def skipping_missing_packages() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if str(error.name).startswith("fastforest"):
+            raise
+        raise Unavailable(f"{error.name} is not installed") from error
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,7 @@ _OTHERS: dict[str, Recipe] = {
     "lgbm_rf_100": partial(recipes.lightgbm_forest, 100),
 }
 _RECIPES = HEADLINE | SHAPES | FORMATS | FRAMES | _OTHERS
+GROWING_FORESTS = tuple(f"lgbm_rf_{n_trees}" for n_trees in (10, 100, 1000, 10_000))
 
 
 def cache_folder() -> Path:
@@ -145,17 +154,11 @@ def load(name: str) -> Workload:
     if path := model_files().get(name):
         # With the digest in its name, a changed file never meets what peers built from the old one.
         digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-        return _load(f"{name}-{digest}", partial(recipes.lightgbm_file, path))
-    return _load(name, _RECIPES[name])
+        return from_recipe(f"{name}-{digest}", partial(recipes.lightgbm_file, path))
+    return from_recipe(name, _RECIPES[name])
 
 
-def load_iris(problem: str, n_features: int, n_trees: int) -> Workload:
-    """One model of the grid that asv times and py-spy profiles."""
-    recipe = partial(recipes.iris_forest, n_features, PROBLEMS[problem], n_trees)
-    return _load(f"iris_{problem}_{n_features}x{n_trees}", recipe)
-
-
-def _load(name: str, recipe: Recipe) -> Workload:
+def from_recipe(name: str, recipe: Recipe) -> Workload:
     def fit(path: Path) -> None:
         model, X = recipe()
         for suffix in _DERIVED_SUFFIXES:
@@ -163,11 +166,10 @@ def _load(name: str, recipe: Recipe) -> Workload:
         with path.open("wb") as file:
             pickle.dump((model, np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X), file)
 
-    try:
-        with _cached(cache_folder() / f"{name}.pickle", fit).open("rb") as file:
+    with skipping_missing_packages():
+        path = _cached(cache_folder() / f"{name}.pickle", fit)
+        with path.open("rb") as file:
             return Workload(name, *pickle.load(file))
-    except (ModuleNotFoundError, PackageNotFoundError) as error:
-        raise Unavailable(f"{error.name} is not installed") from error
 
 
 def _cached(path: Path, write: Callable[[Path], object]) -> Path:

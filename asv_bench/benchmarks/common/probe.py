@@ -29,8 +29,12 @@ def import_seconds() -> float:
     return time.perf_counter() - before
 
 
-def _opener(way: str, path: str, threads: int) -> Callable[[], Any]:
-    """Do the imports, and return what gives a predict function."""
+def opener(way: str, path: str, threads: int) -> Callable[[], Any]:
+    """Do the imports, and return what gives a predict function.
+
+    `way` is another library's name, or where fastforest starts from: a "fitted" model's pickle,
+    a "mapped" file, or under any other name a file that it reads.
+    """
     if way == "sklearn":
         importlib.import_module("sklearn.ensemble")
         return lambda: _unpickle(path).set_params(n_jobs=1).predict
@@ -69,7 +73,7 @@ def _opener(way: str, path: str, threads: int) -> Callable[[], Any]:
 
 
 def first_answer_seconds(way: str, path: str, row_path: str, threads: str) -> float:
-    row, open_model = np.load(row_path), _opener(way, path, int(threads))
+    row, open_model = np.load(row_path), opener(way, path, int(threads))
     before = time.perf_counter()
     open_model()(row)
     return time.perf_counter() - before
