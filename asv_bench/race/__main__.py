@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cached", action="store_true", help="leave out peers whose build is not in the cache")
     add("--models", type=Path, help="a folder of LightGBM text models, each a workload")
     add("--output", type=Path, default=_BUILD / "race", help="the folder for the results")
+    add("--chart", type=Path, help="where to draw the chart, if not beside the results")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--fill", action="store_true", help="fit and build into the cache, and time nothing")
     mode("--update", action="store_true", help="keep the stored results of other workloads")
@@ -119,7 +120,7 @@ def _fill(group: Group, names: Sequence[str], plan: Plan) -> None:
             heat.fill(group.task, name, plan)
 
 
-def _publish(group: Group, report: Report, path: Path) -> None:
+def _publish(group: Group, report: Report, path: Path, svg: Path | None) -> None:
     summary = group.summary(report)
     print(summary, end="\n\n", flush=True)
     details = [tables.times(report, name) for name in report.records if group.task]
@@ -129,7 +130,7 @@ def _publish(group: Group, report: Report, path: Path) -> None:
     if group.task and importlib.util.find_spec("matplotlib"):
         from race import chart
 
-        chart.draw(report, path.with_suffix(".svg"))
+        chart.draw(report, svg or path.with_suffix(".svg"))
     print(f"Written to {path.with_suffix('.*')}\n", file=sys.stderr)
 
 
@@ -137,7 +138,7 @@ def _run(name: str, group: Group, options: argparse.Namespace) -> list[str]:
     names, plan = options.workloads or group.workloads, _plan(group, options)
     path = options.output / f"{name}.json"
     if options.redraw:
-        _publish(group, _read(path), path)
+        _publish(group, _read(path), path, options.chart)
         return []
     if not names:
         return ["no model files; name a folder of *.txt models with --models"]
@@ -154,7 +155,7 @@ def _run(name: str, group: Group, options: argparse.Namespace) -> list[str]:
     faults = _measure(group, names, report, path)
     if not report.records:
         return [*faults, f"nothing of {name} could be measured"]
-    _publish(group, report, path)
+    _publish(group, report, path, options.chart)
     return faults
 
 

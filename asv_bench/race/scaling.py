@@ -62,11 +62,8 @@ def measure_spread(name: str, plan: Plan) -> Record:
     from fastforest import FastForestRegressor
 
     workload = workloads.load(name)
-    try:
-        predict = FastForestRegressor(workload.model, n_jobs=plan.threads).predict
-        predict(workload.X[:1], return_std=True)
-    except (TypeError, ValueError) as refusal:
-        raise workloads.Unavailable(str(refusal)) from refusal
+    predict = FastForestRegressor(workload.model, n_jobs=plan.threads).predict
+    predict(workload.X[:1], return_std=True)  # what is prepared on first use is not timed
     calls = {"predict": predict, "return_std": partial(predict, return_std=True)}
     record: Record = {kind: [] for kind in calls}
     for size in plan.sizes:

@@ -5,7 +5,6 @@ from importlib import metadata
 from pathlib import Path
 
 _PACKAGES = (
-    "fastforest-predict",
     "numpy",
     "scikit-learn",
     "lightgbm",
@@ -24,9 +23,11 @@ _PACKAGES = (
 
 def describe() -> dict[str, str]:
     """The processor, fastforest's instruction set, and the versions of what is installed."""
+    from fastforest import __version__
     from fastforest._engine import default_isa
 
     facts = {"cpu": _cpu(), "isa": default_isa(), "python": platform.python_version()}
+    facts["fastforest"] = __version__
     for package in _PACKAGES:
         for found in metadata.distributions(name=package):
             facts.setdefault(package, found.version)

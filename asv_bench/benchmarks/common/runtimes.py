@@ -48,7 +48,7 @@ def source(workload: Workload, threads: int) -> Call:
 def fastforest(workload: Workload, threads: int) -> Call:
     import fastforest as ff
 
-    if workload.library == "xgboost" or not hasattr(workload.model, "fit"):
+    if not hasattr(workload.model, "fit"):
         return ff.load(workload.model, n_jobs=threads).predict
     wrapper = ff.FastForestClassifier if workload.is_classifier else ff.FastForestRegressor
     return _scores_of(wrapper(workload.model, n_jobs=threads))

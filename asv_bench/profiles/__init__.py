@@ -1,0 +1,1 @@
+"""Flame graphs of the iris grid, from py-spy: `make profile`."""
