@@ -28,6 +28,7 @@ def _record(profile: pages.Profile, seconds: float, folder: Path) -> None:
         svg = folder / profile.file_name(view)
         profile.n_calls += recording.record(call, batches, seconds, view == "line", svg)
         profile.samples += samples.count_activities(svg)
+        pages.make_legible(svg, f"{profile.runtime}: {profile.cell}, by {view}")
 
 
 def main() -> None:

@@ -1,10 +1,12 @@
 """The table of shares as Markdown, and the index page that leads to the flame graphs."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
+from pathlib import Path
 
 from benchmarks.common import markdown
 
@@ -20,7 +22,8 @@ _ABOUT = (
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 1200px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; width: 100% }
-th, td { padding: 0.15em 0.6em; text-align: right; white-space: nowrap }
+th, td { padding: 0.15em 0.6em; text-align: right; vertical-align: bottom }
+td { white-space: nowrap }
 tr > :nth-child(-n + 2) { text-align: left }
 tbody { border-top: 1px solid #bbb }
 object { width: 100% }
@@ -54,6 +57,15 @@ class Profile:
 
 
 _HEADINGS = ["Cell", "Runtime", "samples", "per 1,000 calls", *ACTIVITIES]
+
+
+def make_legible(svg: Path, title: str) -> None:
+    """As py-spy writes it, a narrow frame shows the end of a file's name and not the function's."""
+    text = svg.read_text(encoding="utf-8")
+    text = re.sub(r"\(anonymous namespace\)::|\.cpython-[\w-]+(?=\.so)", "", text)
+    text = text.replace("var truncate_text_right = false", "var truncate_text_right = true")
+    text = re.sub(r'(<text id="title"[^>]*>)[^<]*', lambda found: found[1] + escape(title), text)
+    svg.write_text(text, encoding="utf-8")
 
 
 def table(profiles: Sequence[Profile]) -> str:
@@ -91,5 +103,4 @@ def _html_row(profile: Profile) -> str:
 
 
 def _graph(profile: Profile) -> str:
-    file_name = escape(profile.file_name("function"))
-    return f'<h3>{escape(profile.runtime)}</h3><object data="{file_name}"></object>'
+    return f'<object data="{escape(profile.file_name("function"))}"></object>'

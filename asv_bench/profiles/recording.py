@@ -71,8 +71,5 @@ def _start_py_spy(by_line: bool, svg: Path) -> subprocess.Popen[str]:
     # Under Yama's usual setting a process must consent to being traced by its own children.
     ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_ulong, (os.getpid(), 0, 0, 0)))
     command = [program, "record", "--native", f"--rate={RATE}", f"--pid={os.getpid()}"]
-    # py-spy puts its command line in the graph's title, where a whole path would not fit.
-    command += [f"--output={svg.name}", *([] if by_line else ["--function"])]
-    return subprocess.Popen(
-        command, cwd=svg.parent, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
+    command += [f"--output={svg}", *([] if by_line else ["--function"])]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
