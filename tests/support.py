@@ -31,6 +31,9 @@ def with_settings(predictor, **changes):
 def every_variant(predictor):
     """Yield (name, copy of `predictor`) for each instruction set, kernel and use of threads."""
     yield "default", predictor
+    if "avx512" in available_isas() and predictor._engine.layouts.across:
+        across = {"small_batch_kernel": "across", "sweep_from": NEVER}
+        yield "no VBMI", with_settings(predictor, isa="avx512", may_use_vbmi=False, **across)
     for isa in available_isas():
         for kernel in predictor._engine.layouts.kernels(isa):
             for split in ("one thread", "by rows", "by trees"):

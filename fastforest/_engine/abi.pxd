@@ -29,6 +29,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
 
     struct SweepTables:
         const SweepSplit* splits
+        const SweepThreshold* split_tests
         const int64_t* digit_starts
         const int64_t* condition_starts
         const SweepThreshold* thresholds
@@ -37,7 +38,6 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         const int64_t* leaf_starts
         const uint32_t* exit_nodes
         int64_t most_buckets, most_leaves
-        bint splits_join_digits
 
     struct AcrossStep:
         pass
@@ -108,4 +108,4 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         void (*add_found_leaves)(const Block*, const uint32_t*, int64_t) noexcept nogil
         bint has_across
 
-    const Kernels* find_kernels(const char* isa) noexcept
+    const Kernels* find_kernels(const char* isa, bint may_use_vbmi) noexcept

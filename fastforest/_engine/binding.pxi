@@ -50,7 +50,8 @@ cdef int bind_layouts(Model* model, layouts) except -1:
         model.ranks.levels = <int32_t*>address(ranks.levels)
     if sweep is not None:
         model.sweep.splits = <SweepSplit*>address(sweep.splits)
-        model.sweep.splits_join_digits = sweep.splits_join_digits
+        if len(sweep.split_tests):
+            model.sweep.split_tests = <SweepThreshold*>address(sweep.split_tests)
         model.sweep.digit_starts = <int64_t*>address(sweep.digit_starts)
         model.sweep.condition_starts = <int64_t*>address(sweep.condition_starts)
         model.sweep.thresholds = <SweepThreshold*>address(sweep.thresholds)

@@ -84,7 +84,7 @@ cdef class Engine:
         self.n_features, self.n_used_features = forest.inputs.n_features, len(used)
         self.n_trees = forest.n_trees
 
-        self.blank_job.kernels = find_kernels(settings.isa.encode())
+        self.blank_job.kernels = find_kernels(settings.isa.encode(), settings.may_use_vbmi)
         self.blank_job.prototype.model = &self.model
         self.blank_job.prototype.trees_per_pass = settings.trees_per_block
         kernel_of = {"walk": kWalk, "across": kAcross}

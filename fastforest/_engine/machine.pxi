@@ -23,7 +23,7 @@ def openmp_threads():
 
 def kernels_of(str isa):
     """The kernels that `isa` offers here: none if the CPU or the build lacks it."""
-    cdef const Kernels* kernels = find_kernels(isa.encode())
+    cdef const Kernels* kernels = find_kernels(isa.encode(), True)
     if kernels == NULL:
         return ()
     return ("walk", "sweep", "across") if kernels.has_across else ("walk", "sweep")

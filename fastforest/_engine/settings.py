@@ -49,6 +49,8 @@ class Settings:
     """Calls of this many rows, up to 512 and below `parallel_rows_from`, are split by trees."""
     rows_per_slab: int
     """About 100 ms of work for one thread, after which Python regains control."""
+    may_use_vbmi: bool = True
+    """Without it, AVX-512 takes the path of Skylake, which every AVX-512 CPU can then test."""
 
     def check_fits(self, layouts: Layouts) -> None:
         """Raise a ValueError unless these settings can run on this CPU with these layouts."""

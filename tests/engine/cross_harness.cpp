@@ -37,6 +37,7 @@ int main(int, char** arguments) {
   Model m = {};
   Table table = {};
   Block block = {};
+  bool joins_digits;
   m.outputs_take_turns = true;
   m.missing_value = __builtin_nan("");
   read_arrays(m.nodes, m.node_starts, m.leaf_starts, m.leaf_values, m.tree_outputs,
@@ -46,9 +47,10 @@ int main(int, char** arguments) {
                m.n_outputs, m.wide_keys, m.float32_inputs, m.float32_sums, block.stop_tree,
                block.n_rows, table.width);
   read_arrays(m.ranks.keys, m.ranks.starts, m.ranks.levels);
-  read_arrays(m.sweep.splits, m.sweep.digit_starts, m.sweep.condition_starts, m.sweep.thresholds,
-              m.sweep.member_starts, m.sweep.members, m.sweep.leaf_starts);
-  read_numbers(m.sweep.most_buckets, m.sweep.most_leaves, m.sweep.splits_join_digits);
+  read_arrays(m.sweep.splits, m.sweep.split_tests, m.sweep.digit_starts, m.sweep.condition_starts,
+              m.sweep.thresholds, m.sweep.member_starts, m.sweep.members, m.sweep.leaf_starts);
+  read_numbers(m.sweep.most_buckets, m.sweep.most_leaves, joins_digits);
+  if (!joins_digits) m.sweep.split_tests = nullptr;
   read_arrays(m.across.steps, m.across.step_starts, m.across.planes, m.across.code_lanes);
   read_numbers(m.across.n_planes, m.across.n_steps);
 

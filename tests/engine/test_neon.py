@@ -51,8 +51,8 @@ def describe(predictor, X):
         *(forest.category_starts, forest.category_values, forest.category_sets),
         *(forest.category_runs, forest.column_features, X, np.array(numbers, np.int64)),
         *ranks[:3],
-        *sweep[:-4],
-        np.array(sweep[-3:], np.int64),
+        *sweep[:-3],
+        np.array([*sweep[-2:], len(sweep.split_tests)], np.int64),
         *across,
         np.array([len(across.planes), len(across.steps)], np.int64),
     ]

@@ -24,29 +24,30 @@ struct RankTables {
 };
 
 // The sweep's tables give the place of a mask as 8 times its index, which suits x86 addressing.
-// A split's condition is masks[high] or, if `splits_join_digits`, joins masks[high] and masks[low].
+// A split's four places share two words, because loads are what limit the sweep.
 struct SweepSplit {
-  uint32_t high, low;
-  uint16_t lo, mid, hi, unused;
+  uint32_t lo_and_hi, mid_and_condition;
 };
+constexpr int kSweepMidBits = 14;
 
+// A condition that joins two digit masks.
 struct SweepThreshold {
   uint32_t high, low;
 };
 
 // The masks of a block are: an empty one, every numeric column's digits, then the conditions.
 struct SweepTables {
-  const SweepSplit* splits;          // tree by tree, parents first
-  const int64_t* digit_starts;       // per numeric column
-  const int64_t* condition_starts;   // per column
-  const SweepThreshold* thresholds;  // per numeric condition
-  const int64_t* member_starts;      // per categorical condition
-  const uint32_t* members;           // the buckets of the codes that go right, in fours
+  const SweepSplit* splits;           // tree by tree, parents first
+  const SweepThreshold* split_tests;  // per split, in place of its condition; may be null
+  const int64_t* digit_starts;        // per numeric column
+  const int64_t* condition_starts;    // per column
+  const SweepThreshold* thresholds;   // per numeric condition
+  const int64_t* member_starts;       // per categorical condition
+  const uint32_t* members;            // the buckets of the codes that go right, in fours
   // Of a deep forest only the tops are swept, and their leaves are exits to the walk.
   const int64_t* leaf_starts;
   const uint32_t* exit_nodes;  // null if whole trees are swept
   int64_t most_buckets, most_leaves;
-  bool splits_join_digits;
 };
 
 // Thresholds and plane values are stored less 128, because AVX2 only compares signed bytes.
@@ -136,7 +137,8 @@ struct Kernels {
   bool has_across;
 };
 
-// Null when this build or this CPU lacks the instruction set.
-const Kernels* find_kernels(const char* isa);
+// Null when this build or this CPU lacks the instruction set. AVX-512 uses VBMI where it may and
+// can.
+const Kernels* find_kernels(const char* isa, bool may_use_vbmi = true);
 
 }  // namespace fastforest

@@ -6,7 +6,7 @@
 //
 //     leaf = j   where   leaf >= lo  and  (plane > threshold  or  the category goes right)
 //
-// Needs from the instruction set: Bytes, Flags, PlaneTable and the operations on them.
+// Needs from the instruction set: Bytes, Flags, a table of planes and the operations on them.
 #pragma once
 
 #include "collect.hpp"
@@ -109,11 +109,11 @@ struct PreparedRows {
 };
 
 // Takes `Rows` rows, from `row` on, through one group of trees.
-template <int Rows, int Chunks, bool Categorical>
+template <int Rows, class Planes, bool Categorical>
 FF_INLINE void cross_group(const AcrossTables& tables, int group, const PreparedRows& rows, int row,
                            uint8_t* leaves) {
   constexpr int kParts = kAcrossLanes / kVectorBytes;
-  PlaneTable<Chunks> planes[Rows];
+  Planes planes[Rows];
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) planes[i].load(rows.planes + (row + i) * kMostPlanes);
   Bytes leaf[Rows][kParts] = {}, number = {};
@@ -146,10 +146,10 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, const Prepared
   }
 }
 
-template <int Chunks, bool Categorical>
+template <class Planes, bool Categorical>
 FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
   // Several rows share the reading and decoding of a step, if the registers can hold their planes.
-  constexpr int kRows = kVectorBytes < 64 ? 1 : Chunks <= 4 ? 4 : 2;
+  constexpr int kRows = kVectorBytes < 64 ? 1 : sizeof(Planes) <= 4 * kVectorBytes ? 4 : 2;
   const AcrossTables tables = block.model->across;
   for (int first = block.first_tree; first < block.stop_tree;) {
     const int first_group = first / kAcrossLanes;
@@ -158,9 +158,9 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
       uint8_t* leaves = rows.leaves + (group - first_group) * kAcrossLanes;
       int row = 0;
       for (; kRows > 1 && row + kRows <= rows.count; row += kRows)
-        cross_group<kRows, Chunks, Categorical>(tables, group, rows, row, leaves);
+        cross_group<kRows, Planes, Categorical>(tables, group, rows, row, leaves);
       for (; row < rows.count; ++row)
-        cross_group<1, Chunks, Categorical>(tables, group, rows, row, leaves);
+        cross_group<1, Planes, Categorical>(tables, group, rows, row, leaves);
     }
     collect<uint8_t>(block, {first, stop - first, rows.first, rows.count,
                              rows.leaves + first % kAcrossLanes, 1, kAcrossTrees});
@@ -169,17 +169,17 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
 }
 
 // Picks the smallest table, in chunks of 16 planes, that holds the model's planes.
-template <int Chunks = 1>
+template <template <int> class Planes, int Chunks = 1>
 void cross_with_table(const Block& block, const PreparedRows& rows) {
   if constexpr (16 * Chunks < kMostPlanes) {
     if (block.model->across.n_planes > 16 * Chunks)
-      return cross_with_table<Chunks + 1>(block, rows);
+      return cross_with_table<Planes, Chunks + 1>(block, rows);
   }
-  has_categories(*block.model) ? cross_trees<Chunks, true>(block, rows)
-                               : cross_trees<Chunks, false>(block, rows);
+  has_categories(*block.model) ? cross_trees<Planes<Chunks>, true>(block, rows)
+                               : cross_trees<Planes<Chunks>, false>(block, rows);
 }
 
-template <class Key>
+template <class Key, template <int> class Planes>
 void across(const Block& block) {
   constexpr int kFewRows = 3;
   Arena arena{block.scratch};
@@ -191,7 +191,8 @@ void across(const Block& block) {
       prepare_rows(block, first, count, scratch);
     else
       for (int row = 0; row < count; ++row) prepare_row(block, first + row, row, scratch);
-    cross_with_table(block, {first, count, scratch.planes, scratch.category_lanes, scratch.leaves});
+    cross_with_table<Planes>(
+        block, {first, count, scratch.planes, scratch.category_lanes, scratch.leaves});
   }
 }
 

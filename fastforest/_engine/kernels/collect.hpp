@@ -161,9 +161,11 @@ FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, Turn 
   for (int i = 0; i < Rows; ++i) write_as(out + i, sums[i]);
 }
 
+constexpr int kTreesPerAdd = 4;
+
 template <class Value, class Index>
 void add_values(const Block& block, const Found<Index>& found, int period) {
-  constexpr int kTrees = 4, kManyRows = 16;
+  constexpr int kTrees = kTreesPerAdd, kManyRows = 16;
   for (int first = 0; first < smaller(period, found.n_trees); ++first) {
     Turn turn = {first, period};
     if (found.row_step == 1 && found.n_rows >= kManyRows) {

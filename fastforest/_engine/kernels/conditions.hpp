@@ -51,7 +51,8 @@ FF_NOINLINE void compare_digits(const uint32_t* __restrict ranks, int n_bits, Ma
 }
 
 template <int Size>
-FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, size_t high, size_t low) {
+FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, const SweepThreshold& test) {
+  const size_t high = opaque(size_t(test.high)), low = test.low;
   return mask_at(masks + 1, high) | (mask_at(masks, high) & mask_at(masks, low));
 }
 
@@ -59,8 +60,7 @@ template <int Size>
 FF_NOINLINE void test_thresholds(const SweepThreshold* tests, int64_t count, Mask<Size>* masks,
                                  Mask<Size>* conditions) {
   FF_UNROLL_BY(4)
-  for (int64_t i = 0; i < count; ++i)
-    conditions[i].set(join_digits(masks, opaque(size_t(tests[i].high)), tests[i].low));
+  for (int64_t i = 0; i < count; ++i) conditions[i].set(join_digits(masks, tests[i]));
 }
 
 // Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.

@@ -32,18 +32,20 @@ size_t scratch_bytes(const Model* model, Kernel kernel, int32_t n_rows) {
                           : scratch_bytes_with<uint32_t>(*model, kernel, n_rows);
 }
 
-template <class Key>
+template <class Key, template <int> class Planes>
 void run_with(Kernel kernel, const Block& block) {
   if (kernel == kWalk) walk<Key>(block);
   if (kernel == kSweep)
     block.model->sweep.exit_nodes ? sweep_then_walk<Key>(block) : sweep<Key>(block);
 #if FF_HAS_BYTE_SHUFFLE
-  if (kernel == kAcross) across<Key>(block);
+  if (kernel == kAcross) across<Key, Planes>(block);
 #endif
 }
 
+template <template <int> class Planes>
 void run(Kernel kernel, const Block* block) {
-  block->model->wide_keys ? run_with<uint64_t>(kernel, *block) : run_with<uint32_t>(kernel, *block);
+  block->model->wide_keys ? run_with<uint64_t, Planes>(kernel, *block)
+                          : run_with<uint32_t, Planes>(kernel, *block);
 }
 
 void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t tree_step) {
@@ -51,8 +53,14 @@ void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t tree_s
   collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step, 1});
 }
 
-constexpr Kernels kKernels = {scratch_bytes, has_refused_value, run, add_found_leaves,
-                              FF_HAS_BYTE_SHUFFLE};
+template <int>
+struct NoPlanes;
+
+// `Planes<Chunks>` looks up bytes in a table of 16 * Chunks.
+template <template <int> class Planes = NoPlanes>
+constexpr Kernels kernels_with() {
+  return {scratch_bytes, has_refused_value, run<Planes>, add_found_leaves, FF_HAS_BYTE_SHUFFLE};
+}
 
 }  // namespace
 }  // namespace fastforest

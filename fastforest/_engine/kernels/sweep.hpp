@@ -8,7 +8,7 @@
 // which is one instruction for 512 rows with AVX-512. Bit k of a row's leaf number is then the
 // parity of from[j] over the multiples j of 2^k.
 //
-// Needs from the instruction set: add_from_registers.
+// Needs from the instruction set: kMostBytesInRegisters and, unless that is 0, add_from_registers.
 #pragma once
 
 #include "collect.hpp"
@@ -16,6 +16,11 @@
 
 namespace fastforest {
 namespace {
+
+// Trees whose leaves wait to be added together, which spares loads and stores of the sums.
+FF_INLINE int trees_per_add(const Model& model) {
+  return kTreesPerAdd * (model.leaf_width == 1 && model.n_outputs <= 8 ? model.n_outputs : 1);
+}
 
 template <int Size>
 struct TreeScratch {
@@ -25,22 +30,25 @@ struct TreeScratch {
 
   TreeScratch(Arena& arena, const Model& model)
       : from(arena.take<Mask<Size>>(n_masks(model))),
-        leaf_bytes(arena.take<uint8_t>(2 * 8 * Size)),
+        leaf_bytes(arena.take<uint8_t>(trees_per_add(model) * 8 * Size)),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
   static int n_masks(const Model& model) { return int(round_up(model.sweep.most_leaves, 32)) + 1; }
 };
 
 template <bool JoinDigits, int Size>
-FF_INLINE void sweep_splits(const SweepSplit* splits, ptrdiff_t n_splits, Mask<Size>* masks,
-                            Mask<Size>* from) {
+FF_INLINE void sweep_splits(const SweepTables& tables, ptrdiff_t first, ptrdiff_t n_splits,
+                            Mask<Size>* masks, Mask<Size>* from) {
+  const SweepSplit* splits = tables.splits + first;
+  const SweepThreshold* tests = JoinDigits ? tables.split_tests + first : nullptr;
   FF_UNROLL_BY(4)
   for (ptrdiff_t i = 0; i < n_splits; ++i) {
-    const SweepSplit& split = splits[i];
-    const size_t high = opaque(size_t(split.high));
+    const uint32_t bounds = opaque(splits[i].lo_and_hi), rest = opaque(splits[i].mid_and_condition);
+    const uint32_t lo = bounds & 0xffff, hi = bounds >> 16;
+    const uint32_t mid = JoinDigits ? rest : rest & ((1 << kSweepMidBits) - 1);
     const Mask<Size> condition =
-        JoinDigits ? join_digits(masks, high, split.low) : mask_at(masks, high);
-    mask_at(from, split.mid).set(mask_at(from, split.hi) | (mask_at(from, split.lo) & condition));
+        JoinDigits ? join_digits(masks, tests[i]) : mask_at(masks, rest >> kSweepMidBits);
+    mask_at(from, mid).set(mask_at(from, hi) | (mask_at(from, lo) & condition));
   }
 }
 
@@ -95,9 +103,10 @@ FF_INLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf
 }
 
 template <class Sum>
-FF_INLINE bool add_small_tree(const Block& block, int tree, int n_leaves, const uint8_t* leaves) {
-  return add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
-                            sums_for<Sum>(block, tree, 0));
+FF_INLINE void add_small_tree(const Block& block, int tree, int n_leaves, const uint8_t* leaves) {
+  if constexpr (kMostBytesInRegisters > 0)
+    add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
+                       sums_for<Sum>(block, tree, 0));
 }
 
 // Fills `from` for each tree in turn, and calls `use(tree, n_leaves)`.
@@ -115,34 +124,48 @@ FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* masks, const TreeSc
     n_dirty = n_leaves;
     next_rows.step();
     // A tree has one split fewer than leaves.
-    const SweepSplit* splits = tables.splits + (tables.leaf_starts[tree] - tree);
-    tables.splits_join_digits ? sweep_splits<true>(splits, n_leaves - 1, masks, from)
-                              : sweep_splits<false>(splits, n_leaves - 1, masks, from);
+    const ptrdiff_t first = tables.leaf_starts[tree] - tree;
+    tables.split_tests ? sweep_splits<true>(tables, first, n_leaves - 1, masks, from)
+                       : sweep_splits<false>(tables, first, n_leaves - 1, masks, from);
     use(tree, n_leaves);
   }
 }
 
+// The leaves of the trees from `first_waiting` up to `tree` have been numbered but not collected.
 template <int Size>
 FF_INLINE void collect_swept(const Block& block, const TreeScratch<Size>& scratch, int tree,
-                             int n_leaves) {
+                             int n_leaves, int& first_waiting) {
   const Model& model = *block.model;
-  uint8_t* bytes = scratch.leaf_bytes;
+  const auto collect_up_to = [&](int stop) {
+    if (first_waiting < stop)
+      collect<uint8_t>(block, {first_waiting, stop - first_waiting, 0, block.n_rows,
+                               scratch.leaf_bytes, 8 * Size, 1});
+    first_waiting = tree + 1;
+  };
   if (n_leaves > 256) {
+    collect_up_to(tree);
+    uint8_t* bytes = scratch.leaf_bytes;
     number_leaves<16>(scratch.from, n_leaves, bytes);
     for (int row = 0; row < 8 * Size; ++row)
       scratch.leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
     return collect<uint32_t>(block, {tree, 1, 0, block.n_rows, scratch.leaves, 0, 1});
   }
+  uint8_t* bytes = scratch.leaf_bytes + (tree - first_waiting) * 8 * Size;
   if (n_leaves <= 16)
     number_leaves<4>(scratch.from, n_leaves, bytes);
   else if (n_leaves <= 32)
     number_leaves<5>(scratch.from, n_leaves, bytes);
   else
     number_leaves<8>(scratch.from, n_leaves, bytes);
-  const bool is_added = !block.leaves && model.leaf_width == 1 && adds_constants(model) &&
-                        (model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
-                                            : add_small_tree<double>(block, tree, n_leaves, bytes));
-  if (!is_added) collect<uint8_t>(block, {tree, 1, 0, block.n_rows, bytes, 0, 1});
+  const int value_bytes = n_leaves * (model.float32_sums ? 4 : 8);
+  if (value_bytes <= kMostBytesInRegisters && !block.leaves && model.leaf_width == 1 &&
+      adds_constants(model)) {
+    collect_up_to(tree);
+    model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
+                       : add_small_tree<double>(block, tree, n_leaves, bytes);
+  } else if (tree + 1 - first_waiting == trees_per_add(model) || tree + 1 == block.stop_tree) {
+    collect_up_to(tree + 1);
+  }
 }
 
 template <int Size, class Key>
@@ -169,8 +192,9 @@ void sweep(const Block& block) {
     const SweepScratch<sizeof mask, Key> scratch(arena, *block.model);
     test_conditions(block, scratch.columns);
     sweep_trees(block, scratch.columns.masks, scratch.trees,
-                [&block, trees = scratch.trees](int tree, int n_leaves) {
-                  collect_swept(block, trees, tree, n_leaves);
+                [&block, trees = scratch.trees, first_waiting = block.first_tree](
+                    int tree, int n_leaves) mutable {
+                  collect_swept(block, trees, tree, n_leaves, first_waiting);
                 });
   });
 }

@@ -17,15 +17,9 @@ from fastforest._engine.layouts.splits import (
 from fastforest._forest import Forest
 from fastforest._forest.ragged import starts_of
 
-_SPLIT = np.dtype(
-    {
-        "names": ["high", "low", "lo", "mid", "hi"],
-        "formats": ["u4"] * 2 + ["u2"] * 3,
-        "itemsize": 16,
-    }
-)
 _PLACE = 8
 _MOST_LEAVES = (2**16 - 1) // _PLACE
+_MID_BITS = 14
 _MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
 # A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
@@ -37,7 +31,8 @@ _MOST_SHARED_TESTS = 4096
 class SweepTables(NamedTuple):
     """See `SweepTables` in kernels/abi.hpp."""
 
-    splits: NDArray[np.void]
+    splits: NDArray[np.uint32]
+    split_tests: NDArray[np.uint32]
     digit_starts: NDArray[np.int64]
     condition_starts: NDArray[np.int64]
     thresholds: NDArray[np.uint32]
@@ -47,7 +42,6 @@ class SweepTables(NamedTuple):
     exit_nodes: NDArray[np.uint32]
     most_buckets: int
     most_leaves: int
-    splits_join_digits: bool
 
 
 def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTables | None:
@@ -68,8 +62,19 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
         splits.column[numeric], codes, 2 * ranks.counts
     )
     digit_starts, digits = _place_digits(ranks, columns, *np.divmod(tests, 2))
-    # A test gets a mask of its own only if enough splits share it.
-    join_digits = len(tests) > min(_MOST_SHARED_TESTS, len(numeric) // 2)
+    listed = [
+        (chosen, *_list_members(sets, n_codes))
+        for (chosen, sets), n_codes in zip(
+            category_sets(forest, splits), code_counts(forest), strict=True
+        )
+    ]
+    n_masks = digit_starts[-1] + len(tests) + sum(len(of_column[2]) for of_column in listed)
+    # A test gets a mask of its own only if enough splits share it, and its place fits the word.
+    join_digits = (
+        len(tests) > min(_MOST_SHARED_TESTS, len(numeric) // 2)
+        or most_leaves * _PLACE > 2**_MID_BITS
+        or n_masks * _PLACE > 2 ** (32 - _MID_BITS)
+    )
     n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
     condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
     high, low = np.zeros((2, len(splits.column)), np.int64)
@@ -79,10 +84,7 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
         high[numeric] = condition_starts[0] + test_of_split
 
     sizes, members = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    for (chosen, sets), n_codes in zip(
-        category_sets(forest, splits), code_counts(forest), strict=True
-    ):
-        set_of_split, set_sizes, set_members = _list_members(sets, n_codes)
+    for chosen, set_of_split, set_sizes, set_members in listed:
         # Joined with the empty mask, masks[high + 1] comes out unchanged.
         high[chosen] = condition_starts[-1] + set_of_split - join_digits
         condition_starts.append(condition_starts[-1] + len(set_sizes))
@@ -93,13 +95,10 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
 
     # Level by level, so that a split does not wait for the one just before it.
     order = np.argsort(splits.tree * _MOST_LEAVES + splits.depth, kind="stable")
-    table = np.zeros(len(order), _SPLIT)
-    for name, values in zip(
-        _SPLIT.names or (), (high, low, splits.lo, splits.mid, splits.hi), strict=True
-    ):
-        table[name] = values[order] * _PLACE
+    words = (splits.lo | splits.hi << 16, splits.mid | (0 if join_digits else high << _MID_BITS))
     return SweepTables(
-        splits=table,
+        splits=_pairs_of_places(*words, order),
+        split_tests=_pairs_of_places(high, low, order[: None if join_digits else 0]),
         digit_starts=digit_starts,
         condition_starts=np.array(condition_starts, np.int64),
         thresholds=(digits[: 0 if join_digits else None] * _PLACE).astype(np.uint32),
@@ -109,8 +108,14 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
         exit_nodes=splits.exit_nodes,
         most_buckets=most_buckets,
         most_leaves=most_leaves,
-        splits_join_digits=join_digits,
     )
+
+
+def _pairs_of_places(first: Integers, second: Integers, order: Integers) -> NDArray[np.uint32]:
+    pairs = np.empty((len(order), 2), np.uint32)
+    pairs[:, 0], pairs[:, 1] = first[order], second[order]
+    pairs *= _PLACE
+    return pairs
 
 
 def _place_digits(

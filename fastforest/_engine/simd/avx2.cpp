@@ -33,9 +33,93 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
   return _mm256_max_epu8(leaf, _mm256_cmpeq_epi8(_mm256_max_epu8(leaf, lo), leaf) & (flags & mid));
 }
 
-template <class Sum>
-bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
-  return false;
+// Interleaves the bytes of each vector with those of the one `Count / 2` further on.
+template <int Count>
+FF_INLINE void interleave(Bytes (&vectors)[Count]) {
+  Bytes result[Count];
+  FF_UNROLL
+  for (int i = 0; i < Count / 2; ++i) {
+    const Bytes a = vectors[i], b = vectors[i + Count / 2];
+    result[2 * i] = _mm256_unpacklo_epi8(a, b);
+    result[2 * i + 1] = _mm256_unpackhi_epi8(a, b);
+  }
+  FF_UNROLL
+  for (int i = 0; i < Count; ++i) vectors[i] = result[i];
+}
+
+// Vector `i` of an array of `n_words` 32-bit words. Nothing past its end is read.
+FF_INLINE Bytes load_words(const void* words, int n_words, int i) {
+  const Bytes wanted = _mm256_cmpgt_epi32(_mm256_set1_epi32(n_words - 8 * i),
+                                          _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  return _mm256_maskload_epi32(static_cast<const int*>(words) + 8 * i, wanted);
+}
+
+// A byte shuffle serves 32 rows, so each byte of the values is looked up apart. The tables are
+// XORed as in shuffle_table.hpp.
+template <int Chunks, class Sum>
+void add_looked_up(const Sum* values, int n_leaves, const uint8_t* leaves, int n_rows, Sum* sums) {
+  constexpr int kBytes = sizeof(Sum), kPerVector = kVectorBytes / kBytes;
+  typedef Sum Sums __attribute__((vector_size(kVectorBytes)));
+  Bytes tables[round_up(Chunks, 2)][kBytes];
+  FF_UNROLL
+  for (int chunk = 0; chunk < Chunks; chunk += 2) {
+    Bytes loaded[kBytes], pair[kBytes];
+    FF_UNROLL
+    for (int i = 0; i < kBytes; ++i)
+      loaded[i] = load_words(values, n_leaves * kBytes / 4, chunk * kBytes / 2 + i);
+    FF_UNROLL
+    for (int i = 0; i < kBytes / 2; ++i) {
+      pair[2 * i] = _mm256_permute2x128_si256(loaded[i], loaded[i + kBytes / 2], 0x20);
+      pair[2 * i + 1] = _mm256_permute2x128_si256(loaded[i], loaded[i + kBytes / 2], 0x31);
+    }
+    FF_UNROLL
+    for (int round = 0; round < 4; ++round) interleave(pair);
+    FF_UNROLL
+    for (int i = 0; i < kBytes; ++i) {
+      tables[chunk][i] = _mm256_permute2x128_si256(pair[i], pair[i], 0x00);
+      tables[chunk + 1][i] = _mm256_permute2x128_si256(pair[i], pair[i], 0x11);
+    }
+  }
+  FF_UNROLL
+  for (int chunk = Chunks - 1; chunk > 0; --chunk) {
+    FF_UNROLL
+    for (int i = 0; i < kBytes; ++i) tables[chunk][i] ^= tables[chunk - 1][i];
+  }
+  int row = 0;
+  for (; row + kVectorBytes <= round_up(n_rows, kRowPadding); row += kVectorBytes) {
+    // Interleaving works on each half of a vector apart, so the rows are dealt to the halves.
+    Bytes index = load_bytes(leaves + row);
+    if constexpr (kBytes == 8)
+      index = shuffle(index, _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 2, 3, 6, 7, 8, 9,
+                                                                       12, 13, 10, 11, 14, 15)));
+    index = _mm256_permutevar8x32_epi32(index, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+    Bytes found[kBytes] = {};
+    FF_UNROLL
+    for (int chunk = 0; chunk < Chunks; ++chunk, index = plus(index, -16)) {
+      FF_UNROLL
+      for (int i = 0; i < kBytes; ++i) found[i] ^= shuffle(tables[chunk][i], index);
+    }
+    FF_UNROLL
+    for (int round = 1; round < kBytes; round *= 2) interleave(found);
+    Sum* run = opaque(sums + row);
+    FF_UNROLL
+    for (int i = 0; i < kBytes; ++i, run += kPerVector)
+      write_as(run, read_as<Sums>(run) + read_as<Sums>(found + i));
+  }
+  for (; row < n_rows; ++row) sums[row] += values[opaque(size_t(leaves[row]))];
+}
+
+constexpr int kMostBytesInRegisters = 256;
+
+// Adds values[leaves[row]] to sums[row].
+template <class Sum, int Chunks = 1>
+FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
+                                  int n_rows, Sum* sums) {
+  if constexpr (16 * Chunks * sizeof(Sum) < kMostBytesInRegisters) {
+    if (n_leaves > 16 * Chunks)
+      return add_from_registers<Sum, Chunks + 1>(values, n_leaves, leaves, n_rows, sums);
+  }
+  add_looked_up<Chunks>(values, n_leaves, leaves, n_rows, sums);
 }
 
 }  // namespace
@@ -46,4 +130,5 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 
-extern const fastforest::Kernels fastforest_avx2 = fastforest::kKernels;
+extern const fastforest::Kernels fastforest_avx2 =
+    fastforest::kernels_with<fastforest::PlaneTable>();

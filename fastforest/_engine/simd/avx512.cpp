@@ -1,4 +1,4 @@
-// AVX-512 F, BW, DQ and VL: Skylake-SP and Zen 4 onwards. Nothing here needs VBMI.
+// AVX-512 F, BW, DQ and VL: Skylake-SP and Zen 4 onwards. Only PermuteTable needs VBMI.
 #include <immintrin.h>
 
 #include "../kernels/common.hpp"
@@ -25,6 +25,29 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
   return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(flags, leaf, lo), mid);
 }
 
+// A table of planes for CPUs with VBMI. Its two instructions are written out, so that the compiler
+// cannot use VBMI anywhere else.
+template <int Vectors>
+struct PermuteTable {
+  Bytes low, high;
+
+  FF_INLINE void load(const uint8_t* planes) {
+    low = load_bytes(planes);
+    if constexpr (Vectors == 2) high = load_bytes(planes + 64);
+  }
+
+  FF_INLINE Bytes lookup(Bytes index) const {
+    if constexpr (Vectors == 1)
+      asm("vpermb %2, %1, %0" : "=v"(index) : "v"(index), "v"(low));
+    else
+      asm("vpermi2b %2, %1, %0" : "+v"(index) : "v"(low), "v"(high));
+    return index;
+  }
+};
+
+template <int Chunks>
+using VbmiTable = PermuteTable<(Chunks + 3) / 4>;
+
 // Vector `i` of an array of `n_words` 32-bit words. Nothing past its end is read.
 FF_INLINE __m512i load_words(const void* words, int n_words, int i) {
   const int count = smaller(larger(n_words - 16 * i, 0), 16);
@@ -41,7 +64,7 @@ FF_INLINE __m512i look_up_words(const __m512i* table, __m512i index) {
   } else if constexpr (Vectors == 2) {
     return _mm512_permutex2var_epi32(table[0], index, table[1]);
   } else {
-    constexpr int kLow = Vectors > 4 ? 4 : 2;
+    constexpr int kLow = Vectors > 8 ? 8 : Vectors > 4 ? 4 : 2;
     return _mm512_mask_mov_epi32(look_up_words<kLow>(table, index),
                                  _mm512_test_epi32_mask(index, _mm512_set1_epi32(16 * kLow)),
                                  look_up_words<Vectors - kLow>(table + kLow, index));
@@ -115,17 +138,18 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
   }
 }
 
-// Adds values[leaves[row]] to sums[row], if the values fit in registers.
+constexpr int kMostBytesInRegisters = 1024;
+
+// Adds values[leaves[row]] to sums[row].
 template <class Sum, int Vectors = 1>
-FF_INLINE bool add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
+FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
                                   int n_rows, Sum* sums) {
-  if (n_leaves <= 16 * Vectors) {
-    add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums);
-    return true;
+  if constexpr (16 * Vectors * sizeof(Sum) < kMostBytesInRegisters) {
+    constexpr int kNext = Vectors < 8 ? Vectors + 1 : 16;
+    if (n_leaves > 16 * Vectors)
+      return add_from_registers<Sum, kNext>(values, n_leaves, leaves, n_rows, sums);
   }
-  if constexpr (Vectors < 8)
-    return add_from_registers<Sum, Vectors + 1>(values, n_leaves, leaves, n_rows, sums);
-  return false;
+  add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums);
 }
 
 constexpr int kVectorSearchLevels = 8;
@@ -188,4 +212,7 @@ uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, 
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 
-extern const fastforest::Kernels fastforest_avx512 = fastforest::kKernels;
+extern const fastforest::Kernels fastforest_avx512 =
+    fastforest::kernels_with<fastforest::PlaneTable>();
+extern const fastforest::Kernels fastforest_avx512_vbmi =
+    fastforest::kernels_with<fastforest::VbmiTable>();

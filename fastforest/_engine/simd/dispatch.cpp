@@ -4,10 +4,11 @@
 #include "../kernels/abi.hpp"
 
 extern const fastforest::Kernels fastforest_portable, fastforest_avx2, fastforest_avx512,
-    fastforest_neon;
+    fastforest_avx512_vbmi, fastforest_neon;
 
 // __builtin_cpu_supports also checks that the operating system saves the wide registers.
-const fastforest::Kernels* fastforest::find_kernels(const char* isa) {
+const fastforest::Kernels* fastforest::find_kernels(const char* isa,
+                                                    [[maybe_unused]] bool may_use_vbmi) {
   if (!strcmp(isa, "portable")) return &fastforest_portable;
 #ifdef FF_BUILT_AVX2
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
@@ -17,7 +18,9 @@ const fastforest::Kernels* fastforest::find_kernels(const char* isa) {
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
                           __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  if (!strcmp(isa, "avx512") && has_avx512) return &fastforest_avx512;
+  const bool use_vbmi = may_use_vbmi && __builtin_cpu_supports("avx512vbmi");
+  if (!strcmp(isa, "avx512") && has_avx512)
+    return use_vbmi ? &fastforest_avx512_vbmi : &fastforest_avx512;
 #endif
 #endif
 #ifdef FF_BUILT_NEON

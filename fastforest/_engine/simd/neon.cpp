@@ -42,10 +42,7 @@ struct PlaneTable {
   }
 };
 
-template <class Sum>
-bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
-  return false;
-}
+constexpr int kMostBytesInRegisters = 0;
 
 }  // namespace
 }  // namespace fastforest
@@ -54,4 +51,5 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"
 
-extern const fastforest::Kernels fastforest_neon = fastforest::kKernels;
+extern const fastforest::Kernels fastforest_neon =
+    fastforest::kernels_with<fastforest::PlaneTable>();

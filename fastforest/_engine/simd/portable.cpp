@@ -10,10 +10,7 @@ constexpr int kVectorBytes = 16;
 constexpr int kVectorBytes = 8;
 #endif
 
-template <class Sum>
-bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
-  return false;
-}
+constexpr int kMostBytesInRegisters = 0;
 
 }  // namespace
 }  // namespace fastforest
@@ -22,4 +19,4 @@ bool add_from_registers(const Sum*, int, const uint8_t*, int, Sum*) {
 #define FF_HAS_BYTE_SHUFFLE 0
 #include "../kernels/entry.hpp"
 
-extern const fastforest::Kernels fastforest_portable = fastforest::kKernels;
+extern const fastforest::Kernels fastforest_portable = fastforest::kernels_with();
