@@ -33,5 +33,5 @@ def empty_labels(n_rows: int, task: Task) -> NDArray[Any]:
 
 def split_targets(scores: NDArray[Any], task: Task) -> list[NDArray[Any]]:
     """Each target's columns of `scores`, without the padding."""
-    runs = np.split(scores, len(task.classes), axis=1)
-    return [run[:, : len(classes)] for run, classes in zip(runs, task.classes, strict=True)]
+    runs = np.split(scores, len(task.classes), axis=-1)
+    return [run[..., : len(classes)] for run, classes in zip(runs, task.classes, strict=True)]

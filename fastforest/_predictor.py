@@ -15,6 +15,12 @@ from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._forest import Forest
 from fastforest._inputs import Rows, read_rows
 from fastforest._labels import empty_labels, labels_of, split_targets
+from fastforest._per_tree import (
+    constant_leaf_values,
+    linear_leaf_values,
+    mean_and_std,
+    obstacle_to_spread,
+)
 
 if TYPE_CHECKING:
     from fastforest._explain import Explainer
@@ -47,6 +53,7 @@ class Predictor:
         self._linked = Recipe(forest, *iterations, pairs=forest.task.both_probabilities)
         self._per_class = Recipe(forest, *iterations, pairs=not scoring.keep_output_axis)
         self._has_many_targets = len(forest.task.classes) > 1
+        self._obstacle_to_spread = obstacle_to_spread(forest)
 
     def predict(
         self,
@@ -113,6 +120,20 @@ class Predictor:
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the source's id of the leaf that each row reaches, as (n_rows, n_trees)."""
         return self._leaf_ids(X, self._raw)
+
+    def predict_per_tree(self, X: Any) -> Any:
+        """Return the value of the leaf that each row reaches, as (n_rows, n_trees).
+
+        The trees are those of `apply`. A boosted tree's value includes the learning rate. Leaves
+        that hold several numbers, such as the class probabilities of a scikit-learn forest, add a
+        last axis; a multi-output classifier gives a list with one such array per target.
+        """
+        forest, recipe, rows = self._forest, self._raw, self._read(X)
+        if forest.linear is not None:
+            return linear_leaf_values(self._engine, rows, self._iterations(0, None)[1])
+        shape = (rows.n_rows, recipe.stop_tree - recipe.first_tree)
+        values = constant_leaf_values(forest, shape, self._leaf_slabs(rows, recipe))
+        return split_targets(values, forest.task) if self._has_many_targets else values
 
     def shap_values(self, X: Any) -> NDArray[Any]:
         """Return exact path-dependent TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
@@ -189,6 +210,16 @@ class Predictor:
 
             explainer = self._last_explainer = Explainer(engine)
         return explainer
+
+    def _mean_and_std(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        if self._obstacle_to_spread:
+            raise ValueError(
+                "return_std needs a model that predicts the plain mean of its trees, and this one "
+                f"{self._obstacle_to_spread}; predict_per_tree gives each tree's value"
+            )
+        engine, recipe = self._engine, self._linked
+        pair = self._engine_reads_arrays and engine.score_if_plain(X, recipe, True)
+        return pair or mean_and_std(engine, self._read(X), recipe)
 
     def _with_n_jobs(self, n_jobs: int | None) -> Self:
         engine, twin = self._engine, copy.copy(self)

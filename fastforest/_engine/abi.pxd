@@ -99,6 +99,7 @@ cdef extern from "kernels/abi.hpp" namespace "fastforest" nogil:
         int64_t padded_rows
         uint32_t* leaves
         int64_t leaf_row_step, leaf_tree_step
+        ptrdiff_t spread_step
         char* scratch
 
     struct Kernels:

@@ -9,6 +9,7 @@ cdef struct Job:
     const Finish* finish     # null when leaves are wanted instead of scores
     const char* start_scores
     char* out
+    double* spread_out       # null unless the trees' standard deviation is wanted too
 
 
 cdef enum Outcome:
@@ -49,6 +50,8 @@ cdef inline bint allocate(
         for_kernel = max(for_kernel, kernel_bytes(job, last_rows))
     scratch.block_rows = block_rows
     scratch.sums_bytes = round_up(block_rows, kRowPadding) * job.prototype.model.n_outputs * 8
+    if job.spread_out != NULL:
+        scratch.sums_bytes *= 3
     scratch.thread_bytes = scratch.sums_bytes + for_kernel
     cdef size_t size = n_threads * scratch.thread_bytes + 64
     cdef void* memory = scratch.on_stack
@@ -70,12 +73,28 @@ cdef inline Block make_block(
     block.scratch = <char*>block.sums + scratch.sums_bytes
     if job.finish == NULL:
         block.leaves = <uint32_t*>job.out + first_row * block.leaf_row_step
+    if job.spread_out != NULL:
+        block.spread_step = scratch.sums_bytes // 3
     return block
 
 
 cdef inline bint is_refused(const Job* job, const Block* block) noexcept nogil:
     cdef const Model* model = block.model
     return (model.refuse_nan or model.refuse_infinity) and job.kernels.has_refused_value(block)
+
+
+cdef inline void start_block(const Job* job, const Block* block) noexcept nogil:
+    if job.finish != NULL:
+        start_sums(job.finish, block, job.start_scores)
+    if job.spread_out != NULL:
+        start_spread(block)
+
+
+cdef inline void finish_block(const Job* job, const Block* block) noexcept nogil:
+    if job.spread_out != NULL:
+        write_spread(block, job.spread_out)
+    if job.finish != NULL:
+        write_scores(job.finish, block, job.out)
 
 
 cdef int run_block(
@@ -85,11 +104,9 @@ cdef int run_block(
     cdef Block block = make_block(job, scratch, thread, first_row, n_rows)
     if is_refused(job, &block):
         return REFUSED
-    if job.finish != NULL:
-        start_sums(job.finish, &block, job.start_scores)
+    start_block(job, &block)
     job.kernels.run(kernel_for(job, n_rows), &block)
-    if job.finish != NULL:
-        write_scores(job.finish, &block, job.out)
+    finish_block(job, &block)
     return DONE
 
 
@@ -147,11 +164,9 @@ cdef int run_by_trees(const Job* job, int64_t n_rows, int n_threads) noexcept no
     if outcome == DONE:
         for share in prange(n_threads, num_threads=n_threads, schedule="static"):
             find_leaves_of_share(job, &scratch, share, n_threads, leaves)
-        if job.finish != NULL:
-            start_sums(job.finish, &block, job.start_scores)
+        start_block(job, &block)
         job.kernels.add_found_leaves(&block, leaves, n_rows)
-        if job.finish != NULL:
-            write_scores(job.finish, &block, job.out)
+        finish_block(job, &block)
     free(leaves)
     free(scratch.allocation)
     return outcome

@@ -1,4 +1,4 @@
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,12 @@ class Engine:
     def __init__(
         self, forest: Forest, layouts: Layouts, settings: Settings, n_jobs: int | None
     ) -> None: ...
+    @overload
     def score_if_plain(self, X: object, recipe: Recipe) -> NDArray[Any] | None: ...
+    @overload
+    def score_if_plain(
+        self, X: object, recipe: Recipe, with_spread: Literal[True]
+    ) -> tuple[NDArray[Any], NDArray[Any]] | None: ...
     def score(
         self,
         table: _Table,
@@ -31,6 +36,7 @@ class Engine:
         out: NDArray[Any],
         start_scores: NDArray[Any] | None = None,
         picked: bool = False,
+        spread: NDArray[Any] | None = None,
     ) -> None: ...
     def find_leaves(
         self, table: _Table, first_tree: int, stop_tree: int, picked: bool = False

@@ -4,8 +4,10 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from fastforest._engine.abi cimport *
 from fastforest._engine.finish cimport Finish, Recipe, start_sums, write_scores
@@ -19,6 +21,7 @@ from fastforest._forest import Reading
 cnp.import_array()
 
 include "binding.pxi"
+include "spread.pxi"
 include "blocks.pxi"
 include "machine.pxi"
 
@@ -31,7 +34,7 @@ cdef class Call:
     """Owns a job's memory, which a helper thread may still use after the caller is interrupted."""
 
     cdef Job job
-    cdef object engine, table, recipe, start_scores, out, strips
+    cdef object engine, table, recipe, start_scores, out, spread, strips
 
     cdef int check(self, int outcome) except -1:
         if outcome & NO_MEMORY:
@@ -100,8 +103,11 @@ cdef class Engine:
         self.release_gil_from = self.rows_per_slab // 10_000
         self.is_serial = n_jobs == 1 or settings.threads == 1
 
-    def score_if_plain(self, X, Recipe recipe not None):
-        """The scores of a non-empty matrix that needs no conversion; None for anything else."""
+    def score_if_plain(self, X, Recipe recipe not None, bint with_spread=False):
+        """The scores of a non-empty matrix that needs no conversion; None for anything else.
+
+        `with_spread` gives a pair: the scores and the standard deviation of the trees.
+        """
         if not is_readable(X, 2) or cnp.PyArray_DIM(<cnp.ndarray>X, 1) != self.n_features:
             return None
         cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(<cnp.ndarray>X, 0), recipe.finish.out_width]
@@ -112,10 +118,14 @@ cdef class Engine:
             recipe.out_ndim, shape, cnp.NPY_FLOAT if self.model.float32_sums else cnp.NPY_DOUBLE
         )
         self.follow(call, recipe)
+        if with_spread:
+            self.add_spread(call, cnp.PyArray_SimpleNew(recipe.out_ndim, shape, cnp.NPY_DOUBLE))
         self.run(call, shape[0])
-        return call.out
+        return (call.out, call.spread) if with_spread else call.out
 
-    def score(self, table, Recipe recipe not None, out, start_scores=None, bint picked=False):
+    def score(
+        self, table, Recipe recipe not None, out, start_scores=None, bint picked=False, spread=None
+    ):
         """Write scores to `out`. `start_scores`, of shape (n, n_outputs), replaces the base."""
         n_rows = self.count_rows(table, picked)
         cdef Call call = self.start_call(table, picked)
@@ -126,6 +136,8 @@ cdef class Engine:
             call.start_scores = require_block(start_scores, dtype, n_scores, False)
             call.job.start_scores = <char*>address(start_scores)
         self.follow(call, recipe)
+        if spread is not None:
+            self.add_spread(call, require_block(spread, "float64", call.out.size, True))
         self.run(call, n_rows)
 
     def find_leaves(self, table, int64_t first_tree, int64_t stop_tree, bint picked=False):
@@ -181,6 +193,12 @@ cdef class Engine:
             raise ValueError("the recipe was made for another forest")
         call.recipe, call.job.finish = recipe, &recipe.finish
         return self.choose_trees(call, recipe.first_tree, recipe.stop_tree)
+
+    cdef int add_spread(self, Call call, cnp.ndarray spread) except -1:
+        if self.model.float32_sums or self.model.leaf_width != call.job.finish.out_width:
+            raise ValueError("a spread needs float64 leaves that each hold every output")
+        call.spread, call.job.spread_out = spread, <double*>address(spread)
+        return 0
 
     cdef int with_team(self, work, arguments) except -1:
         limit = omp_get_max_threads()

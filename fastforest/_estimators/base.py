@@ -123,7 +123,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         """Return the leaves that the rows reach, in the source's numbering, shape and dtype."""
         return self._call("apply", X, options)
 
-    def predict_per_tree(self, X: Any) -> NDArray[Any]:
+    def predict_per_tree(self, X: Any) -> Any:
         """Return what each tree gives for each row. See `Predictor.predict_per_tree`."""
         return self._fitted_predictor().predict_per_tree(X)
 

@@ -96,7 +96,7 @@ def test_a_tree_thousands_of_levels_deep():
 
 
 def test_float32_forests_take_wide_nodes_when_the_link_overflows():
-    predictor = check(random_forest(n_trees=1, n_leaves=23_000, n_features=10**6), 3)
+    predictor = check(random_forest(n_trees=1, n_leaves=70_000, n_features=10**6), 3)
     assert predictor._forest.nodes.dtype == np.uint64
 
 

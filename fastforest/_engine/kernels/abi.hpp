@@ -124,6 +124,8 @@ struct Block {
   // ...unless this is set: then their numbers go to leaves[row * row_step + tree * tree_step].
   uint32_t* leaves;
   int64_t leaf_row_step, leaf_tree_step;
+  // If not 0, two more arrays like the sums follow, this many bytes apart; see totals.hpp.
+  ptrdiff_t spread_step;
   char* scratch;  // 64-byte aligned
 };
 

@@ -2,7 +2,7 @@
 // that order is what makes the sums equal the source's, bit for bit.
 #pragma once
 
-#include "common.hpp"
+#include "totals.hpp"
 
 namespace fastforest {
 namespace {
@@ -45,7 +45,9 @@ void record_leaves(const Block block, const Found<Index> found) {
   }
 }
 
-double linear_value(const Model& model, const Table& table, int64_t row, int64_t leaf) {
+double linear_value(const Block& block, int64_t row, int64_t leaf) {
+  const Model& model = *block.model;
+  const Table& table = *block.table;
   double total = model.linear_constants[leaf];
   for (int64_t term = model.linear_starts[leaf]; term < model.linear_starts[leaf + 1]; ++term) {
     const double x = value_at(strip_at(table, table.positions[model.linear_columns[term]]), row);
@@ -55,15 +57,31 @@ double linear_value(const Model& model, const Table& table, int64_t row, int64_t
   return total;
 }
 
-template <class Index>
-void add_linear(const Block& block, const Found<Index> found) {
+template <class Index, class Totals>
+void add_linear(const Block& block, const Found<Index> found, Totals totals) {
   const int64_t first_row = block.first_row + found.first_row;
   for (int tree = 0; tree < found.n_trees; ++tree) {
     double* sums = sums_for<double>(block, found.first_tree + tree, found.first_row);
     const int64_t leaf = first_leaf(*block.model, found.first_tree + tree);
     for (int row = 0; row < found.n_rows; ++row)
-      sums[row] +=
-          linear_value(*block.model, *block.table, first_row + row, leaf + found.leaf(tree, row));
+      add_to(totals, sums + row,
+             linear_value(block, first_row + row, leaf + found.leaf(tree, row)));
+  }
+}
+
+// For the spread; `found` starts with the block's first tree.
+template <class Index>
+void set_origins(const Block& block, const Found<Index> found) {
+  const Model& model = *block.model;
+  const ptrdiff_t width = model.leaf_width;
+  double* origins = sums_for<double>(block, found.first_tree, found.first_row) +
+                    block.spread_step / ptrdiff_t(sizeof(double));
+  for (int row = 0; row < found.n_rows; ++row, origins += width) {
+    const int64_t leaf = first_leaf(model, found.first_tree) + found.leaf(0, row);
+    const double* values = static_cast<const double*>(model.leaf_values) + leaf * width;
+    for (ptrdiff_t k = 0; k < width; ++k) write_as(origins + k, opaque_real(values[k]));
+    if (model.linear_constants)
+      *origins = linear_value(block, block.first_row + found.first_row + row, leaf);
   }
 }
 
@@ -82,27 +100,6 @@ void keep_extremes(const Block& block, const Found<Index> found) {
   }
 }
 
-// `Width` values that move and add as one, where a vector register can hold exactly that.
-template <class Sum, int Width>
-struct Values {
-#if defined(__GNUC__)
-  typedef Sum Type __attribute__((vector_size(Width * sizeof(Sum))));
-#else
-  struct Type {
-    Sum items[Width];
-    Type operator+(Type other) const {
-      for (int k = 0; k < Width; ++k) other.items[k] = items[k] + other.items[k];
-      return other;
-    }
-  };
-#endif
-};
-
-template <class Sum>
-struct Values<Sum, 1> {
-  using Type = Sum;
-};
-
 // The found trees that add to one output: numbers first, first + step, ...
 struct Turn {
   int first, step;
@@ -115,8 +112,9 @@ FF_INLINE Value* sums_of_turn(const Block& block, const Found<Index>& found, Tur
 }
 
 // Adds the first `Trees` trees of a turn, a row at a time.
-template <int Trees, class Value, class Index>
-FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn) {
+template <int Trees, class Value, class Index, class Totals>
+FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn,
+                            Totals totals) {
   const Model& model = *block.model;
   const Value* values[Trees];
   const Index* leaves[Trees];
@@ -130,68 +128,71 @@ FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn 
   Value* sums = sums_of_turn<Value>(block, found, turn);
   FF_UNROLL_BY(4)
   for (ptrdiff_t row = 0, n_rows = found.n_rows; row < n_rows; ++row) {
-    Value sum = read_as<Value>(sums + row);
+    auto total = totals.template load<Value>(sums + row);
     FF_UNROLL
     for (int i = 0; i < Trees; ++i)
-      sum = sum + read_as<Value>(values[i] + opaque(size_t(leaves[i][row])));
-    write_as(sums + row, sum);
+      total.add(read_as<Value>(values[i] + opaque(size_t(leaves[i][row]))));
+    totals.store(sums + row, total);
   }
 }
 
 // Adds all the trees of a turn, for `Rows` rows whose sums stay in registers.
-template <int Rows, class Value, class Index>
-FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, Turn turn,
-                             int first_row) {
+template <int Rows, class Value, class Index, class Totals>
+FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, Turn turn, int first_row,
+                             Totals totals) {
   const Value* all_values = static_cast<const Value*>(block.model->leaf_values);
   const int64_t* leaf_starts = block.model->leaf_starts + found.first_tree;
   const Index* leaves = found.leaves + first_row * found.row_step + turn.first * found.tree_step;
   Value* out = sums_of_turn<Value>(block, found, turn) + first_row;
-  Value sums[Rows];
+  typename Totals::template Total<Value> running[Rows];
   FF_UNROLL
-  for (int i = 0; i < Rows; ++i) sums[i] = read_as<Value>(out + i);
+  for (int i = 0; i < Rows; ++i) running[i] = totals.template load<Value>(out + i);
   const ptrdiff_t leaf_step = turn.step * found.tree_step;
   for (ptrdiff_t tree = turn.first; tree < found.n_trees; tree += turn.step, leaves += leaf_step) {
     const Value* values = opaque(all_values + leaf_starts[tree]);
     FF_UNROLL
-    for (int i = 0; i < Rows; ++i)
-      sums[i] = opaque_real(sums[i] +
-                            read_as<Value>(values + opaque(size_t(leaves[i * found.row_step]))));
+    for (int i = 0; i < Rows; ++i) {
+      running[i].add(read_as<Value>(values + opaque(size_t(leaves[i * found.row_step]))));
+      running[i].sum = opaque_real(running[i].sum);
+    }
   }
   FF_UNROLL
-  for (int i = 0; i < Rows; ++i) write_as(out + i, sums[i]);
+  for (int i = 0; i < Rows; ++i) totals.store(out + i, running[i]);
 }
 
 constexpr int kTreesPerAdd = 4;
 
-template <class Value, class Index>
-void add_values(const Block& block, const Found<Index>& found, int period) {
+template <class Value, class Index, class Totals>
+void add_values(const Block& block, const Found<Index>& found, int period, Totals totals) {
   constexpr int kTrees = kTreesPerAdd, kManyRows = 16;
   for (int first = 0; first < smaller(period, found.n_trees); ++first) {
     Turn turn = {first, period};
     if (found.row_step == 1 && found.n_rows >= kManyRows) {
       for (; turn.first + (kTrees - 1) * period < found.n_trees; turn.first += kTrees * period)
-        add_by_trees<kTrees, Value>(block, found, turn);
+        add_by_trees<kTrees, Value>(block, found, turn, totals);
       for (; turn.first < found.n_trees; turn.first += period)
-        add_by_trees<1, Value>(block, found, turn);
+        add_by_trees<1, Value>(block, found, turn, totals);
       continue;
     }
     int row = 0;
-    for (; row + 8 <= found.n_rows; row += 8) add_by_rows<8, Value>(block, found, turn, row);
-    for (; row + 4 <= found.n_rows; row += 4) add_by_rows<4, Value>(block, found, turn, row);
-    for (; row + 2 <= found.n_rows; row += 2) add_by_rows<2, Value>(block, found, turn, row);
-    if (row < found.n_rows) add_by_rows<1, Value>(block, found, turn, row);
+    for (; row + 8 <= found.n_rows; row += 8)
+      add_by_rows<8, Value>(block, found, turn, row, totals);
+    for (; row + 4 <= found.n_rows; row += 4)
+      add_by_rows<4, Value>(block, found, turn, row, totals);
+    for (; row + 2 <= found.n_rows; row += 2)
+      add_by_rows<2, Value>(block, found, turn, row, totals);
+    if (row < found.n_rows) add_by_rows<1, Value>(block, found, turn, row, totals);
   }
 }
 
-template <int Width, class Sum>
-FF_INLINE void add_run(const Sum* values, Sum* sums) {
-  using Value = typename Values<Sum, Width>::Type;
-  write_as(sums, read_as<Value>(sums) + read_as<Value>(values));
+template <int Width, class Sum, class Totals>
+FF_INLINE void add_run(const Sum* values, Sum* sums, Totals totals) {
+  add_to(totals, sums, read_as<typename Values<Sum, Width>::Type>(values));
 }
 
 // Any leaves in any order of outputs, in runs of a vector's length and then of two and one.
-template <class Sum, class Index>
-void add_wide_values(const Block& block, const Found<Index> found) {
+template <class Sum, class Index, class Totals>
+void add_wide_values(const Block& block, const Found<Index> found, Totals totals) {
   constexpr int kRun = larger<int>(smaller(kVectorBytes, 32) / sizeof(Sum), 2);
   const ptrdiff_t width = block.model->leaf_width;
   for (int tree = 0; tree < found.n_trees; ++tree) {
@@ -200,28 +201,31 @@ void add_wide_values(const Block& block, const Found<Index> found) {
     for (int row = 0; row < found.n_rows; ++row, sums += width) {
       const Sum* value = values + found.leaf(tree, row) * width;
       ptrdiff_t k = 0;
-      for (; k + kRun <= width; k += kRun) add_run<kRun>(value + k, sums + k);
-      for (; k + 2 <= width; k += 2) add_run<2>(value + k, sums + k);
-      if (k < width) add_run<1>(value + k, sums + k);
+      for (; k + kRun <= width; k += kRun) add_run<kRun>(value + k, sums + k, totals);
+      for (; k + 2 <= width; k += 2) add_run<2>(value + k, sums + k, totals);
+      if (k < width) add_run<1>(value + k, sums + k, totals);
     }
   }
 }
 
-template <class Sum, class Index>
-void add_leaves(const Block& block, const Found<Index>& found) {
+template <class Sum, class Index, class Totals>
+void add_leaves(const Block& block, const Found<Index>& found, Totals totals) {
   const Model& model = *block.model;
-  if (model.linear_constants) return add_linear(block, found);
+  if (model.linear_constants) return add_linear(block, found, totals);
   if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
   if (model.leaf_width == 1 && model.outputs_take_turns)
-    return add_values<Sum>(block, found, model.n_outputs);
-  if (model.leaf_width == 2) return add_values<typename Values<Sum, 2>::Type>(block, found, 1);
-  add_wide_values<Sum>(block, found);
+    return add_values<Sum>(block, found, model.n_outputs, totals);
+  if (model.leaf_width == 2)
+    return add_values<typename Values<Sum, 2>::Type>(block, found, 1, totals);
+  add_wide_values<Sum>(block, found, totals);
 }
 
 template <class Index>
 FF_NOINLINE void collect(const Block& block, const Found<Index>& found) {
   if (block.leaves) return record_leaves(block, found);
-  block.model->float32_sums ? add_leaves<float>(block, found) : add_leaves<double>(block, found);
+  if (block.spread_step && found.first_tree == block.first_tree) set_origins(block, found);
+  with_totals(block,
+              [&](auto zero, auto totals) { add_leaves<decltype(zero)>(block, found, totals); });
 }
 
 }  // namespace

@@ -102,11 +102,20 @@ FF_INLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf
   for (int k = 0; k < Bits; k += 8) bytes_from_masks(bits + k, leaf_bytes + k * Size);
 }
 
-template <class Sum>
+FF_INLINE bool is_small_tree(const Block& block, int tree, int n_leaves) {
+  const Model& model = *block.model;
+  const bool sets_origins = block.spread_step && tree == block.first_tree;
+  return n_leaves * (model.float32_sums ? 4 : 8) <= kMostBytesInRegisters && !block.leaves &&
+         model.leaf_width == 1 && adds_constants(model) && !sets_origins;
+}
+
 FF_INLINE void add_small_tree(const Block& block, int tree, int n_leaves, const uint8_t* leaves) {
-  if constexpr (kMostBytesInRegisters > 0)
-    add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
-                       sums_for<Sum>(block, tree, 0));
+  with_totals(block, [&](auto zero, auto totals) {
+    using Sum = decltype(zero);
+    if constexpr (sizeof(Sum) <= kMostBytesInRegisters)
+      add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
+                         sums_for<Sum>(block, tree, 0), totals);
+  });
 }
 
 // Fills `from` for each tree in turn, and calls `use(tree, n_leaves)`.
@@ -157,12 +166,9 @@ FF_INLINE void collect_swept(const Block& block, const TreeScratch<Size>& scratc
     number_leaves<5>(scratch.from, n_leaves, bytes);
   else
     number_leaves<8>(scratch.from, n_leaves, bytes);
-  const int value_bytes = n_leaves * (model.float32_sums ? 4 : 8);
-  if (value_bytes <= kMostBytesInRegisters && !block.leaves && model.leaf_width == 1 &&
-      adds_constants(model)) {
+  if (is_small_tree(block, tree, n_leaves)) {
     collect_up_to(tree);
-    model.float32_sums ? add_small_tree<float>(block, tree, n_leaves, bytes)
-                       : add_small_tree<double>(block, tree, n_leaves, bytes);
+    add_small_tree(block, tree, n_leaves, bytes);
   } else if (tree + 1 - first_waiting == trees_per_add(model) || tree + 1 == block.stop_tree) {
     collect_up_to(tree + 1);
   }

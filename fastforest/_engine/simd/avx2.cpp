@@ -1,7 +1,7 @@
 // AVX2 with BMI2: Haswell and Zen onwards.
 #include <immintrin.h>
 
-#include "../kernels/common.hpp"
+#include "../kernels/totals.hpp"
 
 namespace fastforest {
 namespace {
@@ -56,8 +56,9 @@ FF_INLINE Bytes load_words(const void* words, int n_words, int i) {
 
 // A byte shuffle serves 32 rows, so each byte of the values is looked up apart. The tables are
 // XORed as in shuffle_table.hpp.
-template <int Chunks, class Sum>
-void add_looked_up(const Sum* values, int n_leaves, const uint8_t* leaves, int n_rows, Sum* sums) {
+template <int Chunks, class Sum, class Totals>
+void add_looked_up(const Sum* values, int n_leaves, const uint8_t* leaves, int n_rows, Sum* sums,
+                   Totals totals) {
   constexpr int kBytes = sizeof(Sum), kPerVector = kVectorBytes / kBytes;
   typedef Sum Sums __attribute__((vector_size(kVectorBytes)));
   Bytes tables[round_up(Chunks, 2)][kBytes];
@@ -104,22 +105,22 @@ void add_looked_up(const Sum* values, int n_leaves, const uint8_t* leaves, int n
     Sum* run = opaque(sums + row);
     FF_UNROLL
     for (int i = 0; i < kBytes; ++i, run += kPerVector)
-      write_as(run, read_as<Sums>(run) + read_as<Sums>(found + i));
+      add_to(totals, run, read_as<Sums>(found + i));
   }
-  for (; row < n_rows; ++row) sums[row] += values[opaque(size_t(leaves[row]))];
+  for (; row < n_rows; ++row) add_to(totals, sums + row, values[opaque(size_t(leaves[row]))]);
 }
 
 constexpr int kMostBytesInRegisters = 256;
 
 // Adds values[leaves[row]] to sums[row].
-template <class Sum, int Chunks = 1>
+template <int Chunks = 1, class Sum, class Totals>
 FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
-                                  int n_rows, Sum* sums) {
+                                  int n_rows, Sum* sums, Totals totals) {
   if constexpr (16 * Chunks * sizeof(Sum) < kMostBytesInRegisters) {
     if (n_leaves > 16 * Chunks)
-      return add_from_registers<Sum, Chunks + 1>(values, n_leaves, leaves, n_rows, sums);
+      return add_from_registers<Chunks + 1>(values, n_leaves, leaves, n_rows, sums, totals);
   }
-  add_looked_up<Chunks>(values, n_leaves, leaves, n_rows, sums);
+  add_looked_up<Chunks>(values, n_leaves, leaves, n_rows, sums, totals);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // AVX-512 F, BW, DQ and VL: Skylake-SP and Zen 4 onwards. Only PermuteTable needs VBMI.
 #include <immintrin.h>
 
-#include "../kernels/common.hpp"
+#include "../kernels/totals.hpp"
 
 namespace fastforest {
 namespace {
@@ -82,28 +82,28 @@ FF_INLINE void for_each_run(const uint8_t* leaves, int n_rows, Sum* sums, Action
   for (; leaves < stop; leaves += Run, sums += Run) action(leaves, sums);
 }
 
-FF_INLINE void add_to(double* sums, __m512i values) {
-  _mm512_storeu_pd(sums, _mm512_add_pd(_mm512_loadu_pd(sums), _mm512_castsi512_pd(values)));
+template <class Totals, class Sum>
+FF_INLINE void add_bits_to(Totals totals, Sum* sums, __m512i bits) {
+  add_to(totals, sums, read_as<typename Values<Sum, kVectorBytes / sizeof(Sum)>::Type>(&bits));
 }
 
-template <int Vectors>
+template <int Vectors, class Totals>
 void add_looked_up(const float* values, int n_leaves, const uint8_t* leaves, int n_rows,
-                   float* sums) {
+                   float* sums, Totals totals) {
   __m512i table[Vectors];
   FF_UNROLL
   for (int i = 0; i < Vectors; ++i) table[i] = load_words(values, n_leaves, i);
   for_each_run<16>(leaves, n_rows, sums, [&](const uint8_t* run, float* run_sums) {
     const __m512i found =
         look_up_words<Vectors>(table, _mm512_cvtepu8_epi32(read_as<__m128i>(run)));
-    _mm512_storeu_ps(run_sums,
-                     _mm512_add_ps(_mm512_loadu_ps(run_sums), _mm512_castsi512_ps(found)));
+    add_bits_to(totals, run_sums, found);
   });
 }
 
 // Low and high halves are looked up apart: a permute then serves 16 rows, not 8.
-template <int Vectors>
+template <int Vectors, class Totals>
 void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, int n_rows,
-                   double* sums) {
+                   double* sums, Totals totals) {
   if constexpr (Vectors == 1) {
     const __m512i low = load_words(values, 2 * n_leaves, 0),
                   high = load_words(values, 2 * n_leaves, 1);
@@ -111,7 +111,7 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
     for_each_run<8>(leaves, n_rows, sums, [&](const uint8_t* run, double* run_sums) {
       const __m512i index =
           _mm512_srlv_epi64(_mm512_set1_epi64(read_as<int64_t>(run)), byte_of_lane);
-      add_to(run_sums, _mm512_permutex2var_epi64(low, index, high));
+      add_bits_to(totals, run_sums, _mm512_permutex2var_epi64(low, index, high));
     });
   } else {
     const __m512i even =
@@ -132,8 +132,8 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
       const __m512i index = shuffle(repeat_16_bytes(run), byte_of_lane);
       const __m512i low = look_up_words<Vectors>(lows, index),
                     high = look_up_words<Vectors>(highs, index);
-      add_to(run_sums, _mm512_unpacklo_epi32(low, high));
-      add_to(run_sums + 8, _mm512_unpackhi_epi32(low, high));
+      add_bits_to(totals, run_sums, _mm512_unpacklo_epi32(low, high));
+      add_bits_to(totals, run_sums + 8, _mm512_unpackhi_epi32(low, high));
     });
   }
 }
@@ -141,15 +141,15 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
 constexpr int kMostBytesInRegisters = 1024;
 
 // Adds values[leaves[row]] to sums[row].
-template <class Sum, int Vectors = 1>
+template <int Vectors = 1, class Sum, class Totals>
 FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
-                                  int n_rows, Sum* sums) {
+                                  int n_rows, Sum* sums, Totals totals) {
   if constexpr (16 * Vectors * sizeof(Sum) < kMostBytesInRegisters) {
     constexpr int kNext = Vectors < 8 ? Vectors + 1 : 16;
     if (n_leaves > 16 * Vectors)
-      return add_from_registers<Sum, kNext>(values, n_leaves, leaves, n_rows, sums);
+      return add_from_registers<kNext>(values, n_leaves, leaves, n_rows, sums, totals);
   }
-  add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums);
+  add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums, totals);
 }
 
 constexpr int kVectorSearchLevels = 8;

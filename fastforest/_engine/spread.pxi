@@ -1,0 +1,17 @@
+# The standard deviation of the trees, from what SpreadTotals in kernels/totals.hpp adds up.
+
+cdef inline void start_spread(const Block* block) noexcept nogil:
+    memset(<char*>block.sums + block.spread_step, 0, 2 * block.spread_step)
+
+
+cdef void write_spread(const Block* block, double* out) noexcept nogil:
+    cdef const double* sums = <const double*>block.sums
+    cdef const double* origins = <const double*>(<char*>block.sums + block.spread_step)
+    cdef const double* squares = <const double*>(<char*>block.sums + 2 * block.spread_step)
+    cdef int64_t i, width = block.model.leaf_width
+    cdef double offset, variance, n_trees = block.stop_tree - block.first_tree
+    out += block.first_row * width
+    for i in range(block.n_rows * width):
+        offset = sums[i] / n_trees - origins[i]
+        variance = squares[i] / n_trees - offset * offset
+        out[i] = 0 if variance < 0 else sqrt(variance)

@@ -1,0 +1,61 @@
+"""What the trees of a forest give one by one, and how much they disagree."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine import Engine, Recipe
+from fastforest._forest import Forest
+from fastforest._inputs import Rows
+
+
+def constant_leaf_values(
+    forest: Forest, shape: tuple[int, int], leaf_slabs: Iterable[tuple[int, int, NDArray[np.int64]]]
+) -> NDArray[Any]:
+    """The values of the leaves reached, with a last axis only where a leaf holds several."""
+    table = forest.leaf_values
+    table = table[:, 0] if table.shape[1] == 1 else table
+    values = np.empty((*shape, *table.shape[1:]), table.dtype)
+    for start, stop, leaves in leaf_slabs:
+        # The leaves are valid, and any mode but "raise" writes without a buffer.
+        table.take(leaves, axis=0, out=values[start:stop], mode="clip")
+    return values
+
+
+def linear_leaf_values(engine: Engine, rows: Rows, n_iterations: int) -> NDArray[Any]:
+    """Linear leaves depend on the row, so each iteration is scored as a model of its own."""
+    forest = engine.forest
+    recipes = [Recipe(forest, i, i + 1, raw=True) for i in range(n_iterations)]
+    n_outputs = forest.scoring.n_outputs
+    values = np.empty((rows.n_rows, n_iterations, n_outputs))
+    for start, stop, table in rows.slabs():
+        scores = np.empty((stop - start, n_outputs))
+        for iteration, recipe in enumerate(recipes):
+            engine.score(table, recipe, scores, None, rows.picked)
+            values[start:stop, iteration] = scores
+    return values.reshape(rows.n_rows, n_iterations * n_outputs)
+
+
+def obstacle_to_spread(forest: Forest) -> str | None:
+    """Why the standard deviation of the trees would not describe the prediction, if so."""
+    scoring = forest.scoring
+    if scoring.aggregate != "mean" or forest.n_trees == 0:
+        return "does not average its trees"
+    if scoring.link != "identity":
+        return f"passes their mean through the link {scoring.link!r}"
+    has_whole_leaves = forest.leaf_values.shape[1] == scoring.n_outputs
+    if not has_whole_leaves or forest.n_trees != forest.n_iterations:
+        return "has separate trees for its outputs"
+    if scoring.dtype != "float64" or (scoring.base is not None and not scoring.base_last):
+        return "adds its trees in float32, or to a base"
+    return None
+
+
+def mean_and_std(engine: Engine, rows: Rows, recipe: Recipe) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The prediction and the trees' standard deviation, for a forest without an obstacle."""
+    mean, std = (np.empty((rows.n_rows, *recipe.row_shape)) for _ in range(2))
+    for start, stop, table in rows.slabs():
+        engine.score(table, recipe, mean[start:stop], None, rows.picked, std[start:stop])
+    return mean, std
