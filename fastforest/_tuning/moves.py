@@ -16,6 +16,7 @@ _BLOCK_ROWS = 512
 class Moves:
     """Each move yields changes to one aspect of `best`."""
 
+    default: Params
     sizes: list[int]
     kernels: tuple[str, ...]
     n_threads: int
@@ -32,8 +33,10 @@ class Moves:
         for size in self.sizes if "sweep" in self.kernels else ():
             if not self._sweeps(best, size):
                 thresholds.append(self._block_rows(best, size))
+            elif size < _BLOCK_ROWS:
+                thresholds.append(self._above("sweep_from", size))
             else:
-                thresholds.append(size + 1 if size < _BLOCK_ROWS else None)
+                thresholds.append(None)
         for threshold in thresholds:
             moved = best | {"sweep_from": threshold}
             if all(self._sweeps(moved, size) for size in self.sizes):
@@ -44,17 +47,16 @@ class Moves:
     def _split(self, best: Params) -> Iterator[Params]:
         rows_from, trees_from = best["parallel_rows_from"], best["parallel_trees_from"]
         for size in self.sizes if self.n_threads > 1 else ():
-            not_by_rows = {"parallel_rows_from": size + 1} if _reaches(size, rows_from) else {}
-            may_split_trees = size <= _BLOCK_ROWS
-            if size > 1 and not not_by_rows:
+            not_by_rows = {}
+            if _reaches(size, rows_from):
+                not_by_rows["parallel_rows_from"] = self._above("parallel_rows_from", size)
+                yield not_by_rows
+            elif size > 1:
                 yield {"parallel_rows_from": size}
-            if may_split_trees and _reaches(size, trees_from):
-                yield not_by_rows
-                yield not_by_rows | {"parallel_trees_from": size + 1}
-            else:
-                yield not_by_rows
-                if may_split_trees:
-                    yield not_by_rows | {"parallel_trees_from": size}
+            if size <= _BLOCK_ROWS:
+                is_by_trees = _reaches(size, trees_from)
+                other = self._above("parallel_trees_from", size) if is_by_trees else size
+                yield not_by_rows | {"parallel_trees_from": other}
 
     def _threads(self, best: Params) -> Iterator[Params]:
         thresholds = best["parallel_rows_from"], best["parallel_trees_from"]
@@ -74,6 +76,11 @@ class Moves:
     def _trees(self, best: Params) -> Iterator[Params]:
         if max(self._walked_sizes(best), default=0) > 1:
             yield from ({"trees_per_block": trees} for trees in (1, 4, 16, 64))
+
+    def _above(self, name: str, size: int) -> int | None:
+        """The value of a threshold that `size` does not reach, nearest to its default."""
+        default: int | None = self.default[name]
+        return size + 1 if _reaches(size, default) else default
 
     def _walked_sizes(self, best: Params) -> list[int]:
         return [

@@ -34,8 +34,13 @@ def search_grid(bench: Bench, candidates: list[Params], report: Report) -> Param
     return race.leader()[0]
 
 
-def search_until(bench: Bench, moves: Moves, end: float, report: Report) -> Params | None:
-    """Improve one aspect at a time, leaving time to confirm. None if no rival could be timed."""
+def search_until(
+    bench: Bench, moves: Moves, end: float, report: Report
+) -> tuple[Params | None, bool]:
+    """Improve one aspect at a time, leaving time to confirm.
+
+    Returns the best, or None if no rival could be timed, and whether time ran out.
+    """
     start, best, gain = now(), bench.default, 1.0
     first_look = bench.time_candidate(best, deadline=start + (end - start) / 20)
     deadline = end - _seconds_to_confirm(bench, first_look or {})
@@ -51,13 +56,20 @@ def search_until(bench: Bench, moves: Moves, end: float, report: Report) -> Para
         race = _Race(bench, [best, *rivals], deadline)
         for turn in range((1 + len(rivals)) * bench.protocol.n_tries):
             if now() >= deadline:
-                return race.leader()[0] if has_compared else None
+                return (race.leader()[0] if has_compared else None), True
             race.run(turn % (1 + len(rivals)))
             has_compared |= turn > 0
             report((now() - start) / (end - start), gain * race.leader()[1])
-        best, step_gain = race.leader()
+        leader, step_gain = race.leader()
+        if leader != best and now() < deadline:
+            # The fastest of several is often just the luckiest, and would spoil later steps.
+            rematch = _Race(bench, [best, leader], deadline)
+            rematch.run(0)
+            rematch.run(1)
+            leader, step_gain = rematch.leader()
+        best = leader
         gain *= step_gain
-    return best
+    return best, False
 
 
 class _Race:

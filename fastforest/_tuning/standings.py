@@ -22,9 +22,8 @@ class Standing(NamedTuple):
     """A candidate's seconds per call, by batch size."""
 
     name: str
+    fastest: Times
     median: Times
-    minimum: Times
-    maximum: Times
     speedup: float
     role: str
     """One of the keys of `_COLOURS`."""
@@ -41,18 +40,15 @@ def rank(trials: Trials, is_applied: bool, most: int) -> tuple[list[Standing], i
     by_name: dict[str, Trials] = {}
     for trial in trials:
         by_name.setdefault(trial["name"], []).append(trial)
-    # The alternating runs are the fairest comparison, and the one that the verdict rests on.
-    finals = {name: [t for t in own if t["stage"] == "confirm"] for name, own in by_name.items()}
+    # Trials are far apart in time, and only their fastest samples are proof against drift.
+    default = _pool(by_name["default"], "minimum", min)
     standings = []
     for name, own in by_name.items():
-        stage = finals if finals[name] else by_name
-        own = stage[name]
-        median = _pool(own, "median", statistics.median)
-        default = _pool(stage["default"], "median", statistics.median)
-        low, high = _pool(own, "minimum", min), _pool(own, "maximum", max)
-        role = "other" if not finals[name] else "applied" if is_applied else "unconfirmed"
-        role = name if name in ("default", "baseline") else role
-        standings.append(Standing(name, median, low, high, speedup(default, median), role))
+        role = name if name in ("default", "baseline") else "other"
+        if role == "other" and any(trial["stage"] == "confirm" for trial in own):
+            role = "applied" if is_applied else "unconfirmed"
+        fastest, median = _pool(own, "minimum", min), _pool(own, "median", statistics.median)
+        standings.append(Standing(name, fastest, median, speedup(default, fastest), role))
     standings.sort(key=lambda standing: -standing.speedup)
     shown = [
         standing
@@ -67,12 +63,13 @@ def tabulate_standings(trials: Trials, is_applied: bool) -> list[str]:
     sizes = list(standings[0].median)
     header = ["speed-up", *map(_rows, sizes), "settings"]
     rows = [
-        [f"{standing.speedup:#.3g}", *map(_duration, standing.median.values()), standing.label]
+        [f"{standing.speedup:#.3g}", *map(_duration, standing.fastest.values()), standing.label]
         for standing in standings
     ]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in (header, *rows)]
-    return [*lines, f"... and {n_omitted} more, in .trials"] if n_omitted else lines
+    more = [f"... and {n_omitted} more, in .trials"] if n_omitted else []
+    return ["Time per call in each candidate's fastest sample:", *lines, *more]
 
 
 def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
@@ -94,7 +91,9 @@ def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
     panels[0, 0].invert_yaxis()
     figure.suptitle(textwrap.fill(title, 40 + 30 * len(sizes)))
     omitted = f"; {n_omitted} more not shown" if n_omitted else ""
-    figure.supxlabel(f"Time per call: median, and range of the samples{omitted}", fontsize="small")
+    figure.supxlabel(
+        f"Time per call: the fastest sample, with a line to the median{omitted}", fontsize="small"
+    )
     return figure
 
 
@@ -102,16 +101,15 @@ def _draw_panel(panel: Any, standings: list[Standing], size: int) -> None:
     """Dots, not bars: a baseline can be a thousand times slower, which takes a log scale."""
     places = range(len(standings))
     colours = [_COLOURS[standing.role] for standing in standings]
-    medians = [standing.median[size] for standing in standings]
-    lows = [standing.minimum[size] for standing in standings]
-    highs = [standing.maximum[size] for standing in standings]
+    lows = [standing.fastest[size] for standing in standings]
+    highs = [standing.median[size] for standing in standings]
     default = next(standing for standing in standings if standing.name == "default")
-    panel.axvline(default.median[size], color=_COLOURS["default"], linewidth=0.8, linestyle=":")
+    panel.axvline(default.fastest[size], color=_COLOURS["default"], linewidth=0.8, linestyle=":")
     panel.hlines(places, lows, highs, colors=colours)
-    panel.scatter(medians, places, c=colours, zorder=3)
-    for place, median, high in zip(places, medians, highs, strict=True):
+    panel.scatter(lows, places, c=colours, zorder=3)
+    for place, low, high in zip(places, lows, highs, strict=True):
         panel.annotate(
-            _duration(median),
+            _duration(low),
             (high, place),
             xytext=(7, 0),
             textcoords="offset points",

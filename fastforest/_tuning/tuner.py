@@ -114,7 +114,9 @@ def tune(
             bench.time_baseline(baseline, "before")
         if candidates is None:
             moves = _moves(predictor, bench)
-            winner = search_until(bench, moves, now() + seconds_left, report)
+            winner, is_cut_short = search_until(bench, moves, now() + seconds_left, report)
+            if winner and is_cut_short:
+                notes.append("The budget ran out before the search ended.")
         else:
             winner = search_grid(bench, candidates, report)
         gain = bench.confirm(winner) if winner and winner != bench.default else None
@@ -175,6 +177,7 @@ def _moves(predictor: Predictor, bench: Bench) -> Moves:
     engine = predictor._engine
     sweep = engine.layouts.sweep
     return Moves(
+        default=bench.default,
         sizes=bench.sizes,
         kernels=bench.kernels,
         n_threads=thread_limit(openmp_threads(), engine.n_jobs),

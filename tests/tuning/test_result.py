@@ -37,14 +37,21 @@ def test_records_are_plain_data_with_the_same_keys(result):
 
 def test_the_summary(result):
     lines = str(result).splitlines()
-    assert lines[:4] == [
+    assert lines[:5] == [
         "Applied trees_per_block=4: 2.00 times as fast as the default.",
         "",
+        "Time per call in each candidate's fastest sample:",
         "speed-up  1 row  1,000 rows  settings",
         "    2.00   1 ms        1 ms  trees_per_block=4 (applied)",
     ]
     assert "    1.00   2 ms        2 ms  default" in lines
     assert lines[-1] == " 0.00100    2 s         2 s  baseline"
+
+
+def test_a_slow_spell_makes_no_candidate_look_faster(predictor, X, machine):
+    machine.cost = lambda settings, n_rows: 3e-3 if 4 < len(machine.calls) < 25 else 1e-3
+    table = tune(predictor, X[:8], number=1).summary().splitlines()[4:]
+    assert max(float(line.split()[0]) for line in table if "..." not in line) == 1
 
 
 def test_a_long_summary_is_cut_but_keeps_the_default(predictor, X, machine):

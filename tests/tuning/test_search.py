@@ -193,6 +193,25 @@ def test_the_search_builds_on_its_gains(predictor, X, machine):
     assert result.speedup == pytest.approx(12**0.5)
 
 
+def test_a_lucky_step_is_not_built_on(predictor, X, machine):
+    luck = iter([1e-3] * 8)
+
+    def cost(settings, n_rows):
+        seconds = next(luck, 4e-3) if settings.sweep_from == 8 else 4e-3
+        return seconds / 2 if way_of(settings, 8) == "trees" else seconds
+
+    machine.cost = cost
+    result = tune(predictor, X[:8], number=1)
+    assert (result.best["sweep_from"], result.best["parallel_trees_from"]) == (16, 8)
+
+
+def test_a_threshold_that_is_no_longer_needed_returns_to_its_default(predictor, X, machine):
+    costs = {("trees", 1): 3e-3, ("trees", 4): 2e-3, ("serial", 4): 1e-3}
+    machine.cost = lambda s, n_rows: costs.get((way_of(s, 8), s.trees_per_block), 4e-3)
+    result = tune(predictor, X[:8])
+    assert (result.best["trees_per_block"], result.best["parallel_trees_from"]) == (4, None)
+
+
 def test_deep_trees_get_the_settings_of_the_walk(X, machine):
     predictor = random_forest(n_trees=1, n_leaves=5000).predictor()
     machine.cost = lambda settings, n_rows: 1e-3 if settings.rows_per_block == 256 else 2e-3
@@ -225,6 +244,11 @@ def test_too_many_rows_for_the_budget_are_cut_and_the_summary_says_so(predictor,
     result = tune(predictor, X)
     assert {trial["batch_size"] for trial in result.trials} == {256}
     assert "256 of the 2,000 rows" in result.summary()
+
+
+@pytest.mark.parametrize(("budget", "runs_out"), [(0.06, True), (2, False)])
+def test_the_summary_says_if_the_budget_ran_out(predictor, X, budget, runs_out):
+    assert ("budget ran out" in tune(predictor, X[:8], budget=budget).summary()) == runs_out
 
 
 def test_a_budget_too_small_for_a_comparison_changes_nothing(predictor, X, four_trees_win):
