@@ -20,7 +20,7 @@ bench-quick: export FASTFOREST_BENCH_QUICK = 1
 bench-quick: bench-install ## Check that the benchmarks and the race still run
 	$(ASV) machine --yes >/dev/null
 	$(ASV) run --python=same --quick --show-stderr --launch-method=forkserver
-	$(RUN_MODULE) race headline --workloads lgbm_rf_10 --engines source,fastforest \
+	$(RUN_MODULE) race headline shap spread threads startup memory --workloads lgbm_rf_10 \
 		--sizes 1,1000 --rounds 1 --output asv_bench/build/quick
 
 # The peers pin versions, so each set of them has an environment of its own.

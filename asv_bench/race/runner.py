@@ -55,7 +55,7 @@ class Runner:
         self.close()
 
     def ask_share_wrong(self, sizes: list[int], expected: NDArray[Any]) -> Self:
-        """The share of rows that differ from `expected`, at the worst of these batch sizes."""
+        """The share of rows that differ from `expected`; for us, at the worst of these sizes."""
         return self._ask("share_wrong", sizes, expected)
 
     def ask_seconds(self, size: int, budget: float = 0.1) -> Self:
@@ -97,11 +97,11 @@ class _Engine:
         )
 
     def share_wrong(self, sizes: list[int], expected: NDArray[Any]) -> float:
-        X, tolerance = self._X, self._task.our_tolerance(self._workload, expected)
+        tolerance = self._task.our_tolerance(self._workload, expected)
         if not runtimes.is_ours(self._entry.engine):
-            # A peer's errors are only reported, which is not worth its time on a large batch.
-            X, tolerance = X[: len(expected)], 1e-3 * (1 + np.abs(expected))
-        errors = (measures.differences(self._call, X, size, expected) for size in sizes)
+            # A peer's errors are only reported, which is worth one call and no more.
+            sizes, tolerance = [len(expected)], 1e-3 * (1 + np.abs(expected))
+        errors = (measures.differences(self._call, self._X, size, expected) for size in sizes)
         return max(float(1 - np.all(error <= tolerance, axis=1).mean()) for error in errors)
 
     def seconds(self, size: int, budget: float) -> float:

@@ -1,5 +1,6 @@
 """The time and the memory that it takes to get to the first answer."""
 
+import compileall
 import importlib.util
 import json
 import pickle
@@ -29,18 +30,26 @@ _HEADINGS = {
     "lleaves": "lleaves",
 }
 
+# Not in the probe, whose own imports would do part of the work beforehand.
+_TIME_THE_IMPORT = """
+import numpy, time
+before = time.perf_counter()
+import fastforest
+print(time.perf_counter() - before)
+"""
 
-def _probe(plan: Plan, *arguments: object) -> Any:
-    command = [sys.executable, "-P", probe.__file__, *map(str, arguments)]
+
+def _in_new_process(plan: Plan, *arguments: object) -> Any:
+    command = [sys.executable, "-P", *map(str, arguments)]
     done = subprocess.run(command, stdout=subprocess.PIPE, timeout=plan.patience, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 
 
 def _best_seconds(plan: Plan, *arguments: object) -> float | str:
     try:
-        times: list[float] = [_probe(plan, *arguments)]
+        times: list[float] = [_in_new_process(plan, *arguments)]
         while len(times) < plan.rounds and min(times) < 2:
-            times.append(_probe(plan, *arguments))
+            times.append(_in_new_process(plan, *arguments))
     except subprocess.TimeoutExpired:
         return f"over {plan.patience:g} s"
     return min(times)
@@ -60,6 +69,8 @@ def _files_of(workload: workloads.Workload) -> Iterator[tuple[Path, Path]]:
 def measure_time(name: str, plan: Plan) -> Record:
     import fastforest
 
+    # pip usually leaves bytecode. Without it, each import would include compiling the source.
+    compileall.compile_dir(Path(fastforest.__file__).parent, quiet=2)
     workload = workloads.load(name)
     predictor, library = fastforest.load(workload.model), workload.library
     with _files_of(workload) as (pickled, row):
@@ -76,6 +87,7 @@ def measure_time(name: str, plan: Plan) -> Record:
         seconds = {
             way: _best_seconds(
                 plan,
+                probe.__file__,
                 "first_answer_seconds",
                 library if way == SOURCE else way,
                 path,
@@ -87,7 +99,7 @@ def measure_time(name: str, plan: Plan) -> Record:
     return {
         "nodes": measures.count_nodes(predictor),
         "seconds": seconds,
-        "import_seconds": _probe(plan, "import_seconds"),
+        "import_seconds": _in_new_process(plan, "-c", _TIME_THE_IMPORT),
     }
 
 
@@ -116,7 +128,9 @@ def measure_memory(name: str, plan: Plan) -> Record:
     workload = workloads.load(name)
     predictor = fastforest.load(workload.model)
     with _files_of(workload) as (pickled, row):
-        sizes = _probe(plan, "conversion_bytes", pickled, row, plan.threads)
+        sizes = _in_new_process(
+            plan, probe.__file__, "conversion_bytes", pickled, row, plan.threads
+        )
         sizes |= {"arrays": measures.count_bytes(predictor), "pickle": pickled.stat().st_size}
     return {"nodes": measures.count_nodes(predictor), "bytes": sizes}
 

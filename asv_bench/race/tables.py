@@ -22,6 +22,8 @@ def leads(report: Report) -> str:
         for ours in filter(is_ours, engines):
             rows = [["Workload", *report.plan.size_labels]]
             for name, heat in heats.items():
+                if over and over not in heat.seconds:
+                    continue
                 found = (heat.lead(ours, i, over) for i in range(len(report.plan.sizes)))
                 cells = (f"{figure(f.ratio)}x {'' if over else f.peer}" if f else "" for f in found)
                 rows.append([name, *cells])

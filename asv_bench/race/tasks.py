@@ -46,6 +46,6 @@ TASKS = {
         engines=explainers.EXPLAINERS,
         judge=explainers.judge,
         our_tolerance=_shap_tolerance,
-        n_checked_rows=2,
+        n_checked_rows=16,
     ),
 }

@@ -22,13 +22,6 @@ def _unpickle(path: str) -> Any:
         return pickle.load(file)
 
 
-def import_seconds() -> float:
-    """What fastforest adds to NumPy's import."""
-    before = time.perf_counter()
-    importlib.import_module("fastforest")
-    return time.perf_counter() - before
-
-
 def opener(way: str, path: str, threads: int) -> Callable[[], Any]:
     """Do the imports, and return what gives a predict function.
 
