@@ -70,6 +70,8 @@ def assert_same_answers(predictor, booster, X=None):
         expected = booster.predict(X, num_threads=1, **arguments)
         assert_every_variant_gives(predictor, X, expected, **arguments)
     leaves = booster.predict(X, num_threads=1, pred_leaf=True)
+    # Before 4.6, the leaves of a single tree come as a vector.
+    leaves = leaves[:, None] if leaves.ndim == 1 else leaves
     assert_every_variant_gives(predictor, X, leaves, "apply")
 
 

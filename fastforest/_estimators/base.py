@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._adapters import library_of, to_forest, unfrozen
+from fastforest._adapters.sklearn.private import has_metadata_requests
 from fastforest._engine import Recipe
 from fastforest._engine.threads import check_n_jobs
 from fastforest._estimators.dialects import Dialect, dialect_of
@@ -158,6 +159,12 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
             raise AttributeError("the source model has no feature_importances_")
         return np.asarray(self._importances_source.feature_importances_)
 
+    def get_metadata_routing(self) -> Any:
+        """The model's requests for metadata apply, unless the wrapper has made its own."""
+        if has_metadata_requests(self.estimator) and not has_metadata_requests(self):
+            return self.estimator.get_metadata_routing()
+        return super().get_metadata_routing()
+
     def __dir__(self) -> list[str]:
         # A notebook's display reads all that is listed; `expected_value` is costly and can raise.
         names = object.__dir__(self)
@@ -232,4 +239,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
 
     def _call(self, method: str, X: Any, options: dict[str, Any]) -> Any:
         predictor = self._fitted_predictor()
-        return getattr(self._dialect, method)(predictor, X, **options)
+        dialect = cast("Dialect", self._dialect)
+        for keyword in dialect.idle_keywords:
+            options.pop(keyword, None)
+        return getattr(dialect, method)(predictor, X, **options)

@@ -1,11 +1,23 @@
 """The three estimator classes."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
+from fastforest._adapters import unfrozen
 from fastforest._estimators.base import Wrapper, if_source_has
+
+
+def _if_source_scores_with(score: Callable[..., float]) -> Any:
+    """Offer `score` unless the source has none, or one that measures something else."""
+
+    def source_uses_it(wrapper: Wrapper) -> bool:
+        return getattr(type(unfrozen(wrapper.estimator)), "score", None) is score
+
+    return available_if(source_uses_it)(score)
 
 
 class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
@@ -30,6 +42,7 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
     """
 
     _wraps = "regressor"
+    score = _if_source_scores_with(RegressorMixin.score)
 
     def predict(self, X: Any, *, return_std: bool = False, **options: Any) -> Any:
         """Return the source's `predict`. `options` are its keywords, such as `raw_score`.
@@ -57,6 +70,7 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     """
 
     _wraps = "classifier"
+    score = _if_source_scores_with(ClassifierMixin.score)
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Return the label of each row."""

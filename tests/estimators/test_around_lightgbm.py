@@ -1,7 +1,10 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -110,3 +113,40 @@ def test_a_subclass_that_overrides_prediction_is_refused():
 
     with pytest.raises(TypeError, match="overrides predict"):
         FastForestRegressor(Clipped(**SMALL).fit(X, y))
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_matrix])
+@pytest.mark.parametrize("name", ["regressor", "binary"])
+def test_a_wrapper_refuses_no_rows(name, container):
+    model = MODELS[name]()
+    for predicts in (model, accelerate(model)):
+        for method in filter(lambda method: hasattr(model, method), METHODS):
+            with pytest.raises(ValueError, match=r"0 sample|non empty"):
+                getattr(predicts, method)(container(X[:0]))
+
+
+def test_no_rows_are_fine_in_a_polars_frame_or_for_a_booster():
+    model = MODELS["regressor"]()
+    assert accelerate(model).predict(pl.DataFrame(X)[:0]).shape == (0,)
+    assert_same_calls(accelerate(model.booster_), model.booster_, X[:0])
+
+
+def test_num_threads_may_be_none():
+    model = MODELS["regressor"]()
+    assert_same(accelerate(model).predict(X, num_threads=None), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ["regressor", "ranker", "multiclass", "binary booster"])
+def test_score_is_there_only_if_the_source_has_it(name):
+    model = MODELS[name]()
+    fast = accelerate(model)
+    assert hasattr(fast, "score") == hasattr(model, "score")
+    if hasattr(model, "score"):
+        assert fast.score(X, y, sample_weight=1 + y) == model.score(X, y, sample_weight=1 + y)
+
+
+@pytest.mark.parametrize(("version", "shape"), [("4.5.0", (120,)), ("4.10.0.99", (120, 1))])
+def test_the_leaves_of_one_tree_are_shaped_as_by_the_installed_release(monkeypatch, version, shape):
+    monkeypatch.setattr(lightgbm, "__version__", version)
+    fast = accelerate(MODELS["regressor"]())
+    assert fast.predict(X, pred_leaf=True, num_iteration=1).shape == shape

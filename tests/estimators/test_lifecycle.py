@@ -22,7 +22,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fastforest
 from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
@@ -219,3 +219,21 @@ def test_a_subclass_that_only_fits_differently_is_taken():
 def test_another_librarys_keyword_is_refused(forest):
     with pytest.raises(TypeError, match="raw_score"):
         FastForestRegressor(forest).predict(X, raw_score=True)
+
+
+def test_a_score_of_the_models_own_is_not_replaced_by_ours():
+    class ScoredByMedian(RandomForestRegressor):
+        def score(self, X, y):
+            return -np.median(abs(self.predict(X) - y))
+
+    assert not hasattr(FastForestRegressor(ScoredByMedian(2).fit(X, y)), "score")
+    assert hasattr(
+        FastForestRegressor(FrozenEstimator(RandomForestRegressor(2).fit(X, y))), "score"
+    )
+
+
+@pytest.mark.parametrize("method", ["apply", "predict", "predict_proba"])
+def test_a_lone_tree_takes_check_input(method):
+    model, rows = DecisionTreeClassifier().fit(X, y), X.astype(np.float32)
+    got = getattr(FastForestClassifier(model), method)(rows, check_input=False)
+    assert_same(got, getattr(model, method)(rows, check_input=False))

@@ -1,6 +1,7 @@
 """Each tool gives the same result around the wrapper as around the model."""
 
 import pytest
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -10,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sklearn
-from fastforest import FastForestClassifier
+from fastforest import FastForestClassifier, accelerate
 from sklearn_models import assert_same, make_data
 
 X, y = make_data(n_classes=2)
@@ -40,6 +41,19 @@ def test_sample_weight_is_routed(model):
         step = FastForestClassifier(model).set_fit_request(sample_weight=True)
         pipeline = make_pipeline(step).fit(X, y, sample_weight=1 + y)
     assert_same(pipeline.predict_proba(X), model.fit(X, y, sample_weight=1 + y).predict_proba(X))
+
+
+def test_the_models_requests_for_metadata_apply(model):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.set_fit_request(sample_weight="weight").set_score_request(sample_weight=True)
+        pipeline = make_pipeline(model).fit(X, y, weight=1 + y)
+        expected = pipeline.score(X, y, sample_weight=1 + y)
+        fast = accelerate(pipeline)
+        assert fast.score(X, y, sample_weight=1 + y) == expected
+        assert clone(fast).fit(X, y, weight=1 + y).score(X, y, sample_weight=1 + y) == expected
+        fast[-1].set_score_request(sample_weight=False)
+        with pytest.raises(TypeError, match="not routed"):
+            fast.score(X, y, sample_weight=1 + y)
 
 
 def test_grid_search(model):

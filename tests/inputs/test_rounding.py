@@ -1,6 +1,5 @@
 """Values whose leaf depends on the very steps by which the source converts them."""
 
-import dataclasses
 import itertools
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy import sparse
 
 import fastforest
 import lightgbm
-from fastforest._inputs import read_rows
 
 # As float32 it rounds up, unless it is first rounded to float64.
 HUGE = 2**60 + 2**36 + 1
@@ -85,7 +83,11 @@ def test_lightgbms_wrapper_keeps_objects_exact():
     model = lightgbm.LGBMRegressor(n_estimators=1, n_jobs=1, verbose=-1).fit(X, X[:, 0] - ODD)
     objects = np.array([[ODD]], object)
     assert model.predict(objects) == model.predict(X[-1:]) != model.booster_.predict(objects)
-
-    rules = fastforest.load(model)._forest.inputs
-    rules = dataclasses.replace(rules, objects_as_float64=True)
-    assert read_rows(objects, rules, np.zeros(1, np.int32)).table(0, 1).item() == ODD
+    for source in (model, model.booster_):
+        for rows in (
+            objects,
+            objects.tolist(),
+            objects.astype(int),
+            np.array([[str(ODD)]], object),
+        ):
+            assert fastforest.accelerate(source).predict(rows) == source.predict(rows)

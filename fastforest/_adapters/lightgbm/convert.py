@@ -19,7 +19,9 @@ def from_bytes(text: bytes) -> Forest:
     return to_forest(sections, read_scoring(sections), read_task(sections))
 
 
-def to_forest(sections: Sections, scoring: Scoring, task: Task) -> Forest:
+def to_forest(
+    sections: Sections, scoring: Scoring, task: Task, *, objects_as_float64: bool = False
+) -> Forest:
     fields = read_fields(sections.text, sections.trees_start, sections.trees_stop)
     shapes = Shapes(fields)
     n_trees, per_iteration = len(shapes.n_leaves), scoring.n_outputs
@@ -34,7 +36,7 @@ def to_forest(sections: Sections, scoring: Scoring, task: Task) -> Forest:
     sets, set_of_split = category_sets(fields, shapes)
     return build_forest(
         [source_trees(fields, shapes, set_of_split)],
-        _input_rules(sections),
+        _input_rules(sections, objects_as_float64),
         scoring,
         task,
         tree_outputs=np.arange(n_trees) % per_iteration,
@@ -45,13 +47,14 @@ def to_forest(sections: Sections, scoring: Scoring, task: Task) -> Forest:
     )
 
 
-def _input_rules(sections: Sections) -> InputRules:
+def _input_rules(sections: Sections, objects_as_float64: bool) -> InputRules:
     names = sections.feature_names
     automatic = all(name == f"Column_{index}" for index, name in enumerate(names))
     return InputRules(
         n_features=len(names),
         dtype="float64",
         integers_as_float32=True,
+        objects_as_float64=objects_as_float64,
         allow_empty=True,
         zero_band=_ZERO_BAND,
         category_rounding="trunc",

@@ -36,6 +36,7 @@ def from_model(model: Any) -> Forest:
 
 
 def _from_booster(booster: Any, task: Task | None) -> Forest:
+    """A wrapper brings its `task`. It also passes arrays through scikit-learn's checks."""
     # By default the text stops at the best iteration, but `predict` can reach past it.
     sections = read_sections(booster.model_to_string(num_iteration=-1).encode())
     scoring = read_scoring(sections)
@@ -44,7 +45,9 @@ def _from_booster(booster: Any, task: Task | None) -> Forest:
         link_scale=_sigmoid_in_use(booster, scoring.link_scale),
         best_iteration=int(booster.best_iteration) if booster.best_iteration > 0 else None,
     )
-    return to_forest(sections, scoring, task or read_task(sections))
+    if task is None:
+        return to_forest(sections, scoring, read_task(sections))
+    return to_forest(sections, scoring, task, objects_as_float64=True)
 
 
 def _sigmoid_in_use(booster: Any, written: float) -> float:

@@ -86,3 +86,8 @@ def expected_isolation_depth(model: Any) -> float:
 def isolation_samples_features(model: Any) -> bool:
     """Whether the trees of an IsolationForest number features by `estimators_features_`."""
     return bool(model._max_features != model.n_features_in_)
+
+
+def has_metadata_requests(estimator: Any) -> bool:
+    """Whether one of the estimator's `set_*_request` methods has been called."""
+    return "_metadata_request" in getattr(estimator, "__dict__", ())

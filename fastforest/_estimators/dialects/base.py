@@ -18,6 +18,9 @@ class Dialect:
     takes the keywords that the source's does.
     """
 
+    idle_keywords: tuple[str, ...] = ()
+    """Keywords of the source's methods that change no answer, and so are dropped."""
+
     def __init__(self, model: Any) -> None:
         stated = get_tags(model).estimator_type if hasattr(model, "__sklearn_tags__") else None
         self.estimator_type: str = stated if stated not in (None, "ranker") else "regressor"

@@ -1,17 +1,29 @@
 """The calls of LightGBM's `Booster` and of its scikit-learn wrappers."""
 
+import dataclasses
+import re
 from typing import Any
 
 from scipy import sparse
 
+from fastforest._adapters.subclasses import package_of
 from fastforest._engine import Recipe
 from fastforest._estimators.dialects.base import Dialect
+from fastforest._inputs.rows import check_shape
 from fastforest._predictor import Predictor
 
 
 class LightGBMDialect(Dialect):
+    # The names of columns are always checked.
+    idle_keywords = ("validate_features",)
+
     def __init__(self, model: Any) -> None:
+        import lightgbm
+
         super().__init__(model)
+        version = tuple(map(int, re.findall(r"\d+", lightgbm.__version__)))
+        self.flattens_one_tree = version < (4, 6)
+        self.is_wrapper = hasattr(model, "fit")
         # Without a known objective, LGBMClassifier gives raw scores for labels and probabilities.
         has_own_objective = callable(getattr(model, "objective_", None))
         self.has_probabilities = self.estimator_type == "classifier" and not has_own_objective
@@ -40,11 +52,11 @@ class LightGBMDialect(Dialect):
         num_iteration: int | None = None,
         pred_leaf: bool = False,
         pred_contrib: bool = False,
-        validate_features: bool = False,
-        num_threads: int = 0,
+        num_threads: int | None = None,
     ) -> Any:
-        """`validate_features` changes nothing: the names of columns are always checked."""
-        if num_threads > 0:
+        if self.is_wrapper:
+            _refuse_no_rows(X, predictor)
+        if num_threads is not None and num_threads > 0:
             predictor = predictor._with_n_jobs(num_threads)
         if pred_contrib and pred_leaf:
             raise ValueError("pred_contrib and pred_leaf cannot both be set")
@@ -59,7 +71,17 @@ class LightGBMDialect(Dialect):
         recipe = predictor._recipe(
             start_iteration, num_iteration, raw_score, self.has_probabilities
         )
-        return predictor._leaf_ids(X, recipe) if pred_leaf else predictor._score(X, recipe)
+        if not pred_leaf:
+            return predictor._score(X, recipe)
+        leaves = predictor._leaf_ids(X, recipe)
+        return leaves[:, 0] if self.flattens_one_tree and leaves.shape[1] == 1 else leaves
+
+
+def _refuse_no_rows(X: Any, predictor: Predictor) -> None:
+    """Unlike a `Booster`, the wrappers take no empty input but a polars or pyarrow frame."""
+    shape = getattr(X, "shape", ())
+    if shape and shape[0] == 0 and package_of(type(X)) not in ("polars", "pyarrow"):
+        check_shape(shape, dataclasses.replace(predictor._forest.inputs, allow_empty=False))
 
 
 def _contributions(predictor: Predictor, X: Any, iterations: tuple[int, int]) -> Any:

@@ -20,6 +20,7 @@ class ScikitLearnDialect(Dialect):
         find_converter(model)
         super().__init__(model)
         self.is_one_tree = isinstance(model, TREES)
+        self.idle_keywords = ("check_input",) if self.is_one_tree else ()
         self.is_boosting = isinstance(model, _BOOSTING)
         self.is_bagging = isinstance(model, ensemble.BaggingClassifier)
 
