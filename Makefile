@@ -3,38 +3,103 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 # Keeping the build folder means that only what changed is compiled again.
-INSTALL = PATH="$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
-	-Cbuild-dir=build/$(notdir $(VENV)) $(BUILD_OPTIONS)
+BUILD ?= build/$(patsubst .%,%,$(notdir $(VENV)))
+# setuptools is for pyspark, which comes without a wheel.
+BUILD_TOOLS = "pip>=23.1" "meson-python>=0.19" "cython>=3.1" "numpy>=2.0" ninja "setuptools>=70.1"
+PIP_INSTALL = PATH="$(BIN):$$PATH" $(BIN)/pip install --quiet --no-compile --no-build-isolation
+INSTALL = $(PIP_INSTALL) -Cbuild-dir=$(BUILD)
+# Without PYTHONSAFEPATH, a Python that a test starts would import the unbuilt source folder.
+PYTEST = PYTHONSAFEPATH=1 $(BIN)/pytest
+unexport PYTHONPATH
+# pip is told not to compile whole libraries, so Python must keep what it compiles on import.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint develop test-without-openmp clean
+# A variant of the package goes in a folder of its own, and borrows the environment's libraries.
+variant = $(abspath $(BUILD))-$(1)-site
+install_variant = rm -rf $(call variant,$(1)) && \
+	$(PIP_INSTALL) --no-deps --target $(call variant,$(1)) -Cbuild-dir=$(BUILD)-$(1) $(2) .
+# That test compiles its own program, which is the same for every variant.
+NOT_EMULATED = --deselect tests/engine/test_neon.py
+THREADED_TESTS = tests/engine tests/explain tests/serving tests/tuning
+SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false \
+	-Csetup-args=-Dbuildtype=plain \
+	-Csetup-args=-Dcpp_args='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all'
+# The code that reads files, and the kernels.
+QUICK_SANITIZED_TESTS = tests/engine tests/forest tests/storage tests/lightgbm/test_files.py
+
+ifneq ($(words $(BIN)),1)
+$(error make cannot use a path with spaces. Put the environment elsewhere: make VENV=/tmp/venv ...)
+endif
+
+.PHONY: help demo test test-distributed test-without-openmp lint docs sanitize sanitize-quick \
+	release-check environment develop editable clean
+# Targets that share an environment would install over each other.
+.NOTPARALLEL:
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{printf "%-21s%s\n", $$1, $$2}'
 
 $(BIN)/meson:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fastforest needs Python 3.11 or later. Name one: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "pip>=23.1" "meson-python>=0.19" "cython>=3.1" "numpy>=2.0" ninja
+	$(BIN)/pip install --quiet --no-compile $(BUILD_TOOLS)
 
-demo: $(BIN)/meson
+demo: $(BIN)/meson ## Build, then race scikit-learn and LightGBM on real data
 	$(INSTALL) ".[lightgbm]"
 	$(BIN)/fastforest demo
 
-test: $(BIN)/meson
+test: $(BIN)/meson ## Build, then run the tests
 	$(INSTALL) ".[test]"
-	$(BIN)/pytest $(PYTEST_OPTIONS)
+	$(PYTEST) $(PYTEST_OPTIONS)
 
-lint: $(BIN)/meson
+test-distributed: $(BIN)/meson ## Test on local Dask and Spark clusters (needs Java)
+	$(INSTALL) ".[test,dask,spark]"
+	$(PYTEST) tests/distributed $(PYTEST_OPTIONS)
+
+test-without-openmp: $(BIN)/meson ## Build without OpenMP, then test what would use it
+	$(INSTALL) ".[test]"
+	$(call install_variant,serial,-Csetup-args=-Dopenmp=disabled)
+	PYTHONPATH=$(call variant,serial) $(BIN)/fastforest demo
+	PYTHONPATH=$(call variant,serial) $(BIN)/python -P \
+		-c 'import fastforest; fastforest.show_config()' | grep '^OpenMP: *no'
+	PYTHONPATH=$(call variant,serial) $(PYTEST) $(NOT_EMULATED) $(THREADED_TESTS) $(PYTEST_OPTIONS)
+
+lint: $(BIN)/meson ## Run ruff, cython-lint and mypy
 	$(INSTALL) ".[test,lint]"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint fastforest
 	$(BIN)/mypy
 
-# An install that rebuilds on import, and so works from inside the checkout.
-develop: $(BIN)/meson
+docs: $(BIN)/meson ## Build the manual
+	$(INSTALL) ".[docs]"
+	$(BIN)/mkdocs build --strict
+
+# pytest leaves the real standard error alone, or it would swallow a sanitizer's last words.
+sanitize: $(BIN)/meson ## Run the tests under ASan and UBSan (needs Linux and GCC)
+	$(INSTALL) ".[test]"
+	$(call install_variant,sanitized,$(SANITIZER_OPTIONS))
+	tools/sanitized $(call variant,sanitized) $(BIN)/python -m pytest --capture=sys \
+		-p no:cacheprovider $(NOT_EMULATED) $(SANITIZED_TESTS) $(PYTEST_OPTIONS)
+
+sanitize-quick: SANITIZED_TESTS = $(QUICK_SANITIZED_TESTS)
+sanitize-quick: sanitize ## The same, for the readers and kernels alone
+
+release-check: ## Check the packages, old dependencies and all that is slow; STEPS picks some
+	tools/release-check $(STEPS)
+
+environment: $(BIN)/meson ## Install the package with all that CI needs
+	$(INSTALL) ".[test,lint,dask,spark,docs,bench]"
+
+# It has its own environment, since every other target replaces the installed package.
+develop: ## Install so that importing rebuilds, which works from inside the checkout
+	$(MAKE) editable VENV=$(VENV)-develop
+
+editable: $(BIN)/meson
 	$(INSTALL) --editable ".[test,lint]"
 	@echo "Now run: . $(VENV)/bin/activate"
 
-test-without-openmp:
-	$(MAKE) test VENV=.venv-serial BUILD_OPTIONS=-Csetup-args=-Dopenmp=disabled \
-		PYTEST_OPTIONS="tests/engine --ignore tests/engine/test_neon.py"
+clean: ## Remove the environments and all that was built
+	rm -rf build dist site .venv .venv-*
 
-clean:
-	rm -rf build .venv .venv-*
+-include asv_bench/targets.mk

@@ -1,5 +1,16 @@
-# pyproject.toml keeps sources that are only needed for building out of the wheel.
-install_subdir(meson.current_source_dir(), install_dir: py.get_install_dir(), install_tag: 'python-runtime')
+# The whole folder is installed, less the sources of the extensions and whatever has strayed in.
+left_out = run_command(
+  py,
+  meson.project_source_root() / 'tools' / 'package_files.py',
+  meson.current_source_dir(),
+  check: true,
+).stdout().strip().splitlines()
+install_subdir(
+  meson.current_source_dir(),
+  exclude_files: left_out,
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+)
 
 configure_file(
   input: '_version.py.in',
