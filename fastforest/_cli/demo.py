@@ -1,5 +1,6 @@
 """`fastforest demo`: fits two models, then compares our answers and times with their own."""
 
+import argparse
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ _REPEATS = 3
 _LINE = "{:<26}{:>12}{:>12}{:>10}   {}"
 
 
-def run() -> int:
+def run(options: argparse.Namespace) -> int:
     """Return 1 if any answer differs from the source's."""
     X, y = load_diabetes(return_X_y=True)
     rows = X[np.random.default_rng(0).integers(len(X), size=_ROWS)]
