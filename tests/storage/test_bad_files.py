@@ -1,5 +1,6 @@
 """A damaged, edited or foreign file is refused by name, or is a model that runs soundly."""
 
+import contextlib
 import copy
 import dataclasses
 import random
@@ -13,12 +14,22 @@ import pytest
 import fastforest
 from fastforest._forest import InputRules, Reading, Scoring, Task
 from fastforest._forest.limits import LIMITS
-from model_files import file_of, join_file, put_together, split_file, take_apart, with_checksum
+from model_files import (
+    KEPT_FILES,
+    LINKS,
+    file_of,
+    join_file,
+    kept_answers,
+    put_together,
+    split_file,
+    take_apart,
+    with_checksum,
+)
 from random_forests import random_forest
 from support import assert_same_bits, every_variant
 
 NAMES_THE_FILE = r"^cannot load .*model\.ff: "
-N_MUTATIONS = 200
+N_MUTATIONS = 400
 
 
 def make_file(dtype):
@@ -223,7 +234,11 @@ def mutate_header(content, rng):
 
 def mutate_description(content, rng):
     description, arrays = take_apart(content)
-    if rng.random() < 0.4:
+    choice = rng.random()
+    if choice < 0.15:
+        description["scoring"]["link"] = rng.choice(LINKS)[1]
+        return put_together(description, arrays)
+    if choice < 0.55:
         # A rule at its default is absent, and so would never be changed.
         group, rules = rng.choice([("inputs", InputRules), ("scoring", Scoring), ("task", Task)])
         description[group][rng.choice(dataclasses.fields(rules)).name] = rng.choice(ODD_JSON)
@@ -233,7 +248,7 @@ def mutate_description(content, rng):
 
 def mutate_array(content, rng):
     description, arrays = take_apart(content)
-    name = rng.choice([*arrays, "nodes", "nodes", "nodes"])
+    name = rng.choice([name for name in arrays if arrays[name].size] + 3 * ["nodes"])
     array, choice = arrays[name], rng.random()
     items = array.reshape(-1).view(f"u{array.itemsize}")
     place = rng.randrange(len(items))
@@ -246,28 +261,32 @@ def mutate_array(content, rng):
     return put_together(description, arrays)
 
 
+def joined(answer):
+    return np.hstack(answer) if isinstance(answer, list) else answer
+
+
 def assert_runs_soundly(predictor, X):
-    """Every kernel agrees. The edited rules may refuse these rows, or SHAP."""
+    """Every kernel agrees. The edited rules may refuse these rows, labels or SHAP."""
     try:
         expected = predictor.predict(X)
-    except ValueError:
+    except (ValueError, TypeError):
         return
     for name, variant in every_variant(predictor):
         if name.endswith("one thread"):
-            assert_same_bits(variant.predict(X), expected, name)
+            assert_same_bits(joined(variant.predict(X)), joined(expected), name)
     assert len(predictor.apply(X)) == len(X)
-    try:
-        values = predictor.shap_values(X)
-    except ValueError:
-        return
-    assert len(values) == len(X)
+    for method in (predictor.classify, predictor.shap_values):
+        with contextlib.suppress(ValueError, TypeError):
+            assert len(method(X)) == len(X)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("mutate", [mutate_bytes, mutate_header, mutate_description, mutate_array])
-def test_mutations_with_a_valid_checksum(load, mutate, dtype):
-    (content, X), rng, refusals = make_file(dtype), random.Random(dtype), []
+def test_mutations_with_a_valid_checksum(load, mutate):
+    originals = 4 * [make_file("float32"), make_file("float64")]
+    originals += [(path.read_bytes(), kept_answers(path)[0]) for path in KEPT_FILES]
+    rng, refusals = random.Random(0), []
     for _ in range(N_MUTATIONS):
+        content, X = rng.choice(originals)
         try:
             predictor = load(mutate(content, rng))
         except ValueError as error:

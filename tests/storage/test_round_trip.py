@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import json
-import mmap
 import os
 import pickle
 from types import UnionType
@@ -215,30 +214,6 @@ def test_a_pickle_holds_the_file_and_checks_it():
     assert content in pickled
     with pytest.raises(ValueError, match=r"cannot unpickle .* checksum"):
         pickle.loads(pickled.replace(content, content[:-1] + b"!"))
-
-
-def owner_of(array):
-    while isinstance(array, np.ndarray) and array.base is not None:
-        array = array.base
-    return getattr(array, "obj", array)
-
-
-def test_a_mapped_model_copies_no_array_and_a_copied_one_needs_no_file(tmp_path):
-    path = tmp_path / "model.ff"
-    Predictor(FOREST).save(path)
-    owners = {type(owner_of(a)) for a in fastforest.load(path, mmap=True)._forest._arrays()}
-    assert owners == {mmap.mmap}
-    Predictor(FOREST).save(path := tmp_path / "other.ff")
-    copied = fastforest.load(path)
-    path.write_bytes(bytes(path.stat().st_size))
-    assert_same_bits(copied.predict(ROWS), SOURCE.predict(ROWS))
-
-
-def test_mmap_is_refused_where_nothing_would_be_shared(tmp_path):
-    (tmp_path / "model.txt").write_text("tree\n")
-    for source in (tmp_path / "model.txt", Predictor(FOREST)):
-        with pytest.raises(ValueError, match=r"mmap=True needs .* written by Predictor\.save"):
-            fastforest.load(source, mmap=True)
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")

@@ -2,17 +2,16 @@
 
 import errno
 import os
+import signal
 import stat
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import fastforest
-from model_files import file_of
+from model_files import file_of, run_python
 from random_forests import random_forest
 from support import assert_same_bits
 
@@ -30,9 +29,7 @@ def path(tmp_path):
 def save_in_child(path, preparation):
     NEW.save(path.with_name("new.ff"))
     script = f"import fastforest, os\n{preparation}\nfastforest.load('new.ff').save('model.ff')"
-    environment = {**os.environ, "PYTHONPATH": str(Path(fastforest.__file__).parents[1])}
-    command = [sys.executable, "-B", "-c", script]
-    return subprocess.run(command, cwd=path.parent, env=environment, capture_output=True, text=True)
+    return run_python(script, path.parent)
 
 
 @posix_only
@@ -42,6 +39,21 @@ def test_running_out_of_room(path):
     assert child.stderr.strip().endswith(f"{os.strerror(errno.EFBIG)}: 'model.ff'")
     assert path.read_bytes() == file_of(OLD)
     assert sorted(os.listdir(path.parent)) == ["model.ff", "new.ff"]
+
+
+@posix_only
+def test_killed_in_the_middle_of_writing(path):
+    preparation = (
+        "import resource, signal\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL)\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    )
+    assert save_in_child(path, preparation).returncode == -signal.SIGXFSZ
+    assert path.read_bytes() == file_of(OLD)
+    [left_over] = path.parent.glob(".fastforest-*.tmp")
+    with pytest.raises(ValueError, match="cut short: it has 2,000 of"):
+        fastforest.load(left_over)
 
 
 def test_a_crash_before_the_data_is_on_disk(path):
