@@ -11,6 +11,7 @@ from scipy import sparse
 
 import fastforest
 import lightgbm
+from lightgbm_support import Z, model_text, tree_block
 
 # As float32 it rounds up, unless it is first rounded to float64.
 HUGE = 2**60 + 2**36 + 1
@@ -91,3 +92,14 @@ def test_lightgbms_wrapper_keeps_objects_exact():
             np.array([[str(ODD)]], object),
         ):
             assert fastforest.accelerate(source).predict(rows) == source.predict(rows)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [pd.DataFrame, pl.DataFrame, sparse.csr_matrix, sparse.csc_matrix, np.ndarray.tolist],
+)
+def test_lightgbms_tiny_values_are_zero_in_every_container(pair_type, container):
+    pair = pair_type(lightgbm.Booster(model_str=model_text(tree_block(threshold=-Z))))
+    X = np.array([[-Z, 1], [np.nextafter(-Z, -1), 1], [0, 1]])
+    assert pair.expected(X).tolist() == [2, 1, 2]
+    pair.check(container(X), like=X)

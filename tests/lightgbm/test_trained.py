@@ -194,6 +194,9 @@ def test_early_stopping_keeps_the_later_trees():
     predictor = fastforest.load(booster)
     assert_same_answers(predictor, booster)
     assert_same_bits(predictor.predict(X, num_iteration=-1), booster.predict(X, num_iteration=-1))
+    # The text stops at the best iteration, so a booster read from it has no later trees.
+    reloaded = fastforest.load(lightgbm.Booster(model_str=booster.model_to_string()))
+    assert_same_bits(reloaded.predict(X, num_iteration=-1), booster.predict(X))
 
 
 def test_integers_are_rounded_to_float32():
