@@ -7,7 +7,9 @@ from fastforest._engine.driver import HAS_OPENMP, openmp_threads
 from fastforest._engine.threads import thread_limit
 from fastforest._version import __version__
 
-_SOURCES = ("scikit-learn", "lightgbm")
+_SOURCES = ("scikit-learn", "lightgbm", "xgboost", "onnx", "onnxruntime")
+# Some are also published under a name with a suffix.
+_BUILDS = {"xgboost": ("cpu", "cu12", "cu13"), "onnxruntime": ("gpu",)}
 
 
 def show_config() -> None:
@@ -23,9 +25,8 @@ def show_config() -> None:
         "python": platform.python_version(),
     }
     for package in ("numpy", *_SOURCES):
-        try:
-            facts[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            facts[package] = "not installed"
+        builds = (package, *(f"{package}-{build}" for build in _BUILDS.get(package, ())))
+        found = (match.version for name in builds for match in metadata.distributions(name=name))
+        facts[package] = next(found, "not installed")
     for name, value in facts.items():
         print(f"{name + ':':17}{value}")

@@ -17,6 +17,8 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
         for target, part in enumerate(split_targets(scores, task)):
             labels[:, target] = task.classes[target].take(part.argmax(axis=1))
         return labels
+    if _is_multilabel(task):
+        return np.where(scores > 0.5, task.classes[0][:, 1], task.classes[0][:, 0])
     if scores.ndim == 2:
         winners: NDArray[np.intp] = scores.argmax(axis=1)
     else:
@@ -27,6 +29,8 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
 
 def empty_labels(n_rows: int, task: Task) -> NDArray[Any]:
     """An array with the shape and dtype of `labels_of`."""
+    if _is_multilabel(task):
+        return np.empty((n_rows, len(task.classes[0])), task.classes[0].dtype)
     shape = (n_rows, len(task.classes)) if len(task.classes) > 1 else (n_rows,)
     return np.empty(shape, task.classes[0].dtype if task.classes else np.intp)
 
@@ -35,3 +39,8 @@ def split_targets(scores: NDArray[Any], task: Task) -> list[NDArray[Any]]:
     """Each target's columns of `scores`, without the padding."""
     runs = np.split(scores, len(task.classes), axis=-1)
     return [run[..., : len(classes)] for run, classes in zip(runs, task.classes, strict=True)]
+
+
+def _is_multilabel(task: Task) -> bool:
+    """Its one array of classes is then a table, with each output's labels for no and for yes."""
+    return len(task.classes) == 1 and task.classes[0].ndim == 2

@@ -1,1 +1,2 @@
 subdir('lightgbm')
+subdir('xgboost')

@@ -1,6 +1,6 @@
 """Links that the sources compute with libm, written with the same operations in the same order."""
 
-from libc.math cimport exp, expf, log1p
+from libc.math cimport exp, expf, log1p, log1pf
 from libc.stdint cimport int64_t
 
 include "operator_links.pxi"
@@ -90,6 +90,33 @@ cdef void softmax32(void* scores, int64_t n_rows, int64_t width, double scale) n
             s[k] /= <float>total
 
 
+cdef void cumulative_softplus32(
+    void* scores, int64_t n_rows, int64_t width, double least_step
+) noexcept nogil:
+    """Each score after a row's first gives the step up from the one before."""
+    cdef float* s
+    cdef float step
+    cdef int64_t row, k
+    for row in range(n_rows):
+        s = <float*>scores + row * width
+        for k in range(1, width):
+            step = s[k] + log1pf(expf(-s[k])) if s[k] > 0 else log1pf(expf(s[k]))
+            s[k] = s[k - 1] + (<float>least_step + step)
+
+
+cdef void sort32(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
+    """By insertion, since rows of quantiles are short and nearly in order."""
+    cdef float* s
+    cdef int64_t row, k, place
+    for row in range(n_rows):
+        s = <float*>scores + row * width
+        for k in range(1, width):
+            place = k
+            while place > 0 and s[place] < s[place - 1]:
+                s[place - 1], s[place] = s[place], s[place - 1]
+                place -= 1
+
+
 cdef double argmax32(const void* scores, int64_t width, int64_t step) noexcept nogil:
     cdef const float* s = <const float*>scores
     cdef int64_t k, winner = 0
@@ -129,6 +156,10 @@ cdef Link find_link(str name, str dtype) except? NULL:
         return step32
     elif name == "softmax":
         return softmax32
+    elif name == "cumulative_softplus":
+        return cumulative_softplus32
+    elif name == "sort":
+        return sort32
     cdef Link link = find_operator_link(name, dtype)
     if link == NULL:
         raise ValueError(f"invalid model: there is no {dtype} link named {name!r}")

@@ -39,6 +39,8 @@ class InputRules:
     """The k-th category column of a frame is coded by each value's place in the k-th list."""
     feature_categories: tuple[tuple[int, tuple[Category, ...]], ...] = ()
     """Pairs of a feature and its categories. A value is coded by its place among them."""
+    lost_categories: tuple[int, ...] = ()
+    """Features whose categories the source failed to record. Frames too must hold their codes."""
     arrays_hold_codes: bool = True
     """Only frames are coded by `feature_categories`."""
     unseen_category: Literal["missing", "refuse"] = "missing"

@@ -31,6 +31,8 @@ def read_rows(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> Ro
         return read_pyarrow(X, rules)
     if _is_a(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame. Call its collect() first.")
+    if _is_a(X, "xgboost", "DMatrix"):
+        raise TypeError("X is a DMatrix. Pass the array, frame or sparse matrix that it came from.")
     if hasattr(X, "columns"):
         _check_other_frame(X, rules)
     return read_array(X, rules)

@@ -69,6 +69,12 @@ def as_labelled(indices: NDArray[Any], labels: Any, to_array: Callable[[Any], An
 
 def _choose_coders(columns: list[Column], rules: InputRules) -> dict[int, Coder]:
     """The coder of each feature that needs one."""
+    if lost := [columns[f].label for f in rules.lost_categories if columns[f].kind != "number"]:
+        raise ValueError(
+            f"Columns {lost} cannot be matched by value: the source library garbled their "
+            "non-ASCII categories in the model. Pass each value's position among the training "
+            "categories instead, with NaN for a missing value."
+        )
     categorical = [feature for feature, column in enumerate(columns) if column.kind == "category"]
     if rules.ordered_categories is not None and categorical:
         check_category_count([columns[feature].label for feature in categorical], rules)

@@ -14,7 +14,7 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
     expected = rules.feature_names
     if expected is None or tuple(labels) == expected:
         return None
-    names = list(map(str, labels))
+    names = list(map(_name_of, labels))
     if rules.underscored_names:
         names = [name.replace(" ", "_") for name in names]
     if tuple(names) == expected:
@@ -33,6 +33,11 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
         positions = {name: position for position, name in enumerate(names)}
         return [positions[name] for name in expected]
     raise ValueError(_describe_mismatch(names, expected, rules.columns_by_name))
+
+
+def _name_of(label: object) -> str:
+    """XGBoost joins the levels of a pandas MultiIndex."""
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _describe_mismatch(names: list[str], expected: tuple[str, ...], by_name: bool) -> str:

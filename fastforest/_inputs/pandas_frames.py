@@ -119,7 +119,7 @@ def _column(label: object, array: Any, dtype: str, rules: InputRules) -> Column:
 def _category_column(label: object, array: Any, rules: InputRules) -> Column:
     codes = array.codes
     has_no_categories = rules.ordered_categories is None and not rules.feature_categories
-    if has_no_categories and rules.category_rounding != "none":
+    if has_no_categories and not rules.lost_categories and rules.category_rounding != "none":
         # A booster that was trained on codes takes the frame's own.
         return Column(
             label, array.dtype, "number", lambda a, b: np.where(codes[a:b] < 0, np.nan, codes[a:b])

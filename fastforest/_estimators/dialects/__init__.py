@@ -3,12 +3,19 @@
 To wrap another library's models, subclass `Dialect` and list it here.
 """
 
+from collections.abc import Callable
+
 from fastforest._adapters import supported_library
 from fastforest._estimators.dialects.base import Dialect
 from fastforest._estimators.dialects.lightgbm import LightGBMDialect
 from fastforest._estimators.dialects.sklearn import ScikitLearnDialect
+from fastforest._estimators.dialects.xgboost import xgboost_dialect
 
-_DIALECTS: dict[str, type[Dialect]] = {"lightgbm": LightGBMDialect, "sklearn": ScikitLearnDialect}
+_DIALECTS: dict[str, Callable[[object], Dialect]] = {
+    "lightgbm": LightGBMDialect,
+    "sklearn": ScikitLearnDialect,
+    "xgboost": xgboost_dialect,
+}
 
 
 def dialect_of(model: object) -> Dialect:
