@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -13,12 +14,30 @@ class Task:
     kind: Literal["regression", "classification", "outlier"] = "regression"
     classes: tuple[NDArray[Any], ...] = ()
     """The labels of each target. Several targets share the outputs in equal, padded runs."""
-    label_rule: Literal["probability", "raw_above_zero", "raw_from_zero"] = "probability"
+    label_rule: Literal[
+        "probability", "raw_above_zero", "raw_from_zero", "raw_above_threshold", "raw_of_voted"
+    ] = "probability"
     """The first highest probability wins, or the first highest raw score.
 
     A lone raw score gives the second class when it is `> 0`, or when it is `>= 0`.
+    `raw_above_threshold` gives it when raw score `label_output` is above `label_threshold`.
+    `raw_of_voted` passes over negative zero, the sum of a class that no leaf voted for.
     """
+    label_output: int = 0
+    label_threshold: float = 0.0
     both_probabilities: bool = False
     """`Predictor.predict` gives a lone probability p as `[1 - p, p]`."""
     outlier_offset: float = 0.0
     """A row is an outlier when its score is below this."""
+
+    def winners(self, scores: NDArray[Any]) -> NDArray[np.intp]:
+        """Each row's place in the classes of one target. `scores` are as `label_rule` asks."""
+        rule = self.label_rule
+        if scores.ndim == 2 and rule != "raw_above_threshold":
+            if rule == "raw_of_voted":
+                scores = np.where((scores == 0) & np.signbit(scores), -np.inf, scores)
+            highest: NDArray[np.intp] = scores.argmax(axis=1)
+            return highest
+        score = scores if scores.ndim == 1 else scores[:, self.label_output]
+        is_second = score >= 0 if rule == "raw_from_zero" else score > self.label_threshold
+        return is_second.astype(np.intp)

@@ -1,0 +1,127 @@
+"""A tree operator's attributes, checked against its schema and read as arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import DTypeLike, NDArray
+from onnx import AttributeProto, NodeProto, TensorProto, numpy_helper
+
+ML_DOMAIN = "ai.onnx.ml"
+
+_KNOWN_VERSIONS = (1, 3, 5)
+
+
+class UnsupportedError(ValueError):
+    """The operator is well formed, but fastforest cannot give onnxruntime's answer for it."""
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise ValueError(f"invalid model: {problem}")
+
+
+def read_tensor(name: str, tensor: TensorProto, dtype: DTypeLike) -> NDArray[Any]:
+    """The values of `tensor`, flattened. A model never makes this open another file."""
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise UnsupportedError(f"{name} is stored in another file; save the model as one file")
+    wanted = np.dtype(dtype)
+    require(
+        tensor.data_type == onnx.helper.np_dtype_to_tensor_dtype(wanted),
+        f"{name} must be a tensor of {wanted}",
+    )
+    try:
+        return numpy_helper.to_array(tensor).reshape(-1)
+    except ValueError as error:
+        raise ValueError(f"invalid model: {name} is a damaged tensor ({error})") from None
+
+
+class Attributes:
+    """An absent list reads as an empty one. `length`, where given, is how long it must be."""
+
+    def __init__(self, node: NodeProto, opset: int) -> None:
+        self._by_name: dict[str, AttributeProto] = {
+            attribute.name: attribute for attribute in node.attribute
+        }
+        require(len(self._by_name) == len(node.attribute), "an attribute is given twice")
+        known = _schema(node.op_type, opset).attributes
+        for name, attribute in self._by_name.items():
+            require(name in known, f"{node.op_type} has no attribute {name!r} in opset {opset}")
+            require(attribute.type == int(known[name].type), f"{name} has the wrong type")
+
+    def integer(self, name: str, default: int) -> int:
+        return self._by_name[name].i if name in self._by_name else default
+
+    def integers(self, name: str, length: int | None = None) -> NDArray[np.int64]:
+        return _of_length(name, np.array(self._get(name).ints, np.int64), length)
+
+    def flags(self, name: str, length: int) -> NDArray[np.bool_]:
+        """All false if absent."""
+        values = self.integers(name, length if self._get(name).ints else 0)
+        require(np.all((values == 0) | (values == 1)), f"{name} holds a value other than 0 and 1")
+        return values.astype(bool) if len(values) else np.zeros(length, bool)
+
+    def tensor(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[Any]:
+        given = name in self._by_name
+        values = read_tensor(name, self._get(name).t, dtype) if given else np.empty(0, dtype)
+        return _of_length(name, values, length)
+
+    def reals(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[np.float64]:
+        """A tensor or a list of floats. The older operators offer both, under two names."""
+        tensor_name = name if self._get(name).HasField("t") else f"{name}_as_tensor"
+        listed = np.array(self._get(name).floats, np.float32)
+        exact = self.tensor(tensor_name, dtype)
+        require(not (len(listed) and len(exact)), f"both {name} and {tensor_name} are given")
+        # Widening a signalling NaN raises the flag.
+        with np.errstate(invalid="ignore"):
+            return _of_length(name, (exact if len(exact) else listed).astype(np.float64), length)
+
+    def texts(self, name: str) -> list[str]:
+        try:
+            return [text.decode() for text in self._get(name).strings]
+        except UnicodeDecodeError:
+            raise ValueError(f"invalid model: {name} is not in UTF-8") from None
+
+    def places(self, name: str, choices: Sequence[str], length: int) -> NDArray[np.uint8]:
+        """Where each item of a list of words is among `choices`."""
+        place_of = {choice.encode(): place for place, choice in enumerate(choices)}
+        try:
+            places = np.fromiter(map(place_of.__getitem__, self._get(name).strings), np.uint8)
+        except KeyError as error:
+            raise ValueError(f"invalid model: {name} holds the unknown {error}") from None
+        return _of_length(name, places, length)
+
+    def choice(self, name: str, choices: Sequence[str], default: str) -> str:
+        """One of `choices`, which the attribute spells out or gives by number."""
+        if name not in self._by_name:
+            return default
+        attribute = self._by_name[name]
+        if attribute.type == AttributeProto.INT:
+            require(0 <= attribute.i < len(choices), f"{name} is the unknown {attribute.i}")
+            return choices[int(attribute.i)]
+        word: str = attribute.s.decode(errors="replace")
+        require(word in choices, f"{name} is the unknown {word!r}")
+        return word
+
+    def _get(self, name: str) -> AttributeProto:
+        return self._by_name.get(name, AttributeProto())
+
+
+def _schema(op_type: str, opset: int) -> Any:
+    newest = onnx.defs.onnx_ml_opset_version()
+    if opset > newest:
+        raise UnsupportedError(f"its {ML_DOMAIN} opset is {opset}; onnx knows only up to {newest}")
+    require(opset >= 1, f"it imports no version of the {ML_DOMAIN} opset, or is cut short")
+    try:
+        schema = onnx.defs.get_schema(op_type, opset, ML_DOMAIN)
+    except onnx.defs.SchemaError:
+        raise ValueError(f"invalid model: {ML_DOMAIN} opset {opset} has no {op_type}") from None
+    if schema.since_version not in _KNOWN_VERSIONS:
+        raise UnsupportedError(f"version {schema.since_version} of {op_type} is not supported")
+    return schema
+
+
+def _of_length(name: str, values: NDArray[Any], length: int | None) -> NDArray[Any]:
+    require(length in (None, len(values)), f"{name} has {len(values)} items instead of {length}")
+    return values

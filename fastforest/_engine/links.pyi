@@ -1,0 +1,9 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastforest._forest import Scoring
+
+class Linker:
+    def __init__(self, scoring: Scoring) -> None: ...
+    def __call__(self, raw: NDArray[Any]) -> NDArray[Any]: ...

@@ -1,0 +1,167 @@
+"""Cuts a graph into steps: tree operators, the glue around them, and stages for onnxruntime."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TypeProto, helper
+
+from fastforest._adapters.onnx.attributes import Attributes, UnsupportedError
+from fastforest._adapters.onnx.graphs import (
+    Graph,
+    cast_target,
+    dtype_of,
+    is_zip_map,
+    nested_nodes,
+    subgraphs_of,
+    width_of,
+)
+from fastforest._adapters.onnx.operators import (
+    Operand,
+    check_arity,
+    convert_operator,
+    is_tree_operator,
+    scores_dtype,
+)
+from fastforest._adapters.onnx.scores import read_labels
+from fastforest._predictor import Predictor
+from fastforest.onnx._steps import Call, Stage, Step, operator_steps, zip_map
+from fastforest.onnx._values import read_type, tensor_type
+
+
+class Planner:
+    """Fills `steps` in the order in which they run. Each node goes in the first that needs it."""
+
+    def __init__(
+        self, graph: Graph, open_session: Callable[[bytes], Any], n_jobs: int | None
+    ) -> None:
+        self._graph, self._open_session, self._n_jobs = graph, open_session, n_jobs
+        self._results = {value.name: value for value in graph.outputs}
+        self._unplaced = set(graph.needed_for(self._results))
+        self.steps: list[Step] = []
+        self.types: dict[str, TypeProto] = {value.name: value.type for value in graph.inputs}
+        """The values that are fed, or that the steps so far give."""
+
+        _warn_of_nested_operators(graph)
+        waiting = {index for index in self._unplaced if is_tree_operator(graph.nodes[index])}
+        for index in waiting:
+            check_arity(graph.nodes[index])
+        while waiting:
+            ready = [
+                index
+                for index in sorted(waiting)
+                if waiting.isdisjoint(graph.needed_for(graph.reads[index], self.types))
+            ]
+            self._provide(name for index in ready for name in graph.reads[index])
+            for index in ready:
+                self._take_operator(index)
+            waiting.difference_update(ready)
+        self._provide(self._results)
+
+    def _take_operator(self, index: int) -> None:
+        node = self._graph.nodes[index]
+        try:
+            given = self.types.get(node.input[0], TypeProto())
+            if (dtype := dtype_of(given)) is None:
+                raise UnsupportedError("its input is not a tensor of a supported type")
+            operand = Operand(dtype, width_of(given))
+            forest = convert_operator(node, self._graph.ml_opset, operand)
+        except UnsupportedError as error:
+            _warn(f"{node.op_type} {node.name!r} stays with onnxruntime: {error}")
+            return
+        predictor, dtype = Predictor(forest, n_jobs=self._n_jobs), scores_dtype(node, operand)
+        self.steps += operator_steps(predictor, node.input[0], list(node.output), dtype)
+        self.types[node.output[-1]] = tensor_type(dtype, [None, *predictor._linked.row_shape])
+        for labels in forest.task.classes:
+            self.types[node.output[0]] = tensor_type(labels.dtype, [None])
+        self._unplaced.remove(index)
+
+    def _provide(self, wanted: Iterable[str]) -> None:
+        names = [name for name in dict.fromkeys(wanted) if name not in self.types]
+        needed = self._graph.needed_for(names, self.types)
+        self._unplaced.difference_update(needed)
+        rest = [index for index in needed if not self._take_glue(self._graph.nodes[index])]
+        constants = list(filter(self._graph.is_constant, names))
+        if rest or constants:
+            self._add_stage(sorted(rest), constants)
+
+    def _take_glue(self, node: NodeProto) -> bool:
+        """Do in Python a node that is not worth a call to onnxruntime, if its input is at hand."""
+        if not node.input or node.input[0] not in self.types:
+            return False
+        source, given = node.input[0], self.types[node.input[0]]
+        dtype = dtype_of(given)
+        if dtype is None or (dtype.kind == "O" and source in self._graph.declared):
+            return False
+        function: Callable[[Any], Any]
+        cast = dtype if self._graph.passes_on(node) else cast_target(node)
+        if cast is not None and (cast == dtype or (cast.kind != "O" and np.can_cast(dtype, cast))):
+            # A result must not share its memory with a feed or with another result.
+            copies = node.output[0] in self._results
+            function = lambda value: value.astype(cast, copy=copies)  # noqa: E731
+            made = tensor_type(cast)
+            if given.tensor_type.HasField("shape"):
+                made.tensor_type.shape.CopyFrom(given.tensor_type.shape)
+        elif is_zip_map(node) and dtype == np.float32 and len(given.tensor_type.shape.dim) == 2:
+            keys = read_labels(Attributes(node, 1))
+            if len(set(keys)) != len(keys) or len(keys) != width_of(given):
+                return False
+            function = zip_map(keys.tolist())
+            key_type = "string" if keys.dtype == object else "int64"
+            made = read_type(f"seq(map({key_type},tensor(float)))")
+        else:
+            return False
+        self.steps.append(Call(function, source, node.output[0]))
+        self.types[node.output[0]] = made
+        return True
+
+    def _add_stage(self, indices: list[int], constants: list[str]) -> None:
+        """`constants` are wanted as they are."""
+        graph = self._graph
+        made = [name for index in indices for name in graph.nodes[index].output]
+        read_later = {name for index in self._unplaced for name in graph.reads[index]}
+        outputs = constants + [name for name in made if name in read_later or name in self._results]
+        read = {name for index in indices for name in graph.reads[index]}
+        model = self._stage_model(indices, sorted(read.union(constants).difference(made)), outputs)
+        session = self._open_session(model.SerializeToString())
+        self.steps.append(Stage(session, [value.name for value in model.graph.input], outputs))
+        for output in session.get_outputs():
+            self.types[output.name] = read_type(output.type)
+
+    def _stage_model(self, indices: list[int], read: list[str], outputs: list[str]) -> ModelProto:
+        graph, whole = self._graph, self._graph.model
+        model = ModelProto(
+            ir_version=whole.ir_version, opset_import=whole.opset_import, functions=whole.functions
+        )
+        part = model.graph
+        part.name = whole.graph.name or "stage"
+        part.node.extend(graph.nodes[index] for index in indices)
+        for name in read:
+            if name in graph.constants:
+                part.initializer.append(graph.constants[name])
+            elif name in graph.sparse_constants:
+                part.sparse_initializer.append(graph.sparse_constants[name])
+            if name in graph.declared:
+                if not graph.is_constant(name) or graph.can_be_fed(name):
+                    part.input.append(graph.declared[name])
+            elif not graph.is_constant(name):
+                part.input.append(helper.make_value_info(name, self.types[name]))
+        part.output.extend(
+            self._results.get(name) or helper.make_empty_tensor_value_info(name) for name in outputs
+        )
+        # From this version on, a constant need not be an input too.
+        model.ir_version = max(model.ir_version, 4)
+        return model
+
+
+def _warn_of_nested_operators(graph: Graph) -> None:
+    in_functions = [node for function in graph.model.functions for node in function.node]
+    subgraphs = [inner for node in (*graph.nodes, *in_functions) for inner in subgraphs_of(node)]
+    if count := sum(map(is_tree_operator, (*in_functions, *nested_nodes(subgraphs)))):
+        _warn(f"{count} tree operator(s) inside a subgraph or function stay with onnxruntime")
+
+
+def _warn(message: str) -> None:
+    # Points at the caller of InferenceSession.
+    warnings.warn(message, stacklevel=5)

@@ -1,0 +1,148 @@
+"""`InferenceSession`: onnxruntime's interface around the steps of a planned graph."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import onnx
+
+from fastforest._adapters.onnx.graphs import Graph, parse
+from fastforest._engine.threads import check_n_jobs
+from fastforest.onnx._planning import Planner
+from fastforest.onnx._steps import Stage, Step, Trees, Values
+from fastforest.onnx._values import NodeArg, describe, feed_checker
+
+if TYPE_CHECKING:
+    from fastforest._tuning import TuningResult
+
+_MOST_PLANS = 64
+
+
+class InferenceSession:
+    """Runs an ONNX model as `onnxruntime.InferenceSession` does, with faster tree operators.
+
+    The other nodes stay with onnxruntime. Threads can share a session.
+
+    Parameters
+    ----------
+    model : path, bytes or onnx.ModelProto
+        It is never changed, and later changes to it do not reach the session.
+    sess_options, providers, provider_options
+        Passed to onnxruntime, for the nodes that it runs.
+    n_jobs : int, optional
+        The most threads that a tree operator uses, as for `fastforest.load`.
+    """
+
+    def __init__(
+        self,
+        model: "str | os.PathLike[str] | bytes | onnx.ModelProto",
+        sess_options: Any = None,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[Any] | None = None,
+        *,
+        n_jobs: int | None = None,
+    ) -> None:
+        def open_session(content: bytes) -> Any:
+            import onnxruntime
+
+            return onnxruntime.InferenceSession(content, sess_options, providers, provider_options)
+
+        check_n_jobs(n_jobs)
+        try:
+            graph = Graph(_read_model(model))
+            planner = Planner(graph, open_session, n_jobs)
+        except ValueError as error:
+            if not isinstance(model, str | os.PathLike):
+                raise
+            raise ValueError(f"cannot load {os.fsdecode(model)}: {error}") from None
+        self._steps = planner.steps
+        self._inputs = [describe(value.name, value.type) for value in graph.inputs]
+        self._outputs = [_describe_output(value, planner) for value in graph.outputs]
+        self._required = frozenset(value.name for value in graph.inputs)
+        self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
+        # onnxruntime checks what it reads.
+        ours = {name for step in self._steps if not isinstance(step, Stage) for name in step.inputs}
+        self._checks = [(v.name, feed_checker(v)) for v in graph.inputs if v.name in ours]
+        self._plans: dict[tuple[str, ...], list[Step]] = {}
+        self._all_names = tuple(output.name for output in self._outputs)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[Any]:
+        """Compute the named outputs, or all for None, from a value for each input."""
+        names = tuple(output_names) if output_names else self._all_names
+        values = self._read_feeds(input_feed)
+        for step in self._plans.get(names) or self._plan(names):
+            step.run(values, run_options)
+        return list(map(values.__getitem__, names))
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The `name`, `type` and `shape` of each input that must be fed."""
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        """The `name`, `type` and `shape` of each output."""
+        return list(self._outputs)
+
+    def tune(
+        self, input_feed: Mapping[str, Any], params: Any = None, **options: Any
+    ) -> "list[TuningResult]":
+        """Tune each tree operator on the rows that reach it, as `fastforest.tune` does.
+
+        Returns a result for each, in the order in which they run.
+        """
+        values = self._read_feeds(input_feed)
+        for step in self._steps:
+            step.run(values, None)
+        operators = [step for step in self._steps if isinstance(step, Trees)]
+        return [step.predictor.tune(step.rows(values), params, **options) for step in operators]
+
+    def _read_feeds(self, feeds: Mapping[str, Any]) -> Values:
+        values = {**feeds}
+        if values.keys() != self._required:
+            if missing := self._required - values.keys():
+                raise ValueError(f"the feed lacks the inputs {sorted(missing)}")
+            if unknown := values.keys() - self._allowed:
+                raise ValueError(f"the model has no inputs {sorted(unknown, key=str)}")
+        for name, check in self._checks:
+            values[name] = check(values[name])
+        return values
+
+    def _plan(self, names: tuple[str, ...]) -> list[Step]:
+        """The steps that `names` need."""
+        if unknown := [name for name in names if name not in self._all_names]:
+            raise ValueError(f"the model's outputs are {list(self._all_names)}, not {unknown}")
+        needed, steps = set(names), []
+        for step in reversed(self._steps):
+            if not needed.isdisjoint(step.outputs):
+                needed.update(step.inputs)
+                steps.append(step)
+        steps.reverse()
+        if len(self._plans) < _MOST_PLANS:
+            self._plans[names] = steps
+        return steps
+
+
+def _read_model(model: object) -> onnx.ModelProto:
+    if isinstance(model, onnx.ModelProto):
+        return model
+    if isinstance(model, bytes):
+        return parse(model)
+    if not isinstance(model, str | os.PathLike):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+    with open(model, "rb") as file:
+        parsed = parse(file.read())
+    try:
+        onnx.load_external_data_for_model(parsed, os.path.dirname(os.path.abspath(model)))
+    except onnx.checker.ValidationError as error:
+        raise ValueError(f"its external data cannot be read: {error}") from None
+    return parsed
+
+
+def _describe_output(declared: onnx.ValueInfoProto, planner: Planner) -> NodeArg:
+    """The declared shape where there is one, and the type that is really given."""
+    given = describe(declared.name, planner.types[declared.name])
+    return NodeArg(given.name, given.type, describe(given.name, declared.type).shape or given.shape)
