@@ -68,7 +68,14 @@ def find_layout(
     if rules.n_features == 1 and not keep:
         splitting = {key: rows for key, rows in splitting.items() if key.delimiter != " "}
     dialect = next(iter(splitting), fallback)
-    return _by_position(dialect, samples[dialect], rules, keep, header)
+    try:
+        return _by_position(dialect, samples[dialect], rules, keep, header)
+    except ValueError as error:
+        if sum(other.delimiter != " " for other in splitting) < 2:
+            raise
+        raise ValueError(
+            f"{error} (rows were split at {dialect.delimiter!r}; see --delimiter)"
+        ) from None
 
 
 def _sample(text: str, delimiter: str) -> tuple[Dialect, list[Row]]:

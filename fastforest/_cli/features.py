@@ -74,7 +74,7 @@ class FeatureReader:
         return matrix
 
     def _cause(self, fault: BadCell, feature: int, cell: Any) -> str:
-        if feature not in highest_codes(self._forest):
+        if feature not in (*highest_codes(self._forest), *self._forest.inputs.lost_categories):
             return str(fault)
         return (
             f"{quoted(cell)} is not a code; the model does not record the categories of this "

@@ -3,7 +3,6 @@
 import argparse
 import io
 import itertools
-import os
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
@@ -78,8 +77,8 @@ class CsvSource:
         self.feature_names = [self._names[position] for position in features]
         self.kept_fields = [pa.field(self._names[position], pa.string()) for position in kept]
         self.marked_categorical: list[int] = []
-        # Semicolons are what spreadsheets write where the comma is the decimal mark.
-        self.expects_point = layout.dialect.delimiter != ";"
+        # Where the comma is the decimal mark, spreadsheets write any of the other delimiters.
+        self.expects_point = layout.dialect.delimiter in ", "
         self.n_rows: int | None = None
 
     def blocks(self) -> Iterator[Block]:
@@ -137,12 +136,12 @@ class ParquetSource:
     ) -> None:
         import pyarrow.parquet
 
-        if not file.seekable():
-            raise ValueError("Parquet cannot be read from a pipe; give the path of the file")
+        if options.data == "-" or not file.seekable():
+            raise ValueError("Parquet cannot be read as a stream; give the path of the file")
         # Arrow's own file needs no Python on Arrow's threads, and a buffer lets it read a huge
         # row group a page at a time.
         self._file = pyarrow.parquet.ParquetFile(
-            pa.OSFile(os.dup(file.fileno())), buffer_size=2**16, pre_buffer=False
+            pa.OSFile(options.data), buffer_size=2**16, pre_buffer=False
         )
         schema = self._file.schema_arrow
         names, pandas = schema.names, schema.pandas_metadata or {}

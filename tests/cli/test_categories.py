@@ -26,7 +26,6 @@ def fit(library, X, y, **options):
     if library == "sklearn":
         return HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=2).fit(X, y)
     if library == "xgboost":
-        pytest.importorskip("fastforest._adapters.xgboost")
         xgboost = pytest.importorskip("xgboost")
         return xgboost.XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1).fit(X, y)
     lightgbm = pytest.importorskip("lightgbm")
@@ -120,6 +119,11 @@ def test_a_model_that_knows_only_codes(predict):
     model = fit("lightgbm", X, y, categorical_feature=["city"])
     assert_agrees(predict(model, X.to_csv(index=False)), model, X)
     assert "row 2, column 'city': 'Oslo' is not a code" in predict(model, "x,city\n1,Oslo\n").error
+
+
+def test_categories_that_xgboost_garbled(predict):
+    model = fit("xgboost", *frame(city=CITIES))
+    assert "'Zürich' is not a code" in predict(model, "x,city\n1,Zürich\n").error
 
 
 def test_labels_in_the_first_row_are_no_header(predict):

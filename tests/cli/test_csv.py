@@ -103,6 +103,7 @@ def test_the_same_table_gives_the_same_answers(predict, request, kind, name):
         (BODY, "pass --no-header"),
         (HEADER + "id,years,euros,points\n" + BODY, "row 2, column 'age': 'years'"),
         ("age;annual income;score\n3;52.000;1\n", "row 2, column 'annual income': '52.000' could"),
+        ("age\tannual income\tscore\n3\t52.000\t1\n", "pass --decimal"),
         ('age,annual income,score\n3,"52,000",1\n', "pass --decimal"),
         (CLEAN.replace("51", "51°").encode("cp1252"), "row 3, column 'age': the text is not UTF-8"),
         (CLEAN.encode("utf-16")[:-1], "cut short"),
@@ -185,6 +186,7 @@ class TestByPosition:
         [
             (CLEAN, "takes 3 columns by position, but the file has 4; name the others with --keep"),
             ("1,2\n3,4\n", "the file has 2"),
+            ("a|b,1,2,3\nc|d,4,5,6\n", "split at '|'; see --delimiter"),
             ("1,2\n3,4,5\n6,7,8\n", "row 1 has 2 cells"),
             ("1,oops,3\n4,5,6\n", "row 1, column '2': 'oops'"),
             ("1,,\nx,y,z\n4,5,6\n", "row 2, column '1': 'x'"),

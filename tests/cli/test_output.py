@@ -40,7 +40,6 @@ def test_labels_by_default_and_probabilities_on_request(predict, people, data):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_a_boosters_own_file(run, people, data, library, n_classes):
-    pytest.importorskip(f"fastforest._adapters.{library}")
     module, y = pytest.importorskip(library), people["age"] % n_classes
     if library == "lightgbm":
         model = module.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1).fit(people, y)
@@ -213,6 +212,12 @@ class TestParquet:
         X = people.iloc[[5, 1, 9]]
         got = score(X, model=unnamed).table["prediction"].to_numpy()
         assert_same_bits(got, unnamed.predict(X.to_numpy()))
+
+    def test_standard_input_is_refused(self, score, run, people, monkeypatch):
+        assert score(people[:3]).status == 0
+        with open("data") as file:
+            monkeypatch.setattr("sys.stdin", file)
+            assert "give the path of the file" in run("predict", "model.ff", "-").error
 
     def test_no_rows(self, score, people):
         assert score(people[:0], "-o", "out.parquet").status == 0
