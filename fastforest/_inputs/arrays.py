@@ -1,5 +1,6 @@
 """Reads NumPy arrays, lists and whatever else NumPy can convert."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,11 @@ def read_array(X: Any, rules: InputRules) -> Rows:
         # What is wrong with a dict, or a list of them, is not its shape: let NumPy say so.
         to_floats(array, rules.dtype)
     check_shape(array.shape, rules)
-    if rules.codes_arrays:
+    if rules.codes_arrays or (array.dtype == object and not rules.arrays_hold_codes):
         return _read_with_categories(array, rules)
+    if rules.objects_as_float64 and array.dtype.kind in "SUT":
+        # Such a source checks arrays as scikit-learn does when it asks for numbers.
+        raise ValueError("X is an array of strings. Convert it to numbers first.")
     keeps_objects = rules.objects_as_float64 and array.dtype == object and hasattr(X, "dtype")
     rounds = rules.integers_as_float32 and not keeps_objects
     return read_matrix(array, "float32" if rounds else rules.dtype)
@@ -75,9 +79,21 @@ def _read_with_categories(array: NDArray[Any], rules: InputRules) -> Rows:
         return tuple(
             coders[feature].code(values, feature)
             if feature in coders
-            else to_readable(values, rules.dtype)
+            else _to_numbers(values, rules.dtype)
             for feature, values in enumerate(array[start:stop].T)
         )
 
     n_converted = len(coders) if array.dtype in READABLE else rules.n_features
     return Rows(len(array), table, rows_per_slab(n_converted))
+
+
+def _to_numbers(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """A source that looks categories up by value takes pandas' NA for an unseen one."""
+    try:
+        return to_readable(values, dtype)
+    except TypeError:
+        na = getattr(sys.modules.get("pandas"), "NA", None)
+        is_na = [value is na for value in values]
+        if not any(is_na):
+            raise
+    return to_readable(np.where(is_na, np.nan, values), dtype)

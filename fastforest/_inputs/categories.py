@@ -4,6 +4,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,10 @@ class Labelled(NamedTuple):
 class Coder:
     """Codes the values of one feature."""
 
-    def __init__(self, categories: Sequence[object], refuses_unseen: bool) -> None:
-        self._refuses_unseen = refuses_unseen
+    def __init__(
+        self, categories: Sequence[object], refuses_unseen: bool, *, checks_labels: bool = False
+    ) -> None:
+        self._refuses_unseen, self._checks_labels = refuses_unseen, checks_labels
         self._codes = {value: float(code) for code, value in enumerate(categories)}
         numbers = sorted(v for v in self._codes if isinstance(v, int | float) and v == v)
         self.is_text = not numbers and any(isinstance(value, str) for value in categories)
@@ -41,6 +44,8 @@ class Coder:
     def code(self, values: NDArray[Any] | Labelled, column: object) -> NDArray[np.float64]:
         """Return the codes, with NaN for a missing value. `column` is named in errors."""
         if isinstance(values, Labelled):
+            if self._checks_labels:
+                self._check_labels(values.labels, column)
             codes: NDArray[np.float64] = self._look_up(values.labels)[values.indices]
         else:
             self._check_kind(values, column)
@@ -54,10 +59,15 @@ class Coder:
 
     def _check_kind(self, values: NDArray[Any], column: object) -> None:
         refuse_complex(values)
-        if self.is_text and values.dtype.kind in "iuf" and not np.isnan(values).all():
+        if self.is_text and values.dtype.kind in "biuf" and not np.isnan(values).all():
             raise TypeError(
                 f"Column {column!r} holds numbers, but its categories in training were text."
             )
+
+    def _check_labels(self, labels: NDArray[Any], column: object) -> None:
+        """Labels are objects if one of them stands for a missing value."""
+        if self.is_text and all(isinstance(label, Real | np.bool_) for label in labels):
+            self._check_kind(labels.astype(np.float64), column)
 
     def _look_up(self, values: NDArray[Any]) -> NDArray[np.float64]:
         if values.dtype.kind in "biuf" and self._fits_float64:
@@ -92,7 +102,10 @@ def coders_of(rules: InputRules) -> Coders:
         refuses = rules.unseen_category == "refuse"
         coders = _coders_by_rules[id(rules)] = Coders(
             [Coder(categories, refuses) for categories in rules.ordered_categories or ()],
-            {feature: Coder(values, refuses) for feature, values in rules.feature_categories},
+            {
+                feature: Coder(values, refuses, checks_labels=rules.follows_sklearn)
+                for feature, values in rules.feature_categories
+            },
         )
         weakref.finalize(rules, _coders_by_rules.pop, id(rules), None)
     return coders

@@ -14,6 +14,8 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
     expected = rules.feature_names
     if expected is None or tuple(labels) == expected:
         return None
+    if rules.underscored_names and _differ_only_in_spaces(labels, expected):
+        return None
     names = list(map(_name_of, labels))
     if rules.underscored_names:
         names = [name.replace(" ", "_") for name in names]
@@ -33,6 +35,15 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
         positions = {name: position for position, name in enumerate(names)}
         return [positions[name] for name in expected]
     raise ValueError(_describe_mismatch(names, expected, rules.columns_by_name))
+
+
+def _differ_only_in_spaces(labels: Sequence[Any], expected: tuple[str, ...]) -> bool:
+    """Compares all the names at once. A stored name cannot hold a line break."""
+    try:
+        joined = "\n".join(labels)
+    except TypeError:
+        return False
+    return len(labels) == len(expected) and joined.replace(" ", "_") == "\n".join(expected)
 
 
 def _name_of(label: object) -> str:

@@ -3,7 +3,7 @@
 The only module that reads pandas' private attributes, each with a public way to fall back on.
 """
 
-import itertools
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +51,15 @@ def stack(blocks: Blocks, dtype: str) -> NDArray[Any]:
     arrays, numbers, rows = blocks
     if len(arrays) == len(numbers):
         return _join([arrays[number] for number in numbers], dtype).T
-    starts = [0, *itertools.accumulate(map(len, arrays))]
-    order = [starts[number] + row for number, row in zip(numbers, rows, strict=True)]
-    return _join(arrays, dtype).take(order, axis=0).T
+    return _join(arrays, dtype).take(_order(tuple(numbers), tuple(rows)), axis=0).T
+
+
+@functools.lru_cache(maxsize=16)
+def _order(numbers: tuple[int, ...], rows: tuple[int, ...]) -> NDArray[np.intp]:
+    """Where each column is once the blocks are joined. A service sees the same few layouts."""
+    sizes = np.bincount(numbers)
+    order: NDArray[np.intp] = (sizes.cumsum() - sizes).take(numbers) + rows
+    return order
 
 
 def stack_nullable(blocks: Blocks, dtype: str) -> NDArray[Any] | None:
@@ -82,6 +88,6 @@ def _numbers(array: Any, dtype: str) -> Any:
     return np.empty(0, object)
 
 
+@np.errstate(over="ignore")
 def _join(arrays: list[Any], dtype: str) -> NDArray[Any]:
-    with np.errstate(over="ignore"):
-        return np.concatenate(arrays, dtype=dtype)
+    return np.concatenate(arrays, dtype=dtype)

@@ -150,3 +150,11 @@ def test_the_leaves_of_one_tree_are_shaped_as_by_the_installed_release(monkeypat
     monkeypatch.setattr(lightgbm, "__version__", version)
     fast = accelerate(MODELS["regressor"]())
     assert fast.predict(X, pred_leaf=True, num_iteration=1).shape == shape
+
+
+def test_a_wrapper_refuses_an_array_of_strings():
+    model = MODELS["regressor"]()
+    for predicts in (model, accelerate(model)):
+        for text in (X.astype(str), X.astype(str).tolist()):
+            with pytest.raises(ValueError, match="strings"):
+                predicts.predict(text)

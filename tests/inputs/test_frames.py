@@ -176,3 +176,10 @@ def test_another_librarys_frame(fitted, numbers):
     fitted("forest", NAMES).check(Frame(NAMES), like=numbers)
     with pytest.raises(ValueError, match="same order"):
         fitted("forest", NAMES).predict(Frame(NAMES[::-1]))
+
+
+def test_a_line_break_does_not_make_two_names_of_one(fitted, numbers):
+    pair = fitted("lightgbm", ("a b", "c", "d", "e"))
+    pair.check(pd.DataFrame(numbers, columns=["a b", "c", "d", "e"]))
+    with pytest.raises(ValueError, match="yet now missing"):
+        pair.predict(pd.DataFrame(numbers[:, :3], columns=["a b", "c\nd", "e"]))

@@ -133,6 +133,30 @@ def test_numbers_are_not_taken_for_the_codes_of_text():
         fastforest.accelerate(model).predict(np.ones((1, 1)))
 
 
+@pytest.mark.parametrize("codes", [[0, 1], [0, None], [0.5, 1.5], [True, False]], ids=str)
+def test_a_category_column_of_numbers_is_not_taken_for_unseen_text(codes):
+    X = pd.DataFrame({"kind": pd.Categorical(["a", "b"] * 10)})
+    model = HistGradientBoostingRegressor(**SMALL).fit(X, [0, 1] * 10)
+    with pytest.raises(TypeError, match="'kind' holds numbers"):
+        fastforest.accelerate(model).predict(pd.DataFrame({"kind": pd.Categorical(codes)}))
+    assert_matches_source(model, X.where(X == "c"))
+
+
+def test_the_array_of_a_frame_with_a_null_category():
+    X = pd.DataFrame({"kind": pd.array([3, 7, None] * 10), "size": np.arange(30.0)})
+    model = HistGradientBoostingRegressor(categorical_features=[0], **SMALL)
+    model.fit(X.to_numpy(float, na_value=np.nan), [0, 1, 5] * 10)
+    assert X.to_numpy()[2, 0] is pd.NA
+    assert_same_calls(fastforest.accelerate(model), model, X.to_numpy())
+
+
+def test_an_infinite_category_is_missing():
+    X = np.array([[3], [7], [np.nan]] * 10)
+    model = HistGradientBoostingRegressor(categorical_features=[0], **SMALL).fit(X, [0, 1, 5] * 10)
+    got = fastforest.accelerate(model).predict(np.array([[np.inf], [-np.inf]]))
+    np.testing.assert_array_equal(got, model.predict([[np.nan]] * 2))
+
+
 def test_dates_as_categories_are_refused():
     X = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-01-02"] * 10)})
     model = HistGradientBoostingRegressor(categorical_features=["day"], **SMALL)

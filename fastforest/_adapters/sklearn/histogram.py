@@ -43,7 +43,7 @@ def convert(model: Any) -> Forest:
         feature_names=names,
         columns_by_name=bool(categories) and names is not None,
         feature_categories=tuple(item for item in categories.items() if _needs_codes(item[1])),
-        arrays_hold_codes=False,
+        arrays_hold_codes=not categories,
     )
     link, scale = link_of(model, "numpy_softmax_by_column")
     base = tuple((0.0 + source.baseline).tolist())
