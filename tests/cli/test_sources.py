@@ -1,7 +1,10 @@
-"""XGBoost's own files, with the library as the judge."""
+"""XGBoost's and ONNX's own files, with their libraries as the judges."""
 
+import numpy as np
 import pytest
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
+import fastforest
 from support import assert_same_bits
 
 pytest.importorskip("pyarrow")
@@ -37,3 +40,28 @@ def test_other_scores_are_not_called_probabilities(score, people, objective):
     model = xgboost_file(people, people["age"] % 2, objective=objective)
     assert list(score("model.ubj").table["prediction"]) == list(model.predict(people))
     assert "--proba needs probabilities" in score("model.ubj", "--proba").error
+
+
+@pytest.mark.parametrize("labels", [None, ["no", "yes"], [5, 7, 9]], ids=str)
+def test_onnx(score, run, people, labels):
+    skl2onnx, onnxruntime = map(pytest.importorskip, ["skl2onnx", "onnxruntime"])
+    X = people.to_numpy(np.float32)
+    if labels is None:
+        model, options = RandomForestRegressor(3, random_state=0).fit(X, people["score"]), None
+    else:
+        y, options = np.array(labels)[people["age"] % len(labels)], {"zipmap": False}
+        model = GradientBoostingClassifier(n_estimators=3, random_state=0).fit(X, y)
+    with open("model.onnx", "wb") as file:
+        file.write(skl2onnx.to_onnx(model, X[:1], options=options).SerializeToString())
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    first, *others = onnxruntime.InferenceSession("model.onnx", settings).run(None, {"X": X})
+
+    assert run("convert", "model.onnx", "-o", "model.ff") == (0, "", "")
+    assert score("model.ff") == score("model.onnx")
+    assert list(score("model.onnx").table["prediction"]) == first.ravel().tolist()
+    for probabilities in others:
+        table = score("model.onnx", "--proba").table
+        assert list(table) == [f"proba_{label}" for label in labels]
+        assert_same_bits(table.to_numpy(), fastforest.load("model.onnx").predict(X).astype(float))
+        np.testing.assert_array_max_ulp(table.to_numpy(np.float32), probabilities, 4)
