@@ -58,6 +58,7 @@ def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
     _require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
     _require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
     coded = [feature for feature, _ in inputs.feature_categories]
+    coded += inputs.lost_categories
     _require(
         len(set(coded)) == len(coded) and all(0 <= index < inputs.n_features for index in coded),
         "it lists the categories of a feature twice, or of one that does not exist",
@@ -69,6 +70,7 @@ def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
 
 def _check_task(task: Task, n_outputs: int) -> None:
     _require(task.kind != "outlier" or n_outputs == 1, "an outlier score has one output")
+    _require(0 <= task.label_output < n_outputs, "its labels go by an output that does not exist")
     # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
     counts = [len(classes) for classes in task.classes]
     _require(

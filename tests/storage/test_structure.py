@@ -93,6 +93,8 @@ def classifying(*counts):
         ({"inputs": coding(4)}, "one that does not exist"),
         ({"inputs": coding(-1)}, "one that does not exist"),
         ({"inputs": coding(1, 1)}, "a feature twice"),
+        ({"inputs": dataclasses.replace(coding(1), lost_categories=(1,))}, "a feature twice"),
+        ({"task": Task(label_output=2)}, "an output that does not exist"),
         ({"task": classifying(0)}, "classes do not match its 2 outputs"),
         ({"task": classifying(2, 2)}, "classes do not match its 2 outputs"),
         ({"task": Task(kind="outlier")}, "an outlier score has one output"),

@@ -1,0 +1,226 @@
+"""Adds to the model files that every later release must open, each with its source's answers.
+
+Run it after adding a source, a rule or a format version. It never replaces a file that exists.
+
+    PYTHONPATH=tests python tests/storage/keep_files.py
+"""
+
+import json
+import pickle
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import shap
+import skl2onnx
+import xgboost
+from onnx import TensorProto, helper
+
+import fastforest
+import lightgbm
+from fastforest._storage.container import VERSION
+from model_files import KEPT, current_rules
+from sklearn import ensemble, tree
+
+FOLDER = KEPT / f"version_{VERSION}"
+SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
+LIGHTGBM = {**SMALL, "verbose": -1, "n_jobs": 1, "min_child_samples": 5, "min_data_per_group": 2}
+XGBOOST = {**SMALL, "n_jobs": 1}
+
+
+def make_table(seed, n_rows):
+    """Columns: numbers, numbers with NaN, numbers with zeros, codes. And a positive target."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4)).astype(np.float32)
+    X[rng.random(n_rows) < 0.3, 2] = 0
+    X[:, 3] = rng.integers(5, size=n_rows)
+    y = X[:, 0] + X[:, 1] + 2 * (X[:, 2] == 0) + 3 * (X[:, 3] % 2)
+    X[rng.random(n_rows) < 0.2, 1] = np.nan
+    return X, np.exp(y / 4)
+
+
+def make_frame(X):
+    frame = pd.DataFrame(X[:, :3], columns=["größe", "b", "c"])
+    return frame.assign(
+        kind=pd.Categorical(np.array(["e", "d", "c", "b", "a"])[X[:, 3].astype(int)])
+    )
+
+
+X, Y = make_table(0, 300)
+ROWS = make_table(1, 24)[0]
+WHOLE, WHOLE_ROWS = np.nan_to_num(X), np.nan_to_num(ROWS)
+FRAME, FRAME_ROWS = make_frame(X), make_frame(ROWS)
+TWO, THREE = (Y.argsort().argsort() * n // len(Y) for n in (2, 3))
+WORDS = np.array(["low", "médium", "high"])[THREE]
+
+
+def sklearn_classifier(model, rows):
+    return model, rows, {"predict": model.predict_proba(rows), "classify": model.predict(rows)}
+
+
+def sklearn_cases():
+    model, rows, answers = sklearn_classifier(
+        ensemble.RandomForestClassifier(**SMALL).fit(X, WORDS), ROWS
+    )
+    answers["apply"] = model.apply(rows).astype(np.int32)
+    answers["shap_values"] = shap.TreeExplainer(model).shap_values(rows)
+    yield "forest", model, rows, answers
+    model = tree.DecisionTreeClassifier(max_depth=3, random_state=0)
+    model.fit(X, np.column_stack([TWO, THREE]))
+    yield "two_targets", model, ROWS, {"classify": model.predict(ROWS)}
+    model = ensemble.GradientBoostingClassifier(**SMALL).fit(WHOLE, TWO == 1)
+    yield "boosting", *sklearn_classifier(model, WHOLE_ROWS)
+    model = ensemble.HistGradientBoostingClassifier(max_iter=2, max_depth=3).fit(FRAME, WORDS)
+    yield "histogram", *sklearn_classifier(model, FRAME_ROWS)
+    model = ensemble.IsolationForest(n_estimators=3, max_samples=16, random_state=0).fit(WHOLE)
+    answers = {"predict": model.score_samples(WHOLE_ROWS), "classify": model.predict(WHOLE_ROWS)}
+    yield "isolation", model, WHOLE_ROWS, answers
+
+
+def lightgbm_case(booster, rows):
+    answers = {
+        "predict": booster.predict(rows),
+        "raw": booster.predict(rows, raw_score=True),
+        "apply": booster.predict(rows, pred_leaf=True),
+    }
+    return booster, rows, answers
+
+
+def lightgbm_cases():
+    model = lightgbm.LGBMClassifier(**LIGHTGBM, zero_as_missing=True).fit(FRAME, THREE)
+    yield "categories", *lightgbm_case(model.booster_, FRAME_ROWS)
+    model = lightgbm.LGBMRegressor(**LIGHTGBM, linear_tree=True).fit(X, Y)
+    model.booster_.best_iteration = 2
+    yield "linear", *lightgbm_case(model.booster_, ROWS)
+    model = lightgbm.LGBMClassifier(
+        **LIGHTGBM, boosting_type="rf", subsample=0.8, subsample_freq=1, sigmoid=0.7
+    )
+    yield "averaged", *lightgbm_case(model.fit(X, TWO).booster_, ROWS)
+
+
+def xgboost_case(model, rows):
+    is_classifier = isinstance(model, xgboost.XGBClassifier)
+    answers = {
+        "predict": model.get_booster().inplace_predict(rows, missing=model.missing),
+        "raw": model.predict(rows, output_margin=True),
+    }
+    return model, rows, answers | ({"classify": model.predict(rows)} if is_classifier else {})
+
+
+def xgboost_cases():
+    model = xgboost.XGBClassifier(**XGBOOST, enable_categorical=True).fit(FRAME, THREE)
+    yield "categories", *xgboost_case(model, FRAME_ROWS)
+    model = xgboost.XGBClassifier(**XGBOOST, multi_strategy="multi_output_tree")
+    yield "labels", *xgboost_case(model.fit(X, np.column_stack([TWO, THREE % 2])), ROWS)
+    model = xgboost.XGBRegressor(**XGBOOST, objective="count:poisson", missing=0.0).fit(X, Y)
+    model, rows, answers = xgboost_case(model, ROWS)
+    matrix = xgboost.DMatrix(rows, missing=0.0)
+    answers["shap_values"] = model.get_booster().predict(matrix, pred_contribs=True)[:, :-1]
+    yield "poisson", model, rows, answers
+
+
+def onnx_case(model, rows):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    *labels, scores = session.run(None, {"X": rows})
+    answers = {"predict": scores}
+    if labels:
+        answers["classify"] = labels[0].astype(str) if labels[0].dtype == object else labels[0]
+    return model, rows, answers
+
+
+def two_stumps(operator, outputs, **attributes):
+    """An ONNX model whose leaves are nodes 1 and 2 of trees 0 and 1."""
+    node = helper.make_node(
+        operator,
+        ["X"],
+        list(outputs),
+        domain="ai.onnx.ml",
+        nodes_treeids=[0, 0, 0, 1, 1, 1],
+        nodes_nodeids=[0, 1, 2] * 2,
+        nodes_featureids=[1, 0, 0, 3, 0, 0],
+        nodes_modes=["BRANCH_GT", "LEAF", "LEAF", "BRANCH_EQ", "LEAF", "LEAF"],
+        nodes_values=[0.25, 0, 0, 2, 0, 0],
+        nodes_truenodeids=[1, 0, 0] * 2,
+        nodes_falsenodeids=[2, 0, 0] * 2,
+        nodes_missing_value_tracks_true=[1, 0, 0, 0, 0, 0],
+        **attributes,
+    )
+    graph = helper.make_graph(
+        [node],
+        "stumps",
+        [helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, 4])],
+        [helper.make_tensor_value_info(name, kind, None) for name, kind in outputs.items()],
+    )
+    return helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("ai.onnx.ml", 3)], ir_version=8
+    )
+
+
+def votes(prefix, ids):
+    places = {"treeids": [0, 0, 1, 1], "nodeids": [1, 2, 1, 2], "ids": ids}
+    places["weights"] = [-0.5, 0.3, -0.7, -0.1]
+    return {f"{prefix}_{name}": values for name, values in places.items()}
+
+
+def onnx_cases():
+    for name, model in {
+        "forest": ensemble.RandomForestClassifier(**SMALL).fit(WHOLE, np.where(TWO, "yes", "no")),
+        "boosting": ensemble.GradientBoostingClassifier(**SMALL).fit(WHOLE, TWO),
+    }.items():
+        converted = skl2onnx.to_onnx(model, WHOLE[:1], options={"zipmap": False})
+        yield name, *onnx_case(converted, WHOLE_ROWS)
+    model = two_stumps(
+        "TreeEnsembleRegressor",
+        {"Y": TensorProto.FLOAT},
+        n_targets=1,
+        aggregate_function="MAX",
+        base_values=[0.1],
+        **votes("target", [0, 0, 0, 0]),
+    )
+    yield "maximum", *onnx_case(model, ROWS)
+    model = two_stumps(
+        "TreeEnsembleClassifier",
+        {"label": TensorProto.INT64, "Y": TensorProto.FLOAT},
+        classlabels_int64s=[7, 8, 9],
+        post_transform="SOFTMAX_ZERO",
+        **votes("class", [0, 1, 2, 0]),
+    )
+    yield "unvoted", *onnx_case(model, ROWS)
+
+
+def keep(name, model, rows, answers):
+    if (FOLDER / f"{name}.ff").exists():
+        return
+    predictor = fastforest.load(model)
+    if name == "sklearn_forest":
+        machine = {"isa": "avx512", "cpu": "another CPU", "cores": 64}
+        predictor._adopt({"machine": machine, "settings": {"kernel": "sweep", "threads": 8}})
+        (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.astype({"kind": object}).to_records(index=False, column_dtypes={"kind": "U1"})
+    if predictor._forest.task.kind == "regression":
+        answers.pop("classify", None)
+    if "classify" in answers and answers["classify"].dtype == object:
+        answers["classify"] = answers["classify"].astype(str)
+    np.savez_compressed(FOLDER / f"{name}.npz", rows=rows, **answers)
+    predictor.save(FOLDER / f"{name}.ff")
+
+
+def keep_rules():
+    """A file leaves out the rules that are at their defaults, so these too are kept."""
+    path = FOLDER / "rules.json"
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    for name, facts in current_rules().items():
+        kept.setdefault(name, facts)
+    lines = (f"  {json.dumps(name)}: {json.dumps(facts)}" for name, facts in kept.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    keep_rules()
+    for cases in (sklearn_cases, lightgbm_cases, xgboost_cases, onnx_cases):
+        for name, *case in cases():
+            keep(cases.__name__.replace("cases", name), *case)

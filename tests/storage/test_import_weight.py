@@ -1,0 +1,44 @@
+"""What `import fastforest`, and serving a saved model, make a process import."""
+
+import sys
+
+from model_files import KEPT, run_python
+
+# Each of these takes milliseconds, of the 30 that the import may add to NumPy's.
+SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
+SLOW |= {"multiprocessing", "numpy.ma", "numpy.random", "subprocess"}
+ON_DEMAND = {"_cli", "_estimators", "_explain", "_storage", "_tuning", "distributed", "onnx"}
+
+
+def imported_by(code):
+    """The modules that `code` adds to those of NumPy, in a new process."""
+    script = f"import sys, numpy\nold = set(sys.modules)\n{code}\nprint(*sys.modules.keys() - old)"
+    child = run_python(script, KEPT / "version_1")
+    assert child.returncode == 0, child.stderr
+    return set(child.stdout.split())
+
+
+def other_packages(modules):
+    packages = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
+    return {name for name in packages if "cython" not in name} - {"fastforest", "numpy"}
+
+
+def test_the_import_needs_only_numpy():
+    modules = imported_by("import fastforest")
+    assert "fastforest._predictor" in modules
+    assert not other_packages(modules)
+    assert not modules & (SLOW | {f"fastforest.{name}" for name in ON_DEMAND})
+
+
+def test_saved_and_pickled_models_need_no_source_library():
+    modules = imported_by(
+        "import fastforest, glob, pickle\n"
+        "for path in glob.glob('*.ff'):\n"
+        "    model = pickle.loads(pickle.dumps(fastforest.load(path, mmap=True)))\n"
+        "    if not (rows := numpy.load(path[:-2] + 'npz')['rows']).dtype.names:\n"
+        "        model.predict(rows)\n"
+    )
+    assert "fastforest._storage" in modules
+    assert not other_packages(modules)
+    adapters = {name.split(".")[2] for name in modules if name.startswith("fastforest._adapters.")}
+    assert not adapters & {"lightgbm", "onnx", "sklearn", "xgboost"}

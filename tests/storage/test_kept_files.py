@@ -1,0 +1,98 @@
+"""Files from earlier releases open, and give the answers that their source libraries gave.
+
+If one of these tests fails, users' files would break: change the reader, never the kept files.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastforest
+from fastforest._forest.limits import LIMITS
+from fastforest._storage.container import VERSION
+from model_files import (
+    KEPT,
+    KEPT_FILES,
+    LINKS,
+    current_rules,
+    file_of,
+    kept_answers,
+    put_together,
+    take_apart,
+)
+from random_forests import random_forest
+from support import assert_every_variant_gives, assert_same_bits
+
+MANUAL = Path(__file__).parents[2] / "docs" / "file-format.md"
+FOREST = KEPT / "version_1" / "sklearn_forest.ff"
+
+
+@pytest.mark.parametrize("mmap", [False, True], ids=["copied", "mapped"])
+@pytest.mark.parametrize("path", KEPT_FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_kept_file_gives_the_answers_of_its_source(path, mmap):
+    predictor, (rows, answers) = fastforest.load(path, mmap=mmap), kept_answers(path)
+    assert answers
+    for method, expected in answers.items():
+        if method == "raw":
+            assert_every_variant_gives(predictor, rows, expected, raw_score=True)
+            continue
+        got = getattr(predictor, method)(rows)
+        if method == "shap_values":
+            np.testing.assert_allclose(got, expected, atol=16 * np.finfo(expected.dtype).eps)
+        elif method == "predict" and predictor._forest.scoring.link != "identity":
+            # Platforms differ in the last bits of exp.
+            ulps = 4 * np.finfo(expected.dtype).eps
+            np.testing.assert_allclose(got, expected, rtol=ulps, atol=ulps, strict=True)
+        else:
+            assert_same_bits(got.astype(str) if got.dtype == object else got, expected, method)
+
+
+def test_every_version_has_a_file_from_every_source():
+    kept = {(path.parent.name, path.stem.partition("_")[0]) for path in KEPT_FILES}
+    sources = ("lightgbm", "onnx", "sklearn", "xgboost")
+    assert kept >= {(f"version_{n + 1}", source) for n in range(VERSION) for source in sources}
+
+
+def test_kept_tuned_settings_apply_on_their_own_machine(monkeypatch):
+    machine = {"isa": "avx512", "cpu": "another CPU", "cores": 64}
+    assert fastforest.load(FOREST)._engine.settings.threads != 8
+    monkeypatch.setattr("fastforest._engine.tuned._machine", lambda isa: machine)
+    settings = fastforest.load(FOREST)._engine.settings
+    assert (settings.sweep_from, settings.threads) == (1, 8)
+
+
+def test_a_kept_pickle_holds_the_same_model():
+    predictor = pickle.loads(FOREST.with_suffix(".pickle").read_bytes())
+    assert file_of(predictor) == file_of(fastforest.load(FOREST))
+
+
+def test_rules_keep_their_names_defaults_and_choices():
+    """A file leaves out the rules that are at their defaults, so a new default would change it."""
+    rules = current_rules()
+    for name, kept in json.loads((KEPT / "version_1" / "rules.json").read_text()).items():
+        assert repr(rules[name].get("default")) == repr(kept.get("default")), name
+        assert set(rules[name].get("choices", ())) >= set(kept.get("choices", ())), name
+
+
+@pytest.mark.parametrize(("dtype", "link"), LINKS)
+def test_links_keep_their_names(tmp_path, dtype, link):
+    source = random_forest(n_outputs=1 if link.endswith("_pair") else 3, dtype=dtype)
+    description, arrays = take_apart(file_of(source.predictor()))
+    description["scoring"]["link"] = link
+    (tmp_path / "model.ff").write_bytes(put_together(description, arrays))
+    with np.errstate(all="ignore"):
+        assert fastforest.load(tmp_path / "model.ff").predict(source.rows(5)).dtype == dtype
+
+
+def test_the_manual_lists_all_that_a_file_can_hold():
+    manual = MANUAL.read_text(encoding="utf-8")
+    words = {link for _, link in LINKS}
+    words |= {name for path in KEPT_FILES for name in take_apart(path.read_bytes())[1]}
+    for name, facts in current_rules().items():
+        words |= {name.partition(".")[2], *facts.get("choices", ())}
+    assert not {word for word in words if f"`{word}`" not in manual}
+    for what, limit in LIMITS.items():
+        assert f"| {what.capitalize()} | {limit:,} |" in manual
