@@ -67,8 +67,9 @@ def read_model(content: bytes) -> Model:
     outputs = model.integers("tree_info", len(trees))
     if np.any((outputs < 0) | (outputs >= scoring.n_outputs)):
         raise model.fault("tree_info", f"names an output outside 0 to {scoring.n_outputs - 1}")
-    # Later releases have no dart booster, and keep the weights among the trees.
-    weighted = booster if "gbtree" in booster else model if "weight_drop" in model else None
+    # In 3.3 dart became a gbtree with weights, and in 3.4 those moved next to the trees.
+    has_weights = "gbtree" in booster or "weight_drop" in booster
+    weighted = booster if has_weights else model if "weight_drop" in model else None
     return Model(
         version=version,
         inputs=read_input_rules(learner, model, version),
@@ -81,12 +82,13 @@ def read_model(content: bytes) -> Model:
     )
 
 
+# A damaged file's numbers may overflow or be signalling NaN, which is no cause for a warning.
+@np.errstate(all="ignore")
 def to_forest(model: Model) -> Forest:
     trees = model.trees
     if model.dart_weights is not None:
-        with np.errstate(all="ignore"):
-            pairs = zip(trees, model.dart_weights, strict=True)
-            trees = [tree._replace(value=tree.value * weight) for tree, weight in pairs]
+        pairs = zip(trees, model.dart_weights, strict=True)
+        trees = [tree._replace(value=tree.value * weight) for tree, weight in pairs]
     batch, sets, outputs = join_trees(trees, model.tree_outputs)
     return build_forest(
         [batch],
@@ -104,9 +106,11 @@ def _tree_model(booster: Part) -> Part:
     if name == "dart":
         booster.refuse_unknown(("gbtree", "name", "weight_drop"))
         booster = booster.part("gbtree")
-    elif name != "gbtree":
+        booster.refuse_unknown(("model", "name"))
+    elif name == "gbtree":
+        booster.refuse_unknown(("model", "name", "weight_drop"))
+    else:
         raise ValueError(f"the booster {reprlib.repr(name)} is not supported, only gbtree and dart")
-    booster.refuse_unknown(("model", "name"))
     model = booster.part("model")
     model.refuse_unknown(_MODEL_KEYS)
     return model

@@ -147,8 +147,7 @@ def join_trees(
 
 def _largest_below(conditions: NDArray[np.float32]) -> NDArray[np.float32]:
     """Turns `x < condition` into `x <= threshold`. Nothing is below minus infinity."""
-    with np.errstate(all="ignore"):
-        return np.where(conditions == -np.inf, np.nan, np.nextafter(conditions, -np.inf))
+    return np.where(conditions == -np.inf, np.nan, np.nextafter(conditions, -np.inf))
 
 
 def _join_values(

@@ -1,7 +1,8 @@
 """Reads Universal Binary JSON, taking no more memory than the content can fill.
 
-The parsers on PyPI do not fit: bjdata reads big-endian arrays as little-endian, and it and
-py-ubjson allocate whatever count a damaged file states.
+The parsers on PyPI do not fit. bjdata 0.6.6 fails on the files of XGBoost 3.2, and its extension
+does not load with NumPy 2. py-ubjson 0.16.1 reads them, but has had no release since 2020, and it
+allocates whatever count a damaged file states: 13 bytes make it ask for gigabytes.
 """
 
 import struct
@@ -81,7 +82,7 @@ class _Reader:
         if marker is not None:
             # A constant takes no bytes, so nothing would bound the count.
             if count is None or marker in _CONSTANTS:
-                raise self.fault("a typed container has no count or no content")
+                raise self.fault("a typed container is cut short, or has no count or no content")
             if not is_object and (dtype := _DTYPES.get(marker)) is not None:
                 return np.frombuffer(self.content, dtype, count, self.skip(count * dtype.itemsize))
         keys, items, end = [], list[Any](), b"}" if is_object else b"]"
