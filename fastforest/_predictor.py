@@ -263,8 +263,9 @@ class Predictor:
                 return scores if link is None else link(scores, scoring.link_scale)
         rows = self._read(X)
         shape = (rows.n_rows, *recipe.row_shape)
+        if out is not None:
+            _check_out(out, shape, scoring.dtype, X, base_margin)
         scores = np.empty(shape, scoring.dtype) if out is None else out
-        _check_out(scores, shape, scoring.dtype, X, base_margin)
         has_margins = base_margin is not None or scoring.base_of_rows is not None
         if link or has_margins or not (scores.flags.c_contiguous and scores.flags.aligned):
             for start, stop, slab in self._score_slabs(X, rows, recipe, base_margin):

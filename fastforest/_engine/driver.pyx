@@ -74,6 +74,7 @@ cdef class Engine:
     cdef int32_t* positions
     cdef int64_t n_features, n_used_features, n_trees
     cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_slab, release_gil_from
+    cdef int64_t most_threads
     cdef bint is_serial
 
     def __cinit__(self, forest, layouts, settings, n_jobs):
@@ -101,6 +102,7 @@ cdef class Engine:
         self.rows_per_slab = settings.rows_per_slab
         # About 10 microseconds of work. Winning the GIL back can take far longer than that.
         self.release_gil_from = self.rows_per_slab // 10_000
+        self.most_threads = settings.threads or 2**16
         self.is_serial = n_jobs == 1 or settings.threads == 1
 
     def score_if_plain(self, X, Recipe recipe not None, bint with_spread=False):
@@ -200,9 +202,10 @@ cdef class Engine:
         call.spread, call.job.spread_out = spread, <double*>address(spread)
         return 0
 
-    cdef int with_team(self, work, arguments) except -1:
-        limit = omp_get_max_threads()
-        return run_with_team(work, arguments, limit, self.n_jobs, self.settings.threads)
+    cdef int with_team(self, work, arguments, int64_t n_rows, int64_t rows_for_two) except -1:
+        """Each further thread must get as much work as the second one does."""
+        cdef int64_t most = min(2 * n_rows // rows_for_two, self.most_threads)
+        return run_with_team(work, arguments, omp_get_max_threads(), self.n_jobs, most)
 
     cdef int run(self, Call call, int64_t n_rows) except -1:
         call.job.out = <char*>address(<cnp.ndarray>call.out)
@@ -214,7 +217,7 @@ cdef class Engine:
             if n_rows < self.release_gil_from:
                 return call.check(run_by_rows(&call.job, 0, n_rows, 1))
         elif n_rows < min(self.parallel_rows_from, kSweepRows + 1):
-            self.with_team(call.by_trees, (n_rows,))
+            self.with_team(call.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
             return 0
         while done < n_rows:
             # Python sees Ctrl-C, and other callers get their share of the cores, between slabs.
@@ -225,7 +228,9 @@ cdef class Engine:
             if self.is_serial or slab_rows < self.parallel_rows_from:
                 call.by_rows(done, slab_rows, 1)
             else:
-                n_threads = self.with_team(call.by_rows, (done, slab_rows))
+                n_threads = self.with_team(
+                    call.by_rows, (done, slab_rows), slab_rows, self.parallel_rows_from
+                )
             done += slab_rows
         return 0
 

@@ -14,7 +14,7 @@ from fastforest._inputs.names import match_columns
 def make_explanation(explainer: Explainer, X: Any, rows: Rows, iterations: Iterations) -> Any:
     """A `shap.Explanation` of `rows`, which were read from `X`."""
     try:
-        from shap import Explanation  # type: ignore
+        from shap import Explanation
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             "explain needs the shap package: run `pip install shap`, or call shap_values instead",

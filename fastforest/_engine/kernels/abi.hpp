@@ -50,7 +50,7 @@ struct SweepTables {
   int64_t most_buckets, most_leaves;
 };
 
-// Thresholds and plane values are stored less 128, because AVX2 only compares signed bytes.
+// All but a plane's index is stored less 128, because AVX2 only compares signed bytes.
 struct AcrossStep {
   uint8_t plane[kAcrossLanes], threshold[kAcrossLanes], lo[kAcrossLanes];
 };

@@ -6,7 +6,8 @@
 //
 //     leaf = j   where   leaf >= lo  and  (plane > threshold  or  the category goes right)
 //
-// Needs from the instruction set: Bytes, Flags, a table of planes and the operations on them.
+// Needs from the instruction set: Bytes, Flags, a table of planes, the operations on them, and
+// kVectorsForPlanes, the registers that such tables may take.
 #pragma once
 
 #include "collect.hpp"
@@ -108,15 +109,19 @@ struct PreparedRows {
   uint8_t* leaves;
 };
 
-// Takes `Rows` rows, from `row` on, through one group of trees.
-template <int Rows, class Planes, bool Categorical>
-FF_INLINE void cross_group(const AcrossTables& tables, int group, const PreparedRows& rows, int row,
-                           uint8_t* leaves) {
-  constexpr int kParts = kAcrossLanes / kVectorBytes;
+// Takes `Rows` rows, from `row` on, through `Parts` vectors of a group's trees, from `first_lane`
+// on.
+template <int Rows, int Parts, class Planes, bool Categorical>
+FF_INLINE void cross_group(const AcrossTables& tables, int group, int first_lane,
+                           const PreparedRows& rows, int row, uint8_t* leaves) {
   Planes planes[Rows];
+  Bytes leaf[Rows][Parts], number = plus(Bytes{}, -128);
   FF_UNROLL
-  for (int i = 0; i < Rows; ++i) planes[i].load(rows.planes + (row + i) * kMostPlanes);
-  Bytes leaf[Rows][kParts] = {}, number = {};
+  for (int i = 0; i < Rows; ++i) {
+    planes[i].load(rows.planes + (row + i) * kMostPlanes);
+    FF_UNROLL
+    for (Bytes& at : leaf[i]) at = number;
+  }
   const AcrossStep* step = tables.steps + tables.step_starts[group];
   const uint64_t* category_lanes =
       rows.category_lanes + (Categorical ? row * tables.n_steps + tables.step_starts[group] : 0);
@@ -124,16 +129,16 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, const Prepared
   for (const AcrossStep* stop = tables.steps + tables.step_starts[group + 1]; step < stop; ++step) {
     number = plus(number, 1);
     FF_UNROLL
-    for (int lane = 0; lane < kAcrossLanes; lane += kVectorBytes) {
+    for (int part = 0; part < Parts; ++part) {
+      const int lane = first_lane + part * kVectorBytes;
       const Bytes plane = load_bytes(step->plane + lane),
                   threshold = load_bytes(step->threshold + lane);
       const Bytes lo = load_bytes(step->lo + lane);
       FF_UNROLL
       for (int i = 0; i < Rows; ++i) {
         Flags right = greater(planes[i].lookup(plane), threshold);
-        if (Categorical) right = or_bits(right, category_lanes[i * tables.n_steps] >> lane);
-        Bytes& at = leaf[i][lane / kVectorBytes];
-        at = move_where_at_least(right, at, lo, number);
+        if (Categorical) right = or_bits(right, category_lanes + i * tables.n_steps, lane);
+        leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
       }
     }
     category_lanes += Categorical;
@@ -141,26 +146,38 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, const Prepared
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
     FF_UNROLL
-    for (int part = 0; part < kParts; ++part)
-      write_as(leaves + (row + i) * kAcrossTrees + part * kVectorBytes, leaf[i][part]);
+    for (int part = 0; part < Parts; ++part)
+      write_as(leaves + (row + i) * kAcrossTrees + first_lane + part * kVectorBytes,
+               plus(leaf[i][part], -128));
   }
 }
 
 template <class Planes, bool Categorical>
 FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
   // Several rows share the reading and decoding of a step, if the registers can hold their planes.
-  constexpr int kRows = kVectorBytes < 64 ? 1 : sizeof(Planes) <= 4 * kVectorBytes ? 4 : 2;
+  constexpr int kRows = 2 * sizeof(Planes) > kVectorsForPlanes * kVectorBytes   ? 1
+                        : 4 * sizeof(Planes) > kVectorsForPlanes * kVectorBytes ? 2
+                                                                                : 4;
+  constexpr int kParts = kAcrossLanes / kVectorBytes;
   const AcrossTables tables = block.model->across;
   for (int first = block.first_tree; first < block.stop_tree;) {
     const int first_group = first / kAcrossLanes;
     const int stop = smaller(block.stop_tree, first_group * kAcrossLanes + kAcrossTrees);
     for (int group = first_group; group * kAcrossLanes < stop; ++group) {
       uint8_t* leaves = rows.leaves + (group - first_group) * kAcrossLanes;
+      const int n_lanes = smaller(stop - group * kAcrossLanes, kAcrossLanes);
       int row = 0;
-      for (; kRows > 1 && row + kRows <= rows.count; row += kRows)
-        cross_group<kRows, Planes, Categorical>(tables, group, rows, row, leaves);
-      for (; row < rows.count; ++row)
-        cross_group<1, Planes, Categorical>(tables, group, rows, row, leaves);
+      for (; kRows > 1 && row + kRows <= rows.count; row += kRows) {
+        for (int lane = 0; lane < n_lanes; lane += kVectorBytes)
+          cross_group<kRows, 1, Planes, Categorical>(tables, group, lane, rows, row, leaves);
+      }
+      for (; row < rows.count; ++row) {
+        if (kParts > 1 && n_lanes <= kAcrossLanes / 2)
+          cross_group<1, (kParts + 1) / 2, Planes, Categorical>(tables, group, 0, rows, row,
+                                                                leaves);
+        else
+          cross_group<1, kParts, Planes, Categorical>(tables, group, 0, rows, row, leaves);
+      }
     }
     collect<uint8_t>(block, {first, stop - first, rows.first, rows.count,
                              rows.leaves + first % kAcrossLanes, 1, kAcrossTrees});

@@ -105,83 +105,69 @@ struct Turn {
   int first, step;
 };
 
-template <class Value, class Index>
-FF_INLINE Value* sums_of_turn(const Block& block, const Found<Index>& found, Turn turn) {
-  const int output = block.model->tree_outputs[found.first_tree + turn.first];
-  return static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
-}
-
-// Adds the first `Trees` trees of a turn, a row at a time.
-template <int Trees, class Value, class Index, class Totals>
-FF_INLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn,
-                            Totals totals) {
-  const Model& model = *block.model;
-  const Value* values[Trees];
-  const Index* leaves[Trees];
+// The leaves of `Rows` rows in one tree. Loads limit the adding, so adjacent bytes share one.
+template <int Rows, bool AdjacentBytes, class Index, class Use>
+FF_INLINE void for_each_leaf(const Index* leaves, ptrdiff_t row_step, Use use) {
   FF_UNROLL
-  for (int i = 0; i < Trees; ++i) {
-    const int tree = turn.first + i * turn.step;
-    values[i] = opaque(static_cast<const Value*>(model.leaf_values) +
-                       first_leaf(model, found.first_tree + tree));
-    leaves[i] = found.leaves + tree * found.tree_step;
-  }
-  Value* sums = sums_of_turn<Value>(block, found, turn);
-  FF_UNROLL_BY(4)
-  for (ptrdiff_t row = 0, n_rows = found.n_rows; row < n_rows; ++row) {
-    auto total = totals.template load<Value>(sums + row);
-    FF_UNROLL
-    for (int i = 0; i < Trees; ++i)
-      total.add(read_as<Value>(values[i] + opaque(size_t(leaves[i][row]))));
-    totals.store(sums + row, total);
-  }
-}
-
-// Adds all the trees of a turn, for `Rows` rows whose sums stay in registers.
-template <int Rows, class Value, class Index, class Totals>
-FF_NOINLINE void add_by_rows(const Block& block, const Found<Index> found, Turn turn, int first_row,
-                             Totals totals) {
-  const Value* all_values = static_cast<const Value*>(block.model->leaf_values);
-  const int64_t* leaf_starts = block.model->leaf_starts + found.first_tree;
-  const Index* leaves = found.leaves + first_row * found.row_step + turn.first * found.tree_step;
-  Value* out = sums_of_turn<Value>(block, found, turn) + first_row;
-  typename Totals::template Total<Value> running[Rows];
-  FF_UNROLL
-  for (int i = 0; i < Rows; ++i) running[i] = totals.template load<Value>(out + i);
-  const ptrdiff_t leaf_step = turn.step * found.tree_step;
-  for (ptrdiff_t tree = turn.first; tree < found.n_trees; tree += turn.step, leaves += leaf_step) {
-    const Value* values = opaque(all_values + leaf_starts[tree]);
-    FF_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      running[i].add(read_as<Value>(values + opaque(size_t(leaves[i * found.row_step]))));
-      running[i].sum = opaque_real(running[i].sum);
+  for (int row = 0; row < Rows; row += AdjacentBytes ? 4 : 1) {
+    if constexpr (AdjacentBytes) {
+      const size_t four = opaque(size_t(read_as<uint32_t>(leaves + row))), two = opaque(four >> 16);
+      use(row, four & 255), use(row + 1, four >> 8 & 255);
+      use(row + 2, two & 255), use(row + 3, two >> 8);
+    } else {
+      use(row, size_t(leaves[row * row_step]));
     }
   }
-  FF_UNROLL
-  for (int i = 0; i < Rows; ++i) totals.store(out + i, running[i]);
 }
 
-constexpr int kTreesPerAdd = 4;
+// Adds all the trees of a turn, for runs of `Rows` rows whose sums stay in registers. Returns the
+// first row that is left over.
+template <int Rows, bool AdjacentBytes, class Value, class Index, class Totals>
+FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn turn, int row,
+                            Totals totals) {
+  const Model& model = *block.model;
+  const Value* all_values = static_cast<const Value*>(model.leaf_values);
+  const int64_t* first_start = model.leaf_starts + found.first_tree + turn.first;
+  const int64_t* stop_start = model.leaf_starts + found.first_tree + found.n_trees;
+  const int output = model.tree_outputs[found.first_tree + turn.first];
+  Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
+  const ptrdiff_t leaf_step = turn.step * found.tree_step;
+  for (; row + Rows <= found.n_rows; row += Rows) {
+    typename Totals::template Total<Value> running[Rows];
+    FF_UNROLL
+    for (int i = 0; i < Rows; ++i) running[i] = totals.template load<Value>(sums + row + i);
+    const Index* leaves = found.leaves + row * found.row_step + turn.first * found.tree_step;
+    // With a test at the top, GCC would take the sums through integer registers.
+    const int64_t* start = first_start;
+    do {
+      const Value* values = opaque(all_values + *start);
+      for_each_leaf<Rows, AdjacentBytes>(leaves, found.row_step, [&](int i, size_t leaf) {
+        running[i].add(read_as<Value>(values + opaque(leaf)));
+        running[i].sum = opaque_real(running[i].sum);
+      });
+      start += turn.step, leaves += leaf_step;
+    } while (start < stop_start);
+    FF_UNROLL
+    for (int i = 0; i < Rows; ++i) totals.store(sums + row + i, running[i]);
+  }
+  return row;
+}
 
 template <class Value, class Index, class Totals>
 void add_values(const Block& block, const Found<Index>& found, int period, Totals totals) {
-  constexpr int kTrees = kTreesPerAdd, kManyRows = 16;
+  constexpr int kRows = Totals::kRowsInRegisters;
   for (int first = 0; first < smaller(period, found.n_trees); ++first) {
-    Turn turn = {first, period};
-    if (found.row_step == 1 && found.n_rows >= kManyRows) {
-      for (; turn.first + (kTrees - 1) * period < found.n_trees; turn.first += kTrees * period)
-        add_by_trees<kTrees, Value>(block, found, turn, totals);
-      for (; turn.first < found.n_trees; turn.first += period)
-        add_by_trees<1, Value>(block, found, turn, totals);
-      continue;
-    }
+    const Turn turn = {first, period};
     int row = 0;
-    for (; row + 8 <= found.n_rows; row += 8)
-      add_by_rows<8, Value>(block, found, turn, row, totals);
-    for (; row + 4 <= found.n_rows; row += 4)
-      add_by_rows<4, Value>(block, found, turn, row, totals);
-    for (; row + 2 <= found.n_rows; row += 2)
-      add_by_rows<2, Value>(block, found, turn, row, totals);
-    if (row < found.n_rows) add_by_rows<1, Value>(block, found, turn, row, totals);
+    const auto add = [&](int n_rows, auto add_runs) {
+      if (row + n_rows <= found.n_rows) row = add_runs(block, found, turn, row, totals);
+    };
+    if constexpr (sizeof(Index) == 1 && FF_LITTLE_ENDIAN)
+      if (found.row_step == 1) add(kRows, add_by_rows<kRows, true, Value, Index, Totals>);
+    add(kRows, add_by_rows<kRows, false, Value, Index, Totals>);
+    add(4, add_by_rows<4, false, Value, Index, Totals>);
+    add(2, add_by_rows<2, false, Value, Index, Totals>);
+    add(1, add_by_rows<1, false, Value, Index, Totals>);
   }
 }
 

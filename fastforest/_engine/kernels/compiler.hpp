@@ -17,6 +17,12 @@
 #endif
 #define FF_UNROLL FF_UNROLL_BY(16)
 
+#if defined(__BYTE_ORDER__)
+#define FF_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+#else
+#define FF_LITTLE_ENDIAN 1
+#endif
+
 // Given the choice, Clang always goes through memory, even for a value that is in a register.
 #if defined(__clang__)
 #define FF_REGISTER_OR_MEMORY "r"

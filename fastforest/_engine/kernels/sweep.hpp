@@ -17,9 +17,12 @@
 namespace fastforest {
 namespace {
 
-// Trees whose leaves wait to be added together, which spares loads and stores of the sums.
+// Trees whose leaves wait to be added together, which spares loads and stores of the sums. Their
+// values must fit the level-1 cache.
 FF_INLINE int trees_per_add(const Model& model) {
-  return kTreesPerAdd * (model.leaf_width == 1 && model.n_outputs <= 8 ? model.n_outputs : 1);
+  const int per_output = model.sweep.most_leaves * model.leaf_width <= 128 ? 16 : 8;
+  if (model.leaf_width > 1 || model.n_outputs == 1) return per_output;
+  return smaller(8 * model.n_outputs, 256);
 }
 
 template <int Size>
@@ -45,10 +48,14 @@ FF_INLINE void sweep_splits(const SweepTables& tables, ptrdiff_t first, ptrdiff_
   for (ptrdiff_t i = 0; i < n_splits; ++i) {
     const uint32_t bounds = opaque(splits[i].lo_and_hi), rest = opaque(splits[i].mid_and_condition);
     const uint32_t lo = bounds & 0xffff, hi = bounds >> 16;
-    const uint32_t mid = JoinDigits ? rest : rest & ((1 << kSweepMidBits) - 1);
-    const Mask<Size> condition =
-        JoinDigits ? join_digits(masks, tests[i]) : mask_at(masks, rest >> kSweepMidBits);
-    mask_at(from, mid).set(mask_at(from, hi) | (mask_at(from, lo) & condition));
+    const auto split = [&](uint32_t mid, const Mask<Size>& condition) {
+      mask_at(from, mid).set(mask_at(from, hi) | (mask_at(from, lo) & condition));
+    };
+    // Not a conditional expression, which would copy the mask through narrower registers.
+    if constexpr (JoinDigits)
+      split(rest, join_digits(masks, tests[i]));
+    else
+      split(rest & ((1 << kSweepMidBits) - 1), mask_at(masks, rest >> kSweepMidBits));
   }
 }
 

@@ -40,6 +40,8 @@ struct Values<Sum, 1> {
 
 // Keeps the sums alone.
 struct PlainTotals {
+  static constexpr int kRowsInRegisters = 8;
+
   template <class Value>
   struct Total {
     Value sum;
@@ -48,7 +50,7 @@ struct PlainTotals {
 
   template <class Value>
   FF_INLINE Total<Value> load(const void* sum) const {
-    return {read_as<Value>(sum)};
+    return {opaque_real(read_as<Value>(sum))};
   }
 
   template <class Value>
@@ -60,6 +62,7 @@ struct PlainTotals {
 // Also sums the squared distances from an origin, which is the first tree's value. Squares of the
 // values themselves would lose a small spread to rounding.
 struct SpreadTotals {
+  static constexpr int kRowsInRegisters = 4;
   ptrdiff_t step;  // see Block::spread_step
 
   template <class Value>

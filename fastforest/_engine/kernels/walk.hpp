@@ -152,16 +152,33 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   };
 }
 
+// Reads a tree's part of an array into the cache, if the rows will need much of it. In order, that
+// is several times faster than at random; prefetch hints are dropped when they come this thick.
+void warm_up(const void* items, const int64_t* bounds, size_t item_bytes, size_t n_rows) {
+  constexpr size_t kLeastBytes = 8192, kMostBytesPerRow = 640;
+  const size_t size = (bounds[1] - bounds[0]) * item_bytes;
+  if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
+  const volatile char* bytes = static_cast<const char*>(items) + bounds[0] * item_bytes;
+  for (size_t i = 0; i < size; i += 64) [[maybe_unused]] const char touched = bytes[i];
+}
+
 // `start_in(tree)(row)` is the index of the node from which that row sets out.
 template <class Key, class Start>
 void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<Key> walker,
                 const WalkScratch<Key> scratch, int usual_depth, Start start_in) {
-  const Node<Key>* nodes = static_cast<const Node<Key>*>(block.model->nodes);
+  const Model& model = *block.model;
+  const Node<Key>* nodes = static_cast<const Node<Key>*>(model.nodes);
+  const size_t leaf_bytes = model.leaf_width * (model.float32_sums ? 4 : 8);
   const int trees_at_once =
       smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
   const int rows_at_once = kWalkLanes / trees_at_once;
   for (int tree = first_tree; tree < stop_tree; tree += trees_at_once) {
     const int n_trees = smaller(trees_at_once, stop_tree - tree);
+    if (trees_at_once == 1) {
+      if (!block.leaves)
+        warm_up(model.leaf_values, model.leaf_starts + tree, leaf_bytes, block.n_rows);
+      warm_up(nodes, model.node_starts + tree, sizeof *nodes, block.n_rows);
+    }
     for (int row = 0; row < block.n_rows; row += rows_at_once) {
       const int n_rows = smaller(rows_at_once, block.n_rows - row);
       uint32_t n_lanes = 0;

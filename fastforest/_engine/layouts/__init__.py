@@ -12,7 +12,7 @@ from fastforest._forest import Forest
 from fastforest._forest.structure import describe_splits
 
 # The sweep visits every split, so of larger trees it takes only the top 256 exits.
-_MOST_MEAN_LEAVES = 2048
+_MOST_MEAN_LEAVES = 1400
 TOP_DEPTH = 8
 
 

@@ -62,7 +62,7 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
     place = step * 3 * _LANES + lane
     steps[place[numeric] + _PLANE * _LANES] = plane_of_split
     steps[place[numeric] + _THRESHOLD * _LANES] = threshold ^ _BIAS
-    steps[place + _LO * _LANES] = splits.lo
+    steps[place + _LO * _LANES] = splits.lo ^ _BIAS
 
     code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
     for k, (chosen, sets) in enumerate(category_sets(forest, splits)):

@@ -83,7 +83,8 @@ def build_sweep(forest: Forest, splits: Splits, ranks: RankTables) -> SweepTable
     else:
         high[numeric] = condition_starts[0] + test_of_split
 
-    sizes, members = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    sizes: list[Integers] = [np.empty(0, np.int64)]
+    members = sizes.copy()
     for chosen, set_of_split, set_sizes, set_members in listed:
         # Joined with the empty mask, masks[high + 1] comes out unchanged.
         high[chosen] = condition_starts[-1] + set_of_split - join_digits

@@ -7,8 +7,10 @@ namespace fastforest {
 namespace {
 
 constexpr int kVectorBytes = 64;
+constexpr int kVectorsForPlanes = 16;
 using Bytes = __m512i;
 using Flags = __mmask64;
+using Words = Values<int32_t, 16>::Type;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
@@ -19,10 +21,12 @@ FF_INLINE Bytes plus(Bytes bytes, char step) {
   return _mm512_add_epi8(bytes, _mm512_set1_epi8(step));
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
-FF_INLINE Flags or_bits(Flags flags, uint64_t bits) { return _kor_mask64(flags, bits); }
+FF_INLINE Flags or_bits(Flags flags, const uint64_t* bits, int) {
+  return _kor_mask64(flags, *bits);
+}
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epu8_mask(flags, leaf, lo), mid);
+  return _mm512_mask_mov_epi8(leaf, _mm512_mask_cmpge_epi8_mask(flags, leaf, lo), mid);
 }
 
 // A table of planes for CPUs with VBMI. Its two instructions are written out, so that the compiler
@@ -154,60 +158,18 @@ FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t
 
 constexpr int kVectorSearchLevels = 8;
 
-// Vector `i` of an array of `count` keys, cut to their high 32 bits.
-FF_INLINE __m512i load_high_words(const uint32_t* keys, int count, int i) {
-  return load_words(keys, count, i);
-}
-
-FF_INLINE __m512i load_high_words(const uint64_t* keys, int count, int i) {
+FF_INLINE Bytes odd_words(Bytes a, Bytes b) {
   const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
-  return _mm512_permutex2var_epi32(load_words(keys, 2 * count, 2 * i), odd,
-                                   load_words(keys, 2 * count, 2 * i + 1));
+  return _mm512_permutex2var_epi32(a, odd, b);
 }
 
-template <int Level, int Levels>
-FF_INLINE void descend(const __m512i* tree, __m512i wanted, __m512i& at, __m512i& least_not_below) {
-  constexpr int kVectors = larger((1 << Level) / 16, 1), kFirst = (1 << Level) / 16;
-  const __m512i key = look_up_words<kVectors>(tree + kFirst, at);
-  const __mmask16 left = _mm512_cmpge_epu32_mask(key, wanted);
-  least_not_below = _mm512_mask_mov_epi32(least_not_below, left, key);
-  const __m512i doubled = _mm512_add_epi32(at, at);
-  at = _mm512_mask_add_epi32(_mm512_or_si512(doubled, _mm512_set1_epi32(1)), left, at, at);
-  if constexpr (Level + 1 < Levels) descend<Level + 1, Levels>(tree, wanted, at, least_not_below);
-}
-
-// Takes searches `levels` down a tree that is held in registers; see ranks.hpp. Only the high 32
-// bits of keys are compared. Bit i of the result says that this was too few for run i of 16 keys.
-template <class Key, int Levels = kVectorSearchLevels>
-uint32_t search_with_vectors(const Key* tree_keys, int levels, const Key* keys, int count,
-                             uint32_t* positions) {
-  if constexpr (Levels > 1) {
-    if (levels < Levels)
-      return search_with_vectors<Key, Levels - 1>(tree_keys, levels, keys, count, positions);
-  }
-  constexpr int kVectors = larger((1 << Levels) / 16, 1);
-  __m512i tree[kVectors];
-  FF_UNROLL
-  for (int i = 0; i < kVectors; ++i) tree[i] = load_high_words(tree_keys, 1 << Levels, i);
-  uint32_t undecided = 0;
-  FF_UNROLL_BY(2)
-  for (int run = 0; run < count / 16; ++run) {
-    const __m512i wanted = load_high_words(keys + 16 * run, 16, 0);
-    __m512i at = _mm512_set1_epi32(1), least_not_below = _mm512_setzero_si512();
-    descend<0, Levels>(tree, wanted, at, least_not_below);
-    _mm512_storeu_si512(positions + 16 * run, at);
-    // Only a missing value has a high word of 0, and then its low word is 0 too.
-    if (sizeof(Key) == 8 && _mm512_mask_cmpeq_epi32_mask(_mm512_test_epi32_mask(wanted, wanted),
-                                                         least_not_below, wanted))
-      undecided |= 1u << run;
-  }
-  return undecided;
-}
+FF_INLINE bool is_any(Words flags) { return _mm512_movepi32_mask(Bytes(flags)); }
 
 }  // namespace
 }  // namespace fastforest
 
 #include "shuffle_table.hpp"
+#include "word_search.hpp"
 #define FF_HAS_VECTOR_SEARCH 1
 #define FF_HAS_BYTE_SHUFFLE 1
 #include "../kernels/entry.hpp"

@@ -7,6 +7,7 @@ namespace fastforest {
 namespace {
 
 constexpr int kVectorBytes = 16;
+constexpr int kVectorsForPlanes = 8;
 using Bytes = uint8x16_t;
 using Flags = uint8x16_t;
 
@@ -16,13 +17,14 @@ FF_INLINE Flags greater(Bytes a, Bytes b) {
   return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
 }
 
-FF_INLINE Flags or_bits(Flags flags, uint64_t bits) {
+FF_INLINE Flags or_bits(Flags flags, const uint64_t* of_lanes, int lane) {
+  const uint64_t bits = *of_lanes >> lane;
   const Bytes spread = vcombine_u8(vdup_n_u8(uint8_t(bits)), vdup_n_u8(uint8_t(bits >> 8)));
   return vorrq_u8(flags, vtstq_u8(spread, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201))));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return vbslq_u8(vandq_u8(flags, vcgeq_u8(leaf, lo)), mid, leaf);
+  return vbslq_u8(vbicq_u8(flags, greater(lo, leaf)), mid, leaf);
 }
 
 // One lookup reaches 64 planes, and a second fills in the lanes that point past them.

@@ -1,0 +1,56 @@
+"""The cost rule, on shapes for which the best choice is beyond doubt."""
+
+import pytest
+
+from fastforest._engine import available_isas, default_settings, driver
+from fastforest._engine.settings import NEVER
+from random_forests import random_forest
+from support import with_settings
+
+
+def settings_for(isa=None, **shape):
+    engine = random_forest(**shape).predictor()._engine
+    settings = default_settings(engine.forest, engine.layouts, isa or engine.settings.isa)
+    settings.check_fits(engine.layouts)
+    return settings
+
+
+@pytest.mark.parametrize("isa", available_isas())
+def test_many_small_trees_take_the_vector_kernels(isa):
+    settings = settings_for(isa, n_trees=300, n_leaves=16, n_features=5)
+    assert settings.small_batch_kernel == ("walk" if isa == "portable" else "across")
+    assert 1 < settings.sweep_from <= 512
+
+
+def test_a_few_rows_walk_down_large_trees():
+    settings = settings_for(n_trees=4, n_leaves=1000)
+    assert settings.small_batch_kernel == "walk"
+    assert settings.sweep_from > 16
+
+
+def test_threads_wait_for_enough_work():
+    tiny, large = settings_for(n_trees=1, n_leaves=2), settings_for(n_trees=300, n_leaves=16)
+    assert tiny.parallel_trees_from == NEVER
+    assert 1 < large.parallel_rows_from < tiny.parallel_rows_from
+    assert large.rows_per_slab < tiny.rows_per_slab
+
+
+def test_a_small_batch_on_a_forest_that_outgrows_the_cache_is_split_by_trees(monkeypatch):
+    monkeypatch.setattr("fastforest._engine.costs._CACHE_BYTES", 0)
+    settings = settings_for(n_trees=100, n_leaves=300)
+    assert settings.parallel_trees_from < min(64, settings.parallel_rows_from)
+
+
+@pytest.mark.parametrize(("n_rows", "most"), [(99, []), (100, [2]), (400, [8]), (2000, [12])])
+def test_each_thread_gets_a_fair_amount_of_work(monkeypatch, n_rows, most):
+    limits, run_with_team = [], driver.run_with_team
+
+    def spy(*arguments):
+        limits.append(arguments[-1])
+        return run_with_team(*arguments)
+
+    monkeypatch.setattr(driver, "run_with_team", spy)
+    forest = random_forest()
+    changes = {"parallel_rows_from": 100, "parallel_trees_from": NEVER, "threads": 12}
+    with_settings(forest.predictor(), **changes).predict(forest.rows(n_rows))
+    assert limits == most
