@@ -21,7 +21,7 @@ _RULES = (
 """The first pattern that is found anywhere in a sample's stack decides."""
 
 
-def read_stacks(svg: Path) -> list[str]:
+def _read_stacks(svg: Path) -> list[str]:
     """Each sample's frames, one to a line."""
     frames = defaultdict(list)
     for group in ElementTree.parse(svg).iter(f"{_SVG}g"):
@@ -36,5 +36,6 @@ def read_stacks(svg: Path) -> list[str]:
 def count_activities(svg: Path) -> Counter[str]:
     return Counter(
         next((activity for activity, pattern in _RULES if re.search(pattern, stack)), OTHER)
-        for stack in read_stacks(svg)
+        for stack in _read_stacks(svg)
+        if "_keep_calling" in stack  # and not starting or stopping py-spy
     )
