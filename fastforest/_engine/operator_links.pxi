@@ -171,7 +171,8 @@ cdef void complements64(void* scores, int64_t n_rows, int64_t width, double scal
     cdef int64_t row
     for row in range(n_rows - 1, -1, -1):
         score = s[row]
-        s[2 * row], s[2 * row + 1] = <float>(1.0 - score), <float>score
+        s[2 * row], s[2 * row + 1] = 1.0 - score, score
+    plain64(scores, n_rows, 2, NAN)
 
 
 cdef void opposites64(void* s, int64_t n_rows, int64_t width, double scale) noexcept nogil:

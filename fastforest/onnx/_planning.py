@@ -71,11 +71,28 @@ class Planner:
             _warn(f"{node.op_type} {node.name!r} stays with onnxruntime: {error}")
             return
         predictor, dtype = Predictor(forest, n_jobs=self._n_jobs), scores_dtype(node, operand)
-        self.steps += operator_steps(predictor, node.input[0], list(node.output), dtype)
-        self.types[node.output[-1]] = tensor_type(dtype, [None, *predictor._linked.row_shape])
-        for labels in forest.task.classes:
-            self.types[node.output[0]] = tensor_type(labels.dtype, [None])
         self._unplaced.remove(index)
+        targets = [self._skip_copies(node.output[-1], dtype)]
+        self.types[targets[0]] = tensor_type(dtype, [None, *predictor._linked.row_shape])
+        for labels in forest.task.classes:
+            targets.insert(0, self._skip_copies(node.output[0], labels.dtype))
+            self.types[targets[0]] = tensor_type(labels.dtype, [None])
+        self.steps += operator_steps(predictor, node.input[0], targets, dtype)
+
+    def _skip_copies(self, name: str, dtype: np.dtype[Any]) -> str:
+        """Drop the nodes that only hand a value on, and return the name that it ends up with."""
+        graph = self._graph
+        while name not in self._results:
+            readers = [index for index in self._unplaced if name in graph.reads[index]]
+            if len(readers) != 1:
+                break
+            node = graph.nodes[readers[0]]
+            cast = cast_target(node)
+            if not (graph.passes_on(node) or (cast is not None and cast == dtype)):
+                break
+            self._unplaced.remove(readers[0])
+            name = node.output[0]
+        return name
 
     def _provide(self, wanted: Iterable[str]) -> None:
         names = [name for name in dict.fromkeys(wanted) if name not in self.types]

@@ -5,17 +5,21 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import onnx
+from numpy import ndarray
 
-from fastforest._adapters.onnx.graphs import Graph, parse
+from fastforest._adapters.onnx.graphs import Graph, dtype_of, parse
 from fastforest._engine.threads import check_n_jobs
 from fastforest.onnx._planning import Planner
-from fastforest.onnx._steps import Stage, Step, Trees, Values
+from fastforest.onnx._steps import Call, Stage, Step, Trees, Values
 from fastforest.onnx._values import NodeArg, describe, feed_checker
 
 if TYPE_CHECKING:
     from fastforest._tuning import TuningResult
 
 _MOST_PLANS = 64
+
+_Shortcut = tuple[str, Any, list[str], Trees, list[Call]]
+"""The input's name and dtype, the names of the outputs, and the steps."""
 
 
 class InferenceSession:
@@ -45,7 +49,14 @@ class InferenceSession:
         def open_session(content: bytes) -> Any:
             import onnxruntime
 
-            return onnxruntime.InferenceSession(content, sess_options, providers, provider_options)
+            options = sess_options, providers, provider_options
+            try:
+                return onnxruntime.InferenceSession(content, *options)
+            except Exception as error:
+                # Its errors have no base class of their own.
+                if not type(error).__module__.startswith("onnxruntime"):
+                    raise
+                raise ValueError(f"onnxruntime refuses the model: {error}") from None
 
         check_n_jobs(n_jobs)
         try:
@@ -65,6 +76,7 @@ class InferenceSession:
         self._checks = [(v.name, feed_checker(v)) for v in graph.inputs if v.name in ours]
         self._plans: dict[tuple[str, ...], list[Step]] = {}
         self._all_names = tuple(output.name for output in self._outputs)
+        self._shortcut = self._find_shortcut(graph)
 
     def run(
         self,
@@ -73,6 +85,20 @@ class InferenceSession:
         run_options: Any = None,
     ) -> list[Any]:
         """Compute the named outputs, or all for None, from a value for each input."""
+        # The plainest call is spelled out, since each Python call shows in the time of one row.
+        if self._shortcut is not None and len(input_feed) == 1:
+            name, dtype, outputs, trees, calls = self._shortcut
+            X = input_feed.get(name)
+            is_plain = type(X) is ndarray and X.dtype is dtype
+            if is_plain and (output_names is None or output_names == outputs):
+                scores = trees.predictor._engine.score_if_plain(X, trees.recipe)
+                if scores is not None:
+                    if not calls and len(outputs) == 1:
+                        return [scores]
+                    values = {name: X, trees.target: scores}
+                    for call in calls:
+                        values[call.target] = call.function(values[call.source])
+                    return list(map(values.__getitem__, outputs))
         names = tuple(output_names) if output_names else self._all_names
         values = self._read_feeds(input_feed)
         for step in self._plans.get(names) or self._plan(names):
@@ -99,6 +125,16 @@ class InferenceSession:
             step.run(values, None)
         operators = [step for step in self._steps if isinstance(step, Trees)]
         return [step.predictor.tune(step.rows(values), params, **options) for step in operators]
+
+    def _find_shortcut(self, graph: Graph) -> _Shortcut | None:
+        """For one operator and its glue, on any number of rows. The engine checks their width."""
+        match self._steps, self._inputs:
+            case [Trees() as trees, *rest], [NodeArg(shape=[None | str(), _]) as given]:
+                calls = [step for step in rest if isinstance(step, Call)]
+                if len(calls) == len(rest):
+                    dtype = dtype_of(graph.inputs[0].type)
+                    return given.name, dtype, list(self._all_names), trees, calls
+        return None
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> Values:
         values = {**feeds}

@@ -23,12 +23,12 @@ class Call:
     """Makes one value of another, in Python."""
 
     def __init__(self, function: Callable[[Any], Any], source: str, target: str) -> None:
-        self._function, self._source, self._target = function, source, target
+        self.function, self.source, self.target = function, source, target
         self.inputs: Sequence[str] = (source,)
         self.outputs: Sequence[str] = (target,)
 
     def run(self, values: Values, run_options: Any) -> None:
-        values[self._target] = self._function(values[self._source])
+        values[self.target] = self.function(values[self.source])
 
 
 class Stage:
@@ -48,26 +48,26 @@ class Trees:
     """A tree operator. A classifier stops at raw scores, which both its outputs come from."""
 
     def __init__(self, predictor: Predictor, source: str, target: str) -> None:
-        self.predictor, self._source, self._target = predictor, source, target
+        self.predictor, self.source, self.target = predictor, source, target
         self.inputs: Sequence[str] = (source,)
         self.outputs: Sequence[str] = (target,)
         forest = predictor._forest
         self._n_features = forest.inputs.n_features
-        self._recipe = predictor._raw if forest.task.classes else predictor._linked
+        self.recipe = predictor._raw if forest.task.classes else predictor._linked
 
     def run(self, values: Values, run_options: Any) -> None:
-        scores = self.predictor._engine.score_if_plain(values[self._source], self._recipe)
+        scores = self.predictor._engine.score_if_plain(values[self.source], self.recipe)
         if scores is None:
-            scores = self.predictor._score(self.rows(values), self._recipe)
-        values[self._target] = scores
+            scores = self.predictor._score(self.rows(values), self.recipe)
+        values[self.target] = scores
 
     def rows(self, values: Values) -> NDArray[Any]:
         """onnxruntime takes a vector as one row, and ignores columns past the last in use."""
-        X: NDArray[Any] = values[self._source]
+        X: NDArray[Any] = values[self.source]
         if X.ndim not in (1, 2) or X.shape[-1] < self._n_features:
             raise ValueError(
                 f"a tree operator needs rows of {self._n_features} features, but "
-                f"{self._source!r} has shape {list(X.shape)}"
+                f"{self.source!r} has shape {list(X.shape)}"
             )
         return (X if X.ndim == 2 else X[None])[:, : self._n_features]
 

@@ -7,6 +7,7 @@ from onnx import NodeProto
 
 from fastforest._adapters.onnx.attributes import ML_DOMAIN, Attributes, UnsupportedError, require
 from fastforest._adapters.onnx.leaves import collect_votes, lay_out
+from fastforest._adapters.onnx.merging import refuse_lossy_merges
 from fastforest._adapters.onnx.nodes import read_indexed_nodes, read_keyed_nodes
 from fastforest._adapters.onnx.scores import (
     Precision,
@@ -76,6 +77,7 @@ def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Forest:
         np.all((voted >= 0) & (voted < n_outputs)), "a weight's class or target is out of range"
     )
 
+    refuse_lossy_merges(nodes, dtype)
     splits = to_splits(nodes)
     trees = unfold(splits.children, nodes.roots)
     ballot = collect_votes(nodes, trees, n_outputs)
