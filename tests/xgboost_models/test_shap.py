@@ -9,7 +9,8 @@ from xgboost import XGBClassifier, XGBRegressor
 import fastforest
 from explaining import assert_close, explain
 from fastforest._engine import available_isas
-from xgboost_support import CLASSES, TARGETS, X, Y, fit, matrix, train
+from support import assert_same_bits
+from xgboost_support import CLASSES, TARGETS, VERSION, X, Y, fit, matrix, train
 
 TOLERANCE = 1e-5
 SOFTPROB = {"label": CLASSES, "objective": "multi:softprob", "num_class": 3}
@@ -42,9 +43,12 @@ def assert_same_contributions(predictor, booster, rows, **options):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_against_pred_contribs(name):
+def test_against_pred_contribs(name, tmp_path):
     booster = train(**MODELS[name])
-    assert_same_contributions(fastforest.load(booster), booster, X)
+    predictor = fastforest.load(booster)
+    assert_same_contributions(predictor, booster, X)
+    predictor.save(tmp_path / "model")
+    assert_same_bits(fastforest.load(tmp_path / "model").shap_values(X), predictor.shap_values(X))
 
 
 def test_categories_sparse_rows_and_missing():
@@ -80,6 +84,10 @@ def test_an_estimator_against_shap_stops_at_the_best_iteration(label):
 def test_vector_leaves_add_up():
     booster = train(label=TARGETS, multi_strategy="multi_output_tree")
     predictor = fastforest.load(booster)
+    if VERSION < (3, 2):
+        with pytest.raises(ValueError, match="does not record the training weights"):
+            predictor.shap_values(X)
+        return
     values, margins = predictor.shap_values(X), booster.predict(matrix(X))
     assert_close(values.sum(axis=1) + predictor.expected_value, margins, TOLERANCE)
     assert_close(predictor.expected_value, margins.mean(axis=0), TOLERANCE)

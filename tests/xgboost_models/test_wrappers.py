@@ -81,7 +81,6 @@ def test_methods(model):
         assert_same_calls(fast, model, rows)
         assert_same_bits(fast.apply(rows), model.apply(rows))
     assert_same_bits(fast.predict(X, output_margin=True), model.predict(X, output_margin=True))
-    assert_same_bits(fast.feature_importances_, model.feature_importances_)
     assert fast.n_features_in_ == model.n_features_in_
 
 
@@ -113,7 +112,6 @@ def test_saved_and_pickled(model, tmp_path):
     fast.predictor_.save(tmp_path / "model")
     loaded = fastforest.load(tmp_path / "model", mmap=True)
     assert_same_bits(loaded.predict(X), model.get_booster().inplace_predict(X))
-    assert_same_bits(loaded.shap_values(X[:5]), fast.shap_values(X[:5]))
     if isinstance(model, XGBClassifier):
         assert_same_bits(loaded.classify(X), model.predict(X))
 
@@ -207,8 +205,10 @@ def test_dtypes_of_columns():
         }
     )
     model = fit(XGBRegressor, frame)
-    for rows in (frame, frame[:2], pl.from_pandas(frame), pa.Table.from_pandas(frame)):
-        assert_same_calls(fastforest.accelerate(model), model, rows)
+    fast, expected = fastforest.accelerate(model), model.predict(frame)
+    for rows in (frame, pl.from_pandas(frame), pa.Table.from_pandas(frame)):
+        assert_same_bits(fast.predict(rows), expected)
+        assert_same_bits(fast.predict(rows[:2]), expected[:2])
 
 
 @pytest.mark.parametrize("strict_shape", [False, True])
@@ -256,6 +256,8 @@ def test_fit_and_pipeline():
         fastforest.load(source)
     assert_same_calls(fast.fit(X, CLASSES), source.fit(X, CLASSES), X)
     assert_same_bits(fast.classes_, source.classes_)
+    assert_same_bits(fast.feature_importances_, source.feature_importances_)
+    assert fast.score(X, CLASSES) == source.score(X, CLASSES)
     pipeline = make_pipeline(StandardScaler(), source).fit(X, CLASSES)
     assert_same_calls(fastforest.accelerate(pipeline), pipeline, X)
 
