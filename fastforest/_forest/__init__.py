@@ -1,11 +1,15 @@
 """The one model that every adapter produces and every kernel reads."""
 
-from fastforest._forest.build import LinearTerms, SourceTrees, build_forest
-from fastforest._forest.categories import CategorySets
+from typing import TYPE_CHECKING, Any
+
 from fastforest._forest.forest import Forest, LinearLeaves, Reading
 from fastforest._forest.input_rules import InputRules
 from fastforest._forest.scoring import Scoring
 from fastforest._forest.task import Task
+
+if TYPE_CHECKING:
+    from fastforest._forest.build import LinearTerms, SourceTrees, build_forest
+    from fastforest._forest.categories import CategorySets
 
 __all__ = [
     "CategorySets",
@@ -19,3 +23,12 @@ __all__ = [
     "Task",
     "build_forest",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # A process that only loads a saved model never builds one, so it need not import the builder.
+    if name in __all__:
+        from fastforest._forest import build
+
+        return getattr(build, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

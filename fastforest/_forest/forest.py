@@ -49,7 +49,7 @@ class Reading(IntEnum):
     CATEGORY = 2
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LinearLeaves:
     """Leaves worth `constant + sum(coefficient * x)`, or their plain value if an x is missing."""
 
@@ -60,7 +60,7 @@ class LinearLeaves:
     coefficients: NDArray[np.float64]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Forest:
     """A tree ensemble that no longer depends on the library that trained it."""
 
