@@ -50,7 +50,7 @@ def build_layouts(forest: Forest) -> Layouts:
 
 def _mean_depth(forest: Forest) -> float:
     """How many splits a row meets in a tree, judged from a few trees."""
-    trees = np.unique(np.linspace(0, forest.n_trees - 1, min(forest.n_trees, 5), dtype=int))
+    trees = np.linspace(0, forest.n_trees - 1, min(forest.n_trees, 5), dtype=int)
     depths = []
     for tree in trees:
         nodes = forest.nodes[slice(*forest.node_starts[tree : tree + 2])]
