@@ -26,7 +26,7 @@ _MOST_BLOCK_BYTES = 2**23
 # How much longer a split takes on masks of 64, 128, 256 and 512 rows.
 _MASK_GROWTH = np.repeat([1, 1.15, 1.5, 2.5], [64, 64, 128, 256])
 # A step of the across-trees kernel for 64 trees: its own time, and more for each 16 planes.
-_STEP = {"avx512": (0.5, 0.1), "avx2": (0.75, 0.5), "neon": (1.5, 0.5)}
+_STEP = {"avx512": (0.5, 0.1), "avx2": (1.0, 0.45), "neon": (2.0, 0.5)}
 
 Times = NDArray[np.float64]
 """A time for each of `_ROWS`."""

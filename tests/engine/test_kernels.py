@@ -54,10 +54,10 @@ def test_sizes_at_which_a_kernel_changes_method(n_leaves, n_outputs, dtype):
     assert "sweep" in predictor._engine.layouts.kernels("portable")
 
 
-@pytest.mark.parametrize("n_features", [1, 8, 9, 17, 25, 33, 41, 49, 57, 64, 65, 300])
+@pytest.mark.parametrize("n_features", [1, 16, 17, 33, 49, 64, 65, 81, 97, 113, 128, 300])
 def test_any_number_of_planes(n_features):
     predictor = check(random_forest(n_trees=66, n_leaves=30, n_features=n_features), 20)
-    assert predictor._engine.layouts.across or n_features > 64
+    assert predictor._engine.layouts.across or n_features > 113
 
 
 def test_columns_with_thousands_of_thresholds():

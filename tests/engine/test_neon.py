@@ -65,7 +65,7 @@ def describe(predictor, X):
         {"n_features": 3, "n_leaves": 256, "n_trees": 3},
         {"n_features": 14, "dtype": "float32", "n_outputs": 3},
         {"n_features": 30, "inputs": {"dtype": "float64"}},
-        {"n_features": 60, "n_outputs": 2, "vector_leaves": True},
+        {"n_features": 90, "n_outputs": 2, "vector_leaves": True},
         {"n_features": 7, "readings": tuple(Reading), "inputs": {"dtype": "float64"}},
     ],
 )

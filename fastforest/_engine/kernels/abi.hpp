@@ -50,13 +50,14 @@ struct SweepTables {
   int64_t most_buckets, most_leaves;
 };
 
-// All but a plane's index is stored less 128, because AVX2 only compares signed bytes.
+// The top bit of a plane's index says that a missing value goes right. The rest is stored less 128,
+// because AVX2 only compares signed bytes.
 struct AcrossStep {
   uint8_t plane[kAcrossLanes], threshold[kAcrossLanes], lo[kAcrossLanes];
 };
 
 struct AcrossPlane {
-  int32_t column, first_rank, when_missing;
+  int32_t column, first_rank;
 };
 
 struct AcrossTables {

@@ -6,6 +6,9 @@
 //
 //     leaf = j   where   leaf >= lo  and  (plane > threshold  or  the category goes right)
 //
+// A missing value is 0 in a plane. A split that sends it right takes 1 from both sides, which wraps
+// it round to 255.
+//
 // Needs from the instruction set: Bytes, Flags, a table of planes, the operations on them, and
 // kVectorsForPlanes, the registers that such tables may take.
 #pragma once
@@ -41,8 +44,8 @@ struct AcrossScratch {
 };
 
 FF_INLINE uint8_t plane_value(const AcrossPlane& plane, int rank) {
-  const int in_window = smaller(larger(rank - plane.first_rank, 0), 255);
-  return uint8_t((in_window | (plane.when_missing & -(rank == 0))) - 128);
+  const int in_window = smaller(larger(rank - plane.first_rank, 1), 255);
+  return uint8_t((in_window & -(rank != 0)) - 128);
 }
 
 template <class Key>
@@ -131,12 +134,14 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, int first_lane
     FF_UNROLL
     for (int part = 0; part < Parts; ++part) {
       const int lane = first_lane + part * kVectorBytes;
-      const Bytes plane = load_bytes(step->plane + lane),
-                  threshold = load_bytes(step->threshold + lane);
+      const Bytes marked = load_bytes(step->plane + lane), plane = Planes::index_in(marked);
+      const Flags missing_goes_right = is_negative(marked);
+      const Bytes threshold = load_bytes(step->threshold + lane);
       const Bytes lo = load_bytes(step->lo + lane);
       FF_UNROLL
       for (int i = 0; i < Rows; ++i) {
-        Flags right = greater(planes[i].lookup(plane), threshold);
+        Flags right =
+            greater(less_one_where(missing_goes_right, planes[i].lookup(plane)), threshold);
         if (Categorical) right = or_bits(right, category_lanes + i * tables.n_steps, lane);
         leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
       }

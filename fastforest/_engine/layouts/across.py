@@ -20,7 +20,7 @@ _LANES = 64
 _MOST_LEAVES = 256
 _MOST_PLANES = 128
 _MOST_CODE_LANE_WORDS = 2**21
-_WINDOW = 255
+_WINDOW = 254
 _BIAS = 128
 _PLANE, _THRESHOLD, _LO = range(3)
 
@@ -44,24 +44,23 @@ def build_across(forest: Forest, splits: Splits, ranks: RankTables) -> AcrossTab
     n_steps, code_starts = int(step_starts[-1]), starts_of(code_counts(forest))
 
     numeric = splits.numeric
-    window, threshold = np.divmod(splits.threshold[numeric], _WINDOW)
-    columns, kinds, plane_of_split = distinct_per_column(
-        splits.column[numeric],
-        2 * window + splits.missing_right[numeric],
-        2 * -(-ranks.counts // _WINDOW),
+    rank, missing_right = splits.threshold[numeric], splits.missing_right[numeric]
+    # Window -1 serves the rare split that sends every row right, since a threshold cannot be -1.
+    window = np.maximum((rank - 1) // _WINDOW, -missing_right)
+    columns, windows, plane_of_split = distinct_per_column(
+        splits.column[numeric], window + 1, ranks.counts // _WINDOW + 2
     )
-    if len(kinds) > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
+    if len(windows) > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
         return None
-    plane_window, missing_right = np.divmod(kinds, 2)
-    planes = np.column_stack([columns, plane_window * _WINDOW, missing_right * 255])
+    planes = np.column_stack([columns, (windows - 1) * _WINDOW])
 
     step = step_starts[splits.tree // _LANES] + splits.mid - 1
     lane = splits.tree % _LANES
     steps = _zeros_on_cache_lines(n_steps * 3 * _LANES)
     steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
     place = step * 3 * _LANES + lane
-    steps[place[numeric] + _PLANE * _LANES] = plane_of_split
-    steps[place[numeric] + _THRESHOLD * _LANES] = threshold ^ _BIAS
+    steps[place[numeric] + _PLANE * _LANES] = plane_of_split | missing_right << 7
+    steps[place[numeric] + _THRESHOLD * _LANES] = (rank - window * _WINDOW - missing_right) ^ _BIAS
     steps[place + _LO * _LANES] = splits.lo ^ _BIAS
 
     code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)

@@ -21,6 +21,8 @@ FF_INLINE Bytes plus(Bytes bytes, char step) {
   return _mm256_add_epi8(bytes, _mm256_set1_epi8(step));
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm256_cmpgt_epi8(a, b); }
+FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
+FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return _mm256_add_epi8(bytes, flags); }
 
 FF_INLINE Flags or_bits(Flags flags, const uint64_t* bits, int lane) {
   const Bytes byte_of_lane =

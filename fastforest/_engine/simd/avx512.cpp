@@ -21,8 +21,13 @@ FF_INLINE Bytes plus(Bytes bytes, char step) {
   return _mm512_add_epi8(bytes, _mm512_set1_epi8(step));
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
+FF_INLINE Flags is_negative(Bytes bytes) { return _mm512_movepi8_mask(bytes); }
 FF_INLINE Flags or_bits(Flags flags, const uint64_t* bits, int) {
   return _kor_mask64(flags, *bits);
+}
+
+FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) {
+  return _mm512_mask_add_epi8(bytes, flags, bytes, _mm512_set1_epi8(-1));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
@@ -39,6 +44,9 @@ struct PermuteTable {
     low = load_bytes(planes);
     if constexpr (Vectors == 2) high = load_bytes(planes + 64);
   }
+
+  // The permutes ignore the top bit.
+  static FF_INLINE Bytes index_in(Bytes marked) { return marked; }
 
   FF_INLINE Bytes lookup(Bytes index) const {
     if constexpr (Vectors == 1)

@@ -17,6 +17,9 @@ FF_INLINE Flags greater(Bytes a, Bytes b) {
   return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
 }
 
+FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
+FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return vaddq_u8(bytes, flags); }
+
 FF_INLINE Flags or_bits(Flags flags, const uint64_t* of_lanes, int lane) {
   const uint64_t bits = *of_lanes >> lane;
   const Bytes spread = vcombine_u8(vdup_n_u8(uint8_t(bits)), vdup_n_u8(uint8_t(bits >> 8)));
@@ -35,6 +38,8 @@ struct PlaneTable {
   FF_INLINE void load(const uint8_t* planes) {
     low = vld1q_u8_x4(planes), high = vld1q_u8_x4(planes + 64);
   }
+
+  static FF_INLINE Bytes index_in(Bytes marked) { return vandq_u8(marked, vdupq_n_u8(127)); }
 
   FF_INLINE Bytes lookup(Bytes index) const {
     if (Chunks == 1) return vqtbl1q_u8(low.val[0], index);
