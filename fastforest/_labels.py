@@ -19,11 +19,7 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
         return labels
     if _is_multilabel(task):
         return np.where(scores > 0.5, task.classes[0][:, 1], task.classes[0][:, 0])
-    if scores.ndim == 2:
-        winners: NDArray[np.intp] = scores.argmax(axis=1)
-    else:
-        is_second = scores >= 0 if task.label_rule == "raw_from_zero" else scores > 0
-        winners = is_second.astype(np.intp)
+    winners = task.winners(scores)
     return task.classes[0].take(winners) if task.classes else winners
 
 

@@ -190,6 +190,6 @@ def assert_matches(model, X):
         scores = np.array([list(row.values()) for row in scores], np.float32)
     # A model that computes in double predicts in double, which holds float32 scores exactly.
     assert_every_variant_gives(predictor, X, scores.astype(predictor._forest.scoring.dtype))
-    if labels and predictor._forest.task.classes:
+    if labels:
         assert_same_bits(predictor.classify(X), np.asarray(labels[0]))
     return predictor

@@ -89,6 +89,13 @@ def test_only_a_whole_model_is_taken():
             ask(MODELS["regressor"].graph)
 
 
+def test_estimators_point_to_load():
+    wrappers = fastforest.FastForestRegressor, fastforest.FastForestClassifier
+    for wrap in (*wrappers, fastforest.FastForestOutlierDetector, fastforest.accelerate):
+        with pytest.raises(TypeError, match=r"ONNX model .* fastforest\.load"):
+            wrap(MODELS["binary"])
+
+
 STUMP = branch("LEQ", 0, 0.0, [(0, 1.0)], [(0, 2.0)])
 
 

@@ -60,7 +60,7 @@ def from_model(model: object) -> Forest:
             raise _needs_session(f"it casts its scores to {cast}")
     if forest.task.classes:
         forest = replace(forest, task=_cast_labels(forest.task, operator.output[0], nodes))
-    return _for_classify(forest)
+    return forest
 
 
 def _needs_session(reason: str) -> ValueError:
@@ -107,15 +107,3 @@ def _cast_labels(task: Task, name: str, nodes: list[NodeProto]) -> Task:
         with np.errstate(over="ignore"):
             labels = labels.astype(cast)
     return replace(task, classes=(labels,))
-
-
-def _for_classify(forest: Forest) -> Forest:
-    """`labels_of` knows fewer rules than `Task.winners`. Better no labels than wrong ones."""
-    task, scoring = forest.task, forest.scoring
-    if task.label_rule not in ("raw_above_threshold", "raw_of_voted"):
-        return forest
-    if scoring.link.endswith("_pair") and not task.label_threshold:
-        return forest
-    if scoring.link == "onnx_complement_pair" and scoring.dtype == "float32":
-        return replace(forest, task=replace(task, label_rule="probability"))
-    return replace(forest, task=Task())

@@ -20,7 +20,13 @@ _DIALECTS: dict[str, Callable[[object], Dialect]] = {
 
 def dialect_of(model: object) -> Dialect:
     """The dialect of a model, fitted or not. An unsupported model gets a TypeError."""
-    return _DIALECTS[supported_library(model)](model)
+    library = supported_library(model)
+    if library not in _DIALECTS:
+        raise TypeError(
+            "an ONNX model has no estimator to stand in for: use fastforest.load or "
+            "fastforest.onnx.InferenceSession"
+        )
+    return _DIALECTS[library](model)
 
 
 __all__ = ["Dialect", "dialect_of"]
