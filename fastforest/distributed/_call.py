@@ -1,0 +1,55 @@
+"""`Call`: what each task asks of the model, and the form of the answer."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._labels import labels_of, split_targets
+from fastforest._predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    method: str
+    options: dict[str, Any]
+    example: NDArray[Any]
+    """One row with the answer's shape and dtype, which a lazy collection must know beforehand."""
+
+    @classmethod
+    def prepare(
+        cls, predictor: Predictor, method: str, raw_score: bool, start: int, count: int | None
+    ) -> Self:
+        """Raises at once what would otherwise fail in every task."""
+        task, dtype = predictor._forest.task, predictor._forest.scoring.dtype
+        options: dict[str, Any] = {"start_iteration": start, "num_iteration": count}
+        if method not in ("predict", "classify"):
+            raise ValueError(f"method must be 'predict' or 'classify', not {method!r}")
+        example = np.zeros((1, *predictor._recipe(start, count, raw_score).row_shape), dtype)
+        if method == "predict":
+            if len(task.classes) > 1:
+                example = np.hstack(split_targets(example, task))
+            return cls(method, options | {"raw_score": raw_score}, example)
+        if task.kind == "regression":
+            raise TypeError("method='classify' needs a classifier or an outlier detector")
+        if raw_score:
+            raise ValueError("raw_score applies to method='predict' only")
+        return cls(method, options, labels_of(example, task))
+
+    def answer(self, predictor: Predictor, X: Any) -> NDArray[Any]:
+        # A filter can leave a partition empty, which scikit-learn's models would refuse.
+        if not X.shape[0]:
+            return self.example[:0]
+        answer = getattr(predictor, self.method)(X, **self.options)
+        return np.hstack(answer) if isinstance(answer, list) else answer
+
+    def column_names(self, name: str) -> list[str]:
+        width = self.example.size
+        return [name] if width == 1 else [f"{name}_{output}" for output in range(width)]
+
+
+def as_frame(answer: NDArray[Any], names: list[str], index: Any = None) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(answer.reshape(len(answer), len(names)), index, names)

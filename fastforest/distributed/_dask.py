@@ -1,0 +1,96 @@
+"""Dask arrays and data frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask
+from numpy.typing import NDArray
+
+from fastforest._forest import InputRules
+from fastforest._inputs.rows import check_shape
+from fastforest._predictor import Predictor
+from fastforest.distributed._call import Call, as_frame
+from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
+from fastforest.distributed._parcel import Parcel
+
+# A worker already runs a task on each of its cores.
+_THREADS_PER_TASK = 1
+
+
+def predict_array(predictor: Predictor, call: Call, array: Any) -> Any:
+    from dask.array import blockwise
+
+    if array.ndim != 2:
+        raise ValueError(f"data must have the shape (n_rows, n_features), not {array.shape}")
+    if isinstance(array.shape[1], float):
+        raise ValueError("The width of data is unknown. Call its compute_chunk_sizes() first.")
+    check_shape((1, array.shape[1]), predictor._forest.inputs)
+    new_axes = dict(zip("k", call.example.shape[1:], strict=False))
+    return blockwise(
+        _predict_block,
+        ("i", *new_axes),
+        *(array.rechunk({1: -1}), "ij"),
+        *(_in_graph(predictor), None),
+        call=call,
+        new_axes=new_axes,
+        meta=call.example[:0],
+        token="fastforest-predict",
+    )
+
+
+def predict_frame(
+    predictor: Predictor,
+    call: Call,
+    frame: Any,
+    features: Sequence[Any] | None,
+    categorical: Sequence[Any],
+    name: str,
+) -> Any:
+    rules, labels = predictor._forest.inputs, list(frame.columns)
+    chosen = feature_columns(labels, offered_columns(labels, features), rules)
+    # Selecting first lets Dask read only these columns from a file.
+    frame = frame[chosen]
+    _refuse_unstable_codes(frame, rules)
+    not_numbers = [label for label, dtype in frame.dtypes.items() if dtype.kind in "OU"]
+    categories = category_columns(chosen, not_numbers, categorical, rules)
+    names = call.column_names(name)
+    return frame.map_partitions(
+        _predict_partition,
+        _in_graph(predictor),
+        call=call,
+        categories=categories,
+        names=names,
+        meta=as_frame(call.example, names).iloc[:0].set_axis(frame._meta.index),
+    )
+
+
+def _in_graph(predictor: Predictor) -> Any:
+    """One key that all the tasks share. Unlike scattered data, it survives any worker's death."""
+    parcel = Parcel.of(predictor)
+    return dask.delayed(parcel, name=f"fastforest-model-{parcel.digest}", traverse=False)
+
+
+def _refuse_unstable_codes(frame: Any, rules: InputRules) -> None:
+    """A booster that keeps no categories reads the codes, which each partition would make up."""
+    keeps_categories = rules.ordered_categories is not None or rules.feature_categories
+    if keeps_categories or rules.category_rounding == "none":
+        return
+    categories = [label for label, dtype in frame.dtypes.items() if dtype.name == "category"]
+    if unknown := [label for label in categories if not frame[label].cat.known]:
+        raise ValueError(
+            f"The model was trained on codes, but the categories of {unknown} are unknown, so "
+            "their codes differ between partitions. Give them the CategoricalDtype of training."
+        )
+
+
+def _predict_block(row_of_blocks: list[Any], parcel: Parcel, call: Call) -> NDArray[Any]:
+    (block,) = row_of_blocks
+    return call.answer(parcel.open(_THREADS_PER_TASK), block)
+
+
+def _predict_partition(
+    partition: Any, parcel: Parcel, call: Call, categories: list[Any], names: list[str]
+) -> Any:
+    if categories:
+        partition = partition.astype(dict.fromkeys(categories, "category"))
+    return as_frame(call.answer(parcel.open(_THREADS_PER_TASK), partition), names, partition.index)

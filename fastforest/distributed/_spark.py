@@ -1,0 +1,119 @@
+"""Spark data frames, through a vectorised user-defined function."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pyspark import TaskContext
+from pyspark.sql import functions, types
+
+from fastforest._forest import InputRules
+from fastforest._predictor import Predictor
+from fastforest.distributed._call import Call, as_frame
+from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
+from fastforest.distributed._parcel import Parcel
+
+_NUMBERS = (types.NumericType, types.BooleanType, types.NullType)
+_LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
+
+
+def predict_frame(
+    predictor: Predictor,
+    call: Call,
+    frame: Any,
+    features: Sequence[Any] | None,
+    categorical: Sequence[Any],
+    name: str,
+) -> Any:
+    rules, names = predictor._forest.inputs, call.column_names(name)
+    taken = {label.lower() for label in frame.columns}
+    if clashes := [label for label in names if label.lower() in taken]:
+        raise ValueError(f"data already has the columns {clashes}. Choose another `name`.")
+    kinds = {field.name: field.dataType for field in frame.schema}
+    chosen = offered_columns(frame.columns, features)
+    packed = len(chosen) == 1 and isinstance(
+        kinds[chosen[0]], types.ArrayType | types.UserDefinedType
+    )
+    if packed and len(categorical):
+        raise TypeError("categorical cannot name a part of a column of arrays")
+    categories = []
+    if not packed:
+        chosen = feature_columns(frame.columns, chosen, rules)
+        text = [label for label in chosen if isinstance(kinds[label], types.StringType)]
+        categories = category_columns(chosen, text, categorical, rules)
+    columns = [_readable(label, kinds[label], packed, label in categories) for label in chosen]
+    if _has_huge_categories(rules):
+        # Integers beside a null reach pandas as floats, which would round them.
+        columns = [
+            column.cast("decimal(19, 0)")
+            if label in categories and isinstance(kinds[label], types.LongType)
+            else column
+            for label, column in zip(chosen, columns, strict=True)
+        ]
+    get_parcel, width = _send(frame.sparkSession, Parcel.of(predictor)), rules.n_features
+
+    def fastforest_predict(batch: pd.DataFrame) -> pd.DataFrame:
+        context = TaskContext.get()
+        model = get_parcel().open(context.cpus() if context else 1)
+        batch.columns = chosen
+        if categories:
+            batch = batch.astype(dict.fromkeys(categories, "category"))
+        rows = _unpack(batch[chosen[0]], width) if packed else batch
+        return as_frame(call.answer(model, rows), names)
+
+    function = functions.pandas_udf(fastforest_predict, _answer_type(call.example, names))
+    fields = functions.struct(*[column.alias(f"_{n}") for n, column in enumerate(columns)])
+    answer = f"fastforest_{uuid.uuid4().hex}"
+    return frame.withColumn(answer, function(fields)).select("*", f"{answer}.*").drop(answer)
+
+
+def _send(session: Any, parcel: Parcel) -> Callable[[], Parcel]:
+    """Return how a task gets the parcel."""
+    if type(session).__module__.startswith("pyspark.sql.connect"):
+        # Spark Connect has no broadcasts, so the model travels with the function.
+        return lambda: parcel
+    broadcast = session.sparkContext.broadcast(parcel)
+    return lambda: broadcast.value
+
+
+def _readable(label: str, kind: Any, packed: bool, is_category: bool) -> Any:
+    """The column, in a type that reaches pandas as numbers whether or not a batch has nulls."""
+    column = functions.col("`" + label.replace("`", "``") + "`")
+    if packed and isinstance(getattr(kind, "elementType", None), _NUMBERS):
+        return column.cast("array<double>")
+    if is_category or isinstance(kind, types.IntegralType | types.FloatType):
+        return column
+    if isinstance(kind, _NUMBERS):
+        return column.cast("double")
+    is_vector = isinstance(kind, types.UserDefinedType)
+    advice = " Convert a vector with pyspark.ml.functions.vector_to_array." if is_vector else ""
+    raise TypeError(
+        f"Column {label!r} has the type {kind.simpleString()}, but the model reads numbers there."
+        + advice
+    )
+
+
+def _has_huge_categories(rules: InputRules) -> bool:
+    lists = [*(rules.ordered_categories or ()), *dict(rules.feature_categories).values()]
+    return any(isinstance(value, int) and abs(value) >= 2**53 for run in lists for value in run)
+
+
+def _unpack(arrays: Any, width: int) -> NDArray[Any]:
+    if arrays.isna().any() or (arrays.map(len) != width).any():
+        raise ValueError(f"Every row of column {arrays.name!r} must hold {width} numbers.")
+    return np.array(arrays.tolist(), np.float64).reshape(len(arrays), width)
+
+
+def _answer_type(example: NDArray[Any], names: list[str]) -> Any:
+    value_type = type(example.ravel().tolist()[0])
+    if example.dtype == np.float32:
+        kind = "float"
+    elif (kind := _LABEL_TYPES.get(value_type, "")) == "":
+        raise TypeError(f"Spark cannot hold labels of the type {value_type.__name__}")
+    schema = types.StructType()
+    for name in names:
+        schema.add(name, kind)
+    return schema
