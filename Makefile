@@ -68,7 +68,7 @@ lint: $(BIN)/meson ## Run ruff, cython-lint and mypy
 	$(INSTALL) ".[test,lint]"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint fastforest
+	PATH="$(BIN):$$PATH" cython-lint fastforest
 	$(BIN)/mypy
 
 docs: $(BIN)/meson ## Build the manual
