@@ -25,7 +25,7 @@ SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db
 	-Csetup-args=-Dbuildtype=plain \
 	-Csetup-args=-Dcpp_args='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all'
 # The code that reads files, and the kernels.
-QUICK_SANITIZED_TESTS = tests/engine tests/forest tests/storage tests/lightgbm/test_files.py
+QUICK_SANITIZED_TESTS = tests/engine tests/forest tests/storage $(wildcard tests/*/test_files.py)
 
 ifneq ($(words $(BIN)),1)
 $(error make cannot use a path with spaces. Put the environment elsewhere: make VENV=/tmp/venv ...)
