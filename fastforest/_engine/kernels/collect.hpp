@@ -132,30 +132,40 @@ FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn t
   const int output = model.tree_outputs[found.first_tree + turn.first];
   Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
   const ptrdiff_t leaf_step = turn.step * found.tree_step;
+  constexpr int kStep = Totals::kPairsRows && sizeof(Value) == 8 && Rows > 1 ? 2 : 1;
+  using Run = typename Values<Value, kStep>::Type;
   for (; row + Rows <= found.n_rows; row += Rows) {
-    typename Totals::template Total<Value> running[Rows];
+    typename Totals::template Total<Run> running[Rows / kStep];
     FF_UNROLL
-    for (int i = 0; i < Rows; ++i) running[i] = totals.template load<Value>(sums + row + i);
+    for (int i = 0; i < Rows; i += kStep)
+      running[i / kStep] = totals.template load<Run>(sums + row + i);
     const Index* leaves = found.leaves + row * found.row_step + turn.first * found.tree_step;
     // With a test at the top, GCC would take the sums through integer registers.
     const int64_t* start = first_start;
     do {
       const Value* values = opaque(all_values + *start);
+      Value before = {};
       for_each_leaf<Rows, AdjacentBytes>(leaves, found.row_step, [&](int i, size_t leaf) {
-        running[i].add(read_as<Value>(values + opaque(leaf)));
-        running[i].sum = opaque_real(running[i].sum);
+        const Value value = read_as<Value>(values + opaque(leaf));
+        auto& total = running[i / kStep];
+        if constexpr (kStep == 1)
+          total.add(value);
+        else if (i % 2)
+          total.add(Run{before, value});
+        before = value;
+        total.sum = opaque_real(total.sum);
       });
       start += turn.step, leaves += leaf_step;
     } while (start < stop_start);
     FF_UNROLL
-    for (int i = 0; i < Rows; ++i) totals.store(sums + row + i, running[i]);
+    for (int i = 0; i < Rows; i += kStep) totals.store(sums + row + i, running[i / kStep]);
   }
   return row;
 }
 
 template <class Value, class Index, class Totals>
 void add_values(const Block& block, const Found<Index>& found, int period, Totals totals) {
-  constexpr int kRows = Totals::kRowsInRegisters;
+  constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
   for (int first = 0; first < smaller(period, found.n_trees); ++first) {
     const Turn turn = {first, period};
     int row = 0;

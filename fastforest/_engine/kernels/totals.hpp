@@ -40,7 +40,7 @@ struct Values<Sum, 1> {
 
 // Keeps the sums alone.
 struct PlainTotals {
-  static constexpr int kRowsInRegisters = 8;
+  static constexpr bool kPairsRows = false;
 
   template <class Value>
   struct Total {
@@ -62,7 +62,8 @@ struct PlainTotals {
 // Also sums the squared distances from an origin, which is the first tree's value. Squares of the
 // values themselves would lose a small spread to rounding.
 struct SpreadTotals {
-  static constexpr int kRowsInRegisters = 4;
+  // Arithmetic limits these, not loads, so two rows share a vector.
+  static constexpr bool kPairsRows = true;
   ptrdiff_t step;  // see Block::spread_step
 
   template <class Value>
