@@ -4,6 +4,7 @@
 
 #include "keys.hpp"
 #include "masks.hpp"
+#include "prefetch.hpp"
 #include "ranks.hpp"
 
 namespace fastforest {
@@ -125,8 +126,10 @@ void test_column(const Model& model, int column, Key* keys, int n_rows,
   }
 }
 
+// Returns the prefetcher, for the trees to go on with.
 template <int Size, class Key>
-void test_conditions(const Block& block, const ConditionScratch<Size, Key>& scratch) {
+RowPrefetcher test_conditions(const Block& block, const ConditionScratch<Size, Key>& scratch) {
+  RowPrefetcher next_rows(block);
   const Model& model = *block.model;
   scratch.masks[0].set(Mask<Size>::filled(0));
   memset(scratch.ranks, 0, 8 * Size * sizeof(uint32_t));
@@ -135,9 +138,12 @@ void test_conditions(const Block& block, const ConditionScratch<Size, Key>& scra
     load_keys<Key>(
         model, *block.table,
         {block.first_row, block.n_rows, first, n_columns, scratch.keys, 1, kKeyColumnStep});
-    for (int i = 0; i < n_columns; ++i)
+    for (int i = 0; i < n_columns; ++i) {
+      next_rows.step();
       test_column(model, first + i, scratch.keys + i * kKeyColumnStep, block.n_rows, scratch);
+    }
   }
+  return next_rows;
 }
 
 }  // namespace

@@ -34,11 +34,13 @@ void find_exits(const Block& block, const DeepScratch<Key>& scratch) {
     Block part = block;
     part.first_row += row;
     part.n_rows = smaller(kSweepRows, block.n_rows - row);
-    test_conditions(part, scratch.sweep.columns);
-    sweep_trees(part, scratch.sweep.columns.masks, scratch.sweep.trees, [&](int tree, int n_exits) {
-      uint8_t* exits = scratch.exits + (tree - block.first_tree) * scratch.padded_rows + row;
-      number_leaves<kTopDepth>(scratch.sweep.trees.from, n_exits, exits);
-    });
+    const RowPrefetcher next_rows = test_conditions(part, scratch.sweep.columns);
+    sweep_trees(part, scratch.sweep.columns.masks, scratch.sweep.trees, next_rows,
+                [&](int tree, int n_exits) {
+                  uint8_t* exits =
+                      scratch.exits + (tree - block.first_tree) * scratch.padded_rows + row;
+                  number_leaves<kTopDepth>(scratch.sweep.trees.from, n_exits, exits);
+                });
   }
 }
 

@@ -59,29 +59,6 @@ FF_INLINE void sweep_splits(const SweepTables& tables, ptrdiff_t first, ptrdiff_
   }
 }
 
-// Asks for the next block's rows a little at a time, while the trees keep the processor busy.
-struct RowPrefetcher {
-  uintptr_t next = 0, stop = 0, bytes_per_tree = 0;
-
-  explicit RowPrefetcher(const Block& block) {
-    constexpr ptrdiff_t kWidestRow = 512, kMostPerTree = 1024;
-    const Strip& rows = block.table->first;
-    if (block.table->strips || block.n_rows < kSweepRows || rows.stride < 16 ||
-        rows.stride > kWidestRow)
-      return;
-    const ptrdiff_t size = kSweepRows * rows.stride;
-    next = uintptr_t(rows.data) + block.first_row * rows.stride + size;
-    stop = next + size;
-    bytes_per_tree =
-        smaller(size / larger(block.stop_tree - block.first_tree, 1) + 1, kMostPerTree);
-  }
-
-  FF_INLINE void step() {
-    for (const uintptr_t end = smaller(stop, next + bytes_per_tree); next < end; next += 64)
-      FF_PREFETCH(reinterpret_cast<const void*>(next));
-  }
-};
-
 // Writes byte 0 of every row's leaf number, then byte 1 if there is one. from[j] is empty past
 // the last leaf.
 template <int Bits, int Size>
@@ -128,10 +105,9 @@ FF_INLINE void add_small_tree(const Block& block, int tree, int n_leaves, const 
 // Fills `from` for each tree in turn, and calls `use(tree, n_leaves)`.
 template <int Size, class Use>
 FF_NOINLINE void sweep_trees(const Block& block, Mask<Size>* masks, const TreeScratch<Size> scratch,
-                             Use use) {
+                             RowPrefetcher next_rows, Use use) {
   const SweepTables tables = block.model->sweep;
   Mask<Size>* from = scratch.from;
-  RowPrefetcher next_rows(block);
   from[0].set(Mask<Size>::filled(~uint64_t(0)));
   int n_dirty = scratch.n_masks(*block.model);
   for (int tree = block.first_tree; tree < block.stop_tree; ++tree) {
@@ -203,8 +179,8 @@ void sweep(const Block& block) {
   with_mask_for(block.n_rows, [&](auto mask) {
     Arena arena{block.scratch};
     const SweepScratch<sizeof mask, Key> scratch(arena, *block.model);
-    test_conditions(block, scratch.columns);
-    sweep_trees(block, scratch.columns.masks, scratch.trees,
+    const RowPrefetcher next_rows = test_conditions(block, scratch.columns);
+    sweep_trees(block, scratch.columns.masks, scratch.trees, next_rows,
                 [&block, trees = scratch.trees, first_waiting = block.first_tree](
                     int tree, int n_leaves) mutable {
                   collect_swept(block, trees, tree, n_leaves, first_waiting);
