@@ -119,8 +119,7 @@ def onedal(workload: Workload, threads: int) -> Call:
         path.write_bytes(pickle.dumps(mb.convert_model(trees)))
 
     daalinit(threads)
-    model = pickle.loads(workload.built(".onedal", build).read_bytes())
-    return model.predict_proba if workload.is_classifier else model.predict
+    return _scores_of(pickle.loads(workload.built(".onedal", build).read_bytes()))
 
 
 def lignum(workload: Workload, threads: int, compiled: bool = False) -> Call:
