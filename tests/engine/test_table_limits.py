@@ -1,0 +1,96 @@
+"""Forests that fill a kernel's tables exactly, and forests with one item too many."""
+
+import numpy as np
+import pytest
+
+from random_forests import random_forest
+from support import assert_every_variant_gives, edge_values
+
+
+def with_thresholds(n_thresholds, n_leaves, n_features=1, dtype="float32"):
+    """Each column has exactly `n_thresholds` distinct thresholds, and every leaf can be reached."""
+    shape = {"n_trees": 1, "n_leaves": n_leaves, "n_features": n_features}
+    forest = random_forest(**shape, inputs={"dtype": dtype})
+    (tree,) = forest.trees
+    in_order, pending = np.zeros(len(tree.left), int), [(0, False)]
+    n_seen = 0
+    while pending:
+        node, left_is_done = pending.pop()
+        if left_is_done:
+            in_order[node], n_seen = n_seen, n_seen + 1
+        elif tree.left[node] >= 0:
+            pending += [(tree.right[node], False), (node, True), (tree.left[node], False)]
+    rng = np.random.default_rng(n_thresholds)
+    trees = [
+        tree._replace(
+            feature=np.full(len(in_order), feature),
+            threshold=np.minimum(first + in_order, n_thresholds - 1) + 0.1,
+            missing_left=rng.random(len(in_order)) < 0.5,
+        )
+        for feature in range(n_features)
+        for first in range(0, n_thresholds, n_leaves - 1)
+    ]
+    return forest._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
+
+
+def descend(tree, X):
+    """A level at a time, which is quicker on large trees than `RandomForest.leaves`."""
+    at = np.zeros(len(X), np.int32)
+    while (inner := tree.left[at] >= 0).any():
+        x = X[np.arange(len(X)), tree.feature[at]]
+        left = np.where(np.isnan(x), tree.missing_left[at], x <= tree.threshold[at])
+        at[inner] = np.where(left, tree.left[at], tree.right[at])[inner]
+    return at
+
+
+def check(forest, thresholds):
+    inputs = forest.inputs
+    values = edge_values(np.asarray(thresholds) + 0.1, inputs.dtype)
+    values = np.concatenate([values, [np.nan, -np.inf, np.inf]])
+    X = np.column_stack([np.roll(values, shift) for shift in range(inputs.n_features)])
+    predictor = forest.predictor()
+    leaves = np.column_stack([descend(tree, X) for tree in forest.trees])
+    assert_every_variant_gives(predictor, X, leaves, "apply")
+    return predictor._engine.layouts
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("n_thresholds", "n_planes"), [(253, 1), (254, 1), (255, 2), (256, 2), (508, 2), (509, 3)]
+)
+def test_thresholds_at_the_end_of_a_plane(n_thresholds, n_planes, dtype):
+    layouts = check(with_thresholds(n_thresholds, 20, dtype=dtype), range(n_thresholds))
+    assert len(layouts.across.planes) == n_planes
+
+
+@pytest.mark.parametrize("n_features", [127, 128, 129])
+def test_the_most_planes(n_features):
+    layouts = check(with_thresholds(3, 4, n_features), range(3))
+    assert (layouts.across is not None) == (n_features <= 128)
+
+
+@pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049, 8191, 8192])
+def test_every_leaf_of_the_largest_trees(n_leaves):
+    forest = with_thresholds(n_leaves - 1, n_leaves)
+    # Small trees bring the mean size down, so that the large one is swept whole.
+    trees = forest.trees + with_thresholds(7, 2).trees
+    forest = forest._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
+    layouts = check(forest, range(n_leaves - 1))
+    assert (layouts.across is not None) == (n_leaves <= 256)
+    assert (layouts.sweep.most_leaves == n_leaves) == (n_leaves < 8192)
+
+
+@pytest.mark.parametrize("n_thresholds", [65_534, 65_535])
+def test_the_most_ranks(n_thresholds):
+    forest = with_thresholds(n_thresholds, 1025)
+    layouts = check(forest, [0, 255, 256, 32_766, 32_767, 32_768, 65_532, 65_533, 65_534])
+    is_swept_whole = len(layouts.sweep.exit_nodes) == 0
+    assert is_swept_whole == (n_thresholds == 65_534)
+
+
+@pytest.mark.parametrize("n_trees", [1, 65])
+@pytest.mark.parametrize("n_rows", [1, 5, 600])
+def test_forests_without_a_split(n_trees, n_rows):
+    forest = random_forest(n_trees=n_trees, n_leaves=1, n_outputs=2)
+    X = forest.rows(n_rows)
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
