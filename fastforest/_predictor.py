@@ -310,7 +310,7 @@ class Predictor:
         rows = self._read(X)
         ids = np.empty((rows.n_rows, recipe.stop_tree - recipe.first_tree), dtype)
         for start, stop, leaves in self._leaf_slabs(rows, recipe):
-            ids[start:stop] = self._forest.leaf_ids[leaves]
+            ids[start:stop] = self._forest.leaf_ids.take(leaves)
         return ids
 
     def _leaf_slabs(

@@ -5,7 +5,7 @@ cdef struct Job:
     Table table
     Block prototype          # the fields that all blocks share
     Kernel small_batch_kernel
-    int64_t sweep_from, rows_per_block
+    int64_t sweep_from, rows_per_block, rows_per_sweep
     const Finish* finish     # null when leaves are wanted instead of scores
     const char* start_scores
     char* out
@@ -114,7 +114,7 @@ cdef int run_by_rows(
     const Job* job, int64_t first_row, int64_t n_rows, int n_threads
 ) noexcept nogil:
     cdef bint only_sweeps = n_rows >= job.sweep_from and not job.prototype.model.sweep.exit_nodes
-    cdef int64_t most_rows = kSweepRows if only_sweeps else job.rows_per_block
+    cdef int64_t most_rows = job.rows_per_sweep if only_sweeps else job.rows_per_block
     cdef int64_t block_rows = min(n_rows, most_rows), stop_row = first_row + n_rows
     cdef int64_t index, n_blocks = divide_up(n_rows, block_rows)
     if not only_sweeps or 1 < n_threads and n_blocks < 8 * n_threads:

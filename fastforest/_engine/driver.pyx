@@ -97,6 +97,8 @@ cdef class Engine:
         # The walk finds a block's keys by 32-bit offsets.
         most_rows = 2**30 // (3 * forest.n_columns + 1)
         self.blank_job.rows_per_block = min(settings.rows_per_block, most_rows)
+        # Keeps the sums within 8 MiB, however many outputs there are.
+        self.blank_job.rows_per_sweep = max(1, min(kSweepRows, 2**20 // self.model.n_outputs))
         self.parallel_rows_from = settings.parallel_rows_from
         self.parallel_trees_from = settings.parallel_trees_from
         self.rows_per_slab = settings.rows_per_slab
@@ -216,7 +218,7 @@ cdef class Engine:
         if self.is_serial or n_rows < min(self.parallel_rows_from, self.parallel_trees_from):
             if n_rows < self.release_gil_from:
                 return call.check(run_by_rows(&call.job, 0, n_rows, 1))
-        elif n_rows < min(self.parallel_rows_from, kSweepRows + 1):
+        elif n_rows < min(self.parallel_rows_from, call.job.rows_per_sweep + 1):
             self.with_team(call.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
             return 0
         while done < n_rows:

@@ -3,6 +3,7 @@
 cimport cython
 from cython cimport floating
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
 from fastforest._engine.abi cimport Block
 from fastforest._engine.links cimport find_link, find_reducer, linked_width
@@ -62,6 +63,16 @@ cdef void start_typed(
     cdef int64_t output, row, n_outputs = block.model.n_outputs, step = block.model.leaf_width
     cdef floating* sums
     cdef floating first
+    if step > 4:
+        # Wide leaves lie row by row, and so must be the loops over them.
+        sums = <floating*>block.sums
+        if start_scores != NULL and finish.last_terms == NULL:
+            start_scores += block.first_row * step
+            memcpy(sums, start_scores, block.n_rows * step * sizeof(floating))
+        else:
+            for row in range(block.n_rows):
+                memcpy(sums + row * step, finish.first_terms, step * sizeof(floating))
+        return
     for output in range(n_outputs):
         sums = <floating*>block.sums + place_of(block, output)
         first = (<const floating*>finish.first_terms)[output]
@@ -108,10 +119,18 @@ cdef void write_typed(const Finish* finish, const Block* block, floating* out) n
     if finish.reducer != NULL:
         write_reduced(finish, block, out)
         return
-    for output in range(n_outputs):
-        sums = <const floating*>block.sums + place_of(block, output)
+    if step > 4:
         for row in range(block.n_rows):
-            out[row * n_outputs + output] = score_of(finish, <floating>sums[row * step], output)
+            sums = <const floating*>block.sums + row * step
+            for output in range(step):
+                out[row * step + output] = score_of(finish, <floating>sums[output], output)
+    else:
+        for output in range(n_outputs):
+            sums = <const floating*>block.sums + place_of(block, output)
+            for row in range(block.n_rows):
+                out[row * n_outputs + output] = score_of(
+                    finish, <floating>sums[row * step], output
+                )
     if finish.link != NULL:
         finish.link(out, block.n_rows, n_outputs, finish.link_scale)
     if finish.pairs:

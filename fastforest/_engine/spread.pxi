@@ -9,9 +9,9 @@ cdef void write_spread(const Block* block, double* out) noexcept nogil:
     cdef const double* origins = <const double*>(<char*>block.sums + block.spread_step)
     cdef const double* squares = <const double*>(<char*>block.sums + 2 * block.spread_step)
     cdef int64_t i, width = block.model.leaf_width
-    cdef double offset, variance, n_trees = block.stop_tree - block.first_tree
+    cdef double offset, variance, share = 1.0 / (block.stop_tree - block.first_tree)
     out += block.first_row * width
     for i in range(block.n_rows * width):
-        offset = sums[i] / n_trees - origins[i]
-        variance = squares[i] / n_trees - offset * offset
+        offset = sums[i] * share - origins[i]
+        variance = squares[i] * share - offset * offset
         out[i] = 0 if variance < 0 else sqrt(variance)

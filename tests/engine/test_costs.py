@@ -1,11 +1,13 @@
 """The cost rule, on shapes for which the best choice is beyond doubt."""
 
+import numpy as np
 import pytest
 
+from fastforest import load
 from fastforest._engine import available_isas, default_settings, driver
 from fastforest._engine.settings import NEVER
 from random_forests import random_forest
-from support import with_settings
+from support import assert_every_variant_gives, with_settings
 
 
 def settings_for(isa=None, **shape):
@@ -54,3 +56,18 @@ def test_each_thread_gets_a_fair_amount_of_work(monkeypatch, n_rows, most):
     changes = {"parallel_rows_from": 100, "parallel_trees_from": NEVER, "threads": 12}
     with_settings(forest.predictor(), **changes).predict(forest.rows(n_rows))
     assert limits == most
+
+
+def test_depth_is_judged_from_trees_of_every_size():
+    """Evenly spaced trees of a multiclass booster may all belong to one easy class."""
+    xgboost = pytest.importorskip("xgboost")
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = np.where(X[:, 0] > 1, 3, np.arange(len(X)) % 3)
+    model = xgboost.XGBClassifier(n_estimators=8, max_depth=8, n_jobs=1).fit(X, y)
+    assert load(model)._engine.layouts.mean_depth > 4
+
+
+def test_thousands_of_outputs_take_shorter_blocks():
+    forest = random_forest(n_trees=5, n_leaves=4, n_outputs=20_000, vector_leaves=True)
+    X = forest.rows(60)
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))

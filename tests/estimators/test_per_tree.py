@@ -13,7 +13,7 @@ from support import assert_same_bits, every_variant
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(700, 5))
-Y = np.column_stack([X[:, k] * X[:, k + 1] + RNG.normal(size=len(X)) for k in range(3)])
+Y = np.column_stack([X[:, k % 4] * X[:, 4] + RNG.normal(size=len(X)) for k in range(7)])
 ROWS = RNG.normal(size=(600, 5))
 LIGHTGBM_FOREST = {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1, "verbose": -1}
 
@@ -39,7 +39,7 @@ def assert_spread_on_every_variant(model, per_tree):
             np.testing.assert_allclose(std, expected, rtol=1e-11, err_msg=name, strict=True)
 
 
-@pytest.mark.parametrize("n_targets", [1, 2, 3])
+@pytest.mark.parametrize("n_targets", [1, 2, 7])
 @pytest.mark.parametrize("max_leaf_nodes", [12, 30, 100, None])
 def test_a_random_forest(n_targets, max_leaf_nodes):
     model = ensemble.RandomForestRegressor(9, max_leaf_nodes=max_leaf_nodes, random_state=0)
@@ -61,7 +61,7 @@ def test_a_lightgbm_forest(linear_tree):
 @pytest.mark.parametrize("linear_tree", [False, True])
 def test_the_trees_of_a_multiclass_booster_take_turns(linear_tree):
     model = lgb.LGBMClassifier(n_estimators=4, linear_tree=linear_tree, verbose=-1)
-    model.fit(X, Y.argmax(axis=1))
+    model.fit(X, Y[:, :3].argmax(axis=1))
     assert_same_bits(load(model).predict_per_tree(ROWS), rounds_one_by_one(model, ROWS))
 
 
@@ -72,13 +72,13 @@ def test_boosted_trees_include_the_learning_rate():
 
 
 def test_a_classifier_gives_each_tree_s_probabilities():
-    model = ensemble.ExtraTreesClassifier(4, min_samples_leaf=9).fit(X, Y.argmax(axis=1))
+    model = ensemble.ExtraTreesClassifier(4, min_samples_leaf=9).fit(X, Y[:, :3].argmax(axis=1))
     expected = one_by_one(model, ROWS, "predict_proba")
     assert_same_bits(FastForestClassifier(model).predict_per_tree(ROWS), expected)
 
 
 def test_a_multi_output_classifier_gives_an_array_per_target():
-    targets = np.column_stack([Y.argmax(axis=1), Y[:, 0] > 0])
+    targets = np.column_stack([Y[:, :3].argmax(axis=1), Y[:, 0] > 0])
     model = ensemble.RandomForestClassifier(4, min_samples_leaf=9).fit(X, targets)
     by_tree = [tree.predict_proba(ROWS) for tree in model.estimators_]
     got = FastForestClassifier(model).predict_per_tree(ROWS)

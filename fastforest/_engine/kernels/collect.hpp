@@ -37,12 +37,18 @@ FF_INLINE const Sum* values_of(const Model& model, int tree) {
 
 template <class Index>
 void record_leaves(const Block block, const Found<Index> found) {
-  for (int tree = 0; tree < found.n_trees; ++tree) {
-    uint32_t* out = block.leaves + found.first_row * block.leaf_row_step +
-                    (found.first_tree - block.first_tree + tree) * block.leaf_tree_step;
+  uint32_t* out = block.leaves + found.first_row * block.leaf_row_step +
+                  (found.first_tree - block.first_tree) * block.leaf_tree_step;
+  // In the order of the writes, whose stride may be a power of two that defeats the cache.
+  if (block.leaf_tree_step == 1 && found.n_trees > 1) {
+    for (int row = 0; row < found.n_rows; ++row, out += block.leaf_row_step)
+      for (int tree = 0; tree < found.n_trees; ++tree)
+        write_scalar(out + tree, uint32_t(found.leaf(tree, row)));
+    return;
+  }
+  for (int tree = 0; tree < found.n_trees; ++tree, out += block.leaf_tree_step)
     for (int row = 0; row < found.n_rows; ++row)
       out[row * block.leaf_row_step] = uint32_t(found.leaf(tree, row));
-  }
 }
 
 double linear_value(const Block& block, int64_t row, int64_t leaf) {
@@ -181,27 +187,45 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
   }
 }
 
-template <int Width, class Sum, class Totals>
-FF_INLINE void add_run(const Sum* values, Sum* sums, Totals totals) {
-  add_to(totals, sums, read_as<typename Values<Sum, Width>::Type>(values));
+template <int Width, int Trees, class Sum, class Totals>
+FF_INLINE void add_run(const Sum* const (&leaves)[Trees], ptrdiff_t k, Sum* sums, Totals totals) {
+  using Run = typename Values<Sum, Width>::Type;
+  auto total = totals.template load<Run>(sums + k);
+  FF_UNROLL
+  for (const Sum* leaf : leaves) total.add(read_as<Run>(leaf + k));
+  totals.store(sums + k, total);
 }
 
-// Any leaves in any order of outputs, in runs of a vector's length and then of two and one.
-template <class Sum, class Index, class Totals>
-void add_wide_values(const Block& block, const Found<Index> found, Totals totals) {
+// Adds `Trees` trees that share their outputs, in runs of a vector's length and then of two and
+// one.
+template <int Trees, class Sum, class Index, class Totals>
+FF_NOINLINE void add_wide_trees(const Block& block, const Found<Index> found, int first,
+                                Totals totals) {
   constexpr int kRun = larger<int>(smaller(kVectorBytes, 32) / sizeof(Sum), 2);
   const ptrdiff_t width = block.model->leaf_width;
-  for (int tree = 0; tree < found.n_trees; ++tree) {
-    const Sum* values = values_of<Sum>(*block.model, found.first_tree + tree);
-    Sum* sums = sums_for<Sum>(block, found.first_tree + tree, found.first_row);
-    for (int row = 0; row < found.n_rows; ++row, sums += width) {
-      const Sum* value = values + found.leaf(tree, row) * width;
-      ptrdiff_t k = 0;
-      for (; k + kRun <= width; k += kRun) add_run<kRun>(value + k, sums + k, totals);
-      for (; k + 2 <= width; k += 2) add_run<2>(value + k, sums + k, totals);
-      if (k < width) add_run<1>(value + k, sums + k, totals);
-    }
+  const Sum *values[Trees], *leaves[Trees];
+  FF_UNROLL
+  for (int i = 0; i < Trees; ++i)
+    values[i] = values_of<Sum>(*block.model, found.first_tree + first + i);
+  Sum* sums = sums_for<Sum>(block, found.first_tree + first, found.first_row);
+  for (int row = 0; row < found.n_rows; ++row, sums += width) {
+    FF_UNROLL
+    for (int i = 0; i < Trees; ++i)
+      leaves[i] = opaque(values[i] + found.leaf(first + i, row) * width);
+    ptrdiff_t k = 0;
+    for (; k + kRun <= width; k += kRun) add_run<kRun>(leaves, opaque(k), sums, totals);
+    for (; k + 2 <= width; k += 2) add_run<2>(leaves, opaque(k), sums, totals);
+    if (k < width) add_run<1>(leaves, k, sums, totals);
   }
+}
+
+// Any leaves, in any order of outputs.
+template <class Sum, class Index, class Totals>
+void add_wide_values(const Block& block, const Found<Index>& found, Totals totals) {
+  int tree = 0;
+  for (; block.model->leaf_width > 1 && tree + 4 <= found.n_trees; tree += 4)
+    add_wide_trees<4, Sum>(block, found, tree, totals);
+  for (; tree < found.n_trees; ++tree) add_wide_trees<1, Sum>(block, found, tree, totals);
 }
 
 template <class Sum, class Index, class Totals>

@@ -49,8 +49,10 @@ def build_layouts(forest: Forest) -> Layouts:
 
 
 def _mean_depth(forest: Forest) -> float:
-    """How many splits a row meets in a tree, judged from a few trees."""
-    trees = np.linspace(0, forest.n_trees - 1, min(forest.n_trees, 5), dtype=int)
+    """How many splits a row meets in a tree, judged from a few trees of each size."""
+    count = min(forest.n_trees, 6)
+    middles = (2 * np.arange(count) + 1) * forest.n_trees // max(2 * count, 1)
+    trees = np.argsort(np.diff(forest.node_starts), kind="stable")[middles]
     depths = []
     for tree in trees:
         nodes = forest.nodes[slice(*forest.node_starts[tree : tree + 2])]
