@@ -21,6 +21,7 @@ configure_file(
 )
 
 subdir('_forest')
+subdir('_inputs')
 subdir('_engine')
 subdir('_adapters')
 subdir('_explain')

@@ -12,6 +12,8 @@ from fastforest._inputs.sparse_checks import check_values, chunks, is_sorted, to
 
 # The widest matrix for which a table of every feature's position is small enough to build.
 _MOST_TABULATED = 2**22
+# Up to this many entries, searching for each costs less than building that table.
+_MOST_SEARCHED = 4096
 
 
 class _Entries(NamedTuple):
@@ -31,13 +33,15 @@ def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> 
             "convert to a dense numpy array."
         )
     check_shape(X.shape, rules)
+    absent = np.nan if rules.sparse == "missing" else 0.0
+    if (whole := _read_if_small_and_plain(X, used_features, absent)) is not None:
+        return Rows(len(whole), lambda start, stop: whole[start:stop], len(whole), picked=True)
     X = to_compressed(X)
     check_values(X.data[: X.indptr[-1]], rules)
     if X.format == "csc" and not is_sorted(X):
         X = X.tocsr()
     find_entries = (_by_rows if X.format == "csr" else _by_columns)(X, used_features)
     dtype = "float32" if X.dtype == np.float32 else rules.dtype
-    absent = np.nan if rules.sparse == "missing" else 0.0
     # Entries of one cell are added up when scikit-learn casts a matrix. Otherwise the last counts.
     adds_duplicates = rules.follows_sklearn and X.dtype != rules.dtype
 
@@ -56,6 +60,25 @@ def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> 
         return slab.reshape(stop - start, len(used_features))
 
     return Rows(X.shape[0], table, rows_per_slab(len(used_features)), picked=True)
+
+
+def _read_if_small_and_plain(
+    X: Any, used_features: NDArray[np.int32], absent: float
+) -> NDArray[Any] | None:
+    """All of `X` as one slab, for which no source's rules differ but on absent entries."""
+    if not (
+        X.format == "csr"
+        and 0 < X.shape[0] <= rows_per_slab(len(used_features))
+        and X.indptr.ndim == X.indices.ndim == X.data.ndim == 1
+        and len(X.data) <= _MOST_SEARCHED
+        and X.indptr.dtype == X.indices.dtype == np.int32
+        and X.data.dtype in (np.float32, np.float64)
+    ):
+        return None
+    from fastforest._inputs.scatter import scatter_if_plain
+
+    slab = np.full((X.shape[0], len(used_features)), absent, X.data.dtype)
+    return slab if scatter_if_plain(X, used_features, slab) else None
 
 
 def _by_rows(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:

@@ -12,6 +12,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWa
 COMPRESSED = pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix])
 
 
+@pytest.fixture(autouse=True, params=["shortcut for small matrices", "general reader"])
+def reader(request, monkeypatch):
+    if request.param == "general reader":
+        monkeypatch.setattr("fastforest._inputs.sparse._MOST_SEARCHED", -1)
+
+
 @pytest.fixture(params=["forest", "boosting", "isolation", "lightgbm"])
 def pair(request, fitted):
     return fitted(request.param)

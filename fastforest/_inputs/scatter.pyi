@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def scatter_if_plain(X: Any, used_features: NDArray[np.int32], slab: NDArray[Any]) -> bool: ...
