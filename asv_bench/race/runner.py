@@ -99,6 +99,8 @@ class _Engine:
     def share_wrong(self, sizes: list[int], expected: NDArray[Any]) -> float:
         tolerance = self._task.our_tolerance(self._workload, expected)
         if not runtimes.is_ours(self._entry.engine):
+            if self._workload.is_classifier and expected.shape[1] == 2:
+                expected = expected[:, 1:]  # some peers give only the second probability
             # A peer's errors are only reported, which is worth one call and no more.
             sizes, tolerance = [len(expected)], 1e-3 * (1 + np.abs(expected))
         errors = (measures.differences(self._call, self._X, size, expected) for size in sizes)
