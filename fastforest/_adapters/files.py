@@ -49,6 +49,10 @@ _MISTAKES = {
     rb'(?s).{3}\0{5}\{"': "it is another program's safetensors file, or its start is damaged",
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
     rb'\s*\{\s*"name":\s*"tree"': "it is LightGBM's lossy dump_model(); use save_model() instead",
+    rb'booster\[0\]:|\s*\[\s*\{\s*"nodeid"': (
+        "it is XGBoost's dump_model(), which lacks the objective and the base score; use "
+        "save_model() instead"
+    ),
 }
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.

@@ -130,3 +130,11 @@ def test_non_ascii_categories(tmp_path):
 def test_a_model_trained_on_codes_takes_those_of_a_frame():
     booster = train(matrix(AS_CODES, LABEL, feature_types=["q", "c"]))
     assert_same_as_booster(fastforest.load(booster), booster, frame_of(WORDS))
+
+
+@needs_recoder
+def test_a_missing_value_means_the_code_of_training():
+    frame = frame_of(WORDS)
+    model = fit_on(frame, missing=0)
+    reordered = frame.assign(kind=frame["kind"].cat.reorder_categories(WORDS[::-1]))
+    assert_same_bits(fastforest.load(model).predict(reordered), model.predict(frame))

@@ -67,6 +67,13 @@ def test_memory_snapshot(load):
     assert_same_bits(load(bytes(BOOSTER.__getstate__()["handle"])).predict(FRAME), EXPECTED)
 
 
+@pytest.mark.parametrize("dump_format", ["text", "json"])
+def test_a_dump_is_refused_with_advice(dump_format, tmp_path):
+    BOOSTER.dump_model(tmp_path / "model.dat", dump_format=dump_format, with_stats=True)
+    with pytest.raises(ValueError, match=NAMES_THE_FILE + r".*dump_model.*use save_model"):
+        fastforest.load(tmp_path / "model.dat")
+
+
 def test_files_need_no_xgboost(tmp_path):
     (tmp_path / "text").write_bytes(TEXT)
     (tmp_path / "binary").write_bytes(BINARY)
