@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _describe(error: Exception, command: str) -> str:
     if isinstance(error, ImportError) and (package := str(error.name).split(".")[0]) in _EXTRA:
-        return f"{command} needs {package}: pip install 'fastforest-predict[cli]'"
+        return f"{command} needs {package}: pip install {' '.join(_EXTRA)}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):

@@ -67,7 +67,7 @@ def _tables(
 def _write(parts: Iterable[bytes], path: str | None) -> None:
     if path is not None:
         is_replaced = os.path.isfile(path) or not os.path.exists(path)
-        write_atomically(path, parts if is_replaced else _held_back(parts))  # type: ignore[arg-type, unused-ignore]
+        write_atomically(path, parts if is_replaced else _held_back(parts))
         return
     for part in _held_back(parts):
         # Under `python -u` the stream is raw, and may take only some of the bytes.

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 
 
-def write_atomically(path: str | os.PathLike[str], parts: Sequence[bytes | memoryview]) -> None:
+def write_atomically(path: str | os.PathLike[str], parts: Iterable[bytes | memoryview]) -> None:
     """Write `parts` to `path`. A link is followed, and a file keeps its owner and permissions."""
     path = os.fsdecode(path)
     try:
@@ -30,7 +30,7 @@ def _status_of(path: str) -> os.stat_result | None:
         return None
 
 
-def _replace(path: str, parts: Sequence[bytes | memoryview], old: os.stat_result | None) -> None:
+def _replace(path: str, parts: Iterable[bytes | memoryview], old: os.stat_result | None) -> None:
     folder = os.path.dirname(path) or os.curdir
     temporary = os.path.join(folder, f".fastforest-{os.urandom(8).hex()}.tmp")
     # A private model must not be open to others even for a moment.

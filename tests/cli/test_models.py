@@ -124,4 +124,4 @@ def test_an_unforeseen_error_is_one_line_too(run, monkeypatch):
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     monkeypatch.delitem(sys.modules, "fastforest._cli.predict", raising=False)
-    assert "needs pyarrow: pip install 'fastforest-predict[cli]'" in run("predict", "m", "d").error
+    assert "needs pyarrow: pip install pyarrow tqdm" in run("predict", "m", "d").error

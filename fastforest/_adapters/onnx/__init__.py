@@ -4,7 +4,7 @@ try:
     import onnx.helper  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "ONNX models need the onnx package: pip install 'fastforest-predict[onnx]'", name="onnx"
+        "ONNX models need the onnx package: pip install onnx", name="onnx"
     ) from error
 
 from fastforest._adapters.onnx.models import from_bytes, from_model
