@@ -15,12 +15,16 @@ def constant_leaf_values(
     forest: Forest, shape: tuple[int, int], leaf_slabs: Iterable[tuple[int, int, NDArray[np.int64]]]
 ) -> NDArray[Any]:
     """The values of the leaves reached, with a last axis only where a leaf holds several."""
-    table = forest.leaf_values
+    table, scoring = forest.leaf_values, forest.scoring
     table = table[:, 0] if table.shape[1] == 1 else table
     values = np.empty((*shape, *table.shape[1:]), table.dtype)
     for start, stop, leaves in leaf_slabs:
         # The leaves are valid, and any mode but "raise" writes without a buffer.
         table.take(leaves, axis=0, out=values[start:stop], mode="clip")
+        if scoring.link.startswith("onnx_"):
+            # An ONNX leaf holds a mark, -0.0 or an infinity, for an output that it has no vote for.
+            part = values[start:stop]
+            part[part == scoring.link_scale] = 0
     return values
 
 

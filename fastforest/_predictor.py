@@ -48,6 +48,7 @@ class Predictor:
         self._used_features = forest.used_features
         scoring = forest.scoring
         self._engine_reads_arrays = scoring.base_of_rows is None and not forest.inputs.codes_arrays
+        self._narrows = scoring.linked_dtype != scoring.dtype
         iterations = self._iterations(0, None)
         self._raw = Recipe(forest, *iterations, raw=True)
         self._linked = Recipe(forest, *iterations, pairs=forest.task.both_probabilities)
@@ -86,11 +87,10 @@ class Predictor:
             partly written.
         """
         recipe = self._recipe(start_iteration, num_iteration, raw_score)
-        if not self._has_many_targets:
-            return self._score(X, recipe, base_margin, out)
-        if out is not None:
+        if out is not None and self._has_many_targets:
             raise ValueError("out cannot hold the list that a multi-output classifier returns")
-        return split_targets(self._score(X, recipe, base_margin), self._forest.task)
+        scores = self._score(X, recipe, base_margin, out, self._narrows and not raw_score)
+        return split_targets(scores, self._forest.task) if self._has_many_targets else scores
 
     def classify(
         self,
@@ -254,20 +254,25 @@ class Predictor:
         recipe: Recipe,
         base_margin: ArrayLike | None = None,
         out: NDArray[Any] | None = None,
+        narrows: bool = False,
     ) -> NDArray[Any]:
+        """If it `narrows`, the engine's float64 answer becomes float32."""
         link, scoring = recipe.numpy_link, self._forest.scoring
         as_it_is = base_margin is None and out is None and self._engine_reads_arrays
-        if as_it_is and (link is None or self._is_small_array(X)):
+        if as_it_is and (not (link or narrows) or self._is_small_array(X)):
             scores = self._engine.score_if_plain(X, recipe)
             if scores is not None:
+                if narrows:
+                    return scores.astype(np.float32)
                 return scores if link is None else link(scores, scoring.link_scale)
         rows = self._read(X)
-        shape = (rows.n_rows, *recipe.row_shape)
+        shape, dtype = (rows.n_rows, *recipe.row_shape), "float32" if narrows else scoring.dtype
         if out is not None:
-            _check_out(out, shape, scoring.dtype, X, base_margin)
-        scores = np.empty(shape, scoring.dtype) if out is None else out
+            _check_out(out, shape, dtype, X, base_margin)
+        scores = np.empty(shape, dtype) if out is None else out
         has_margins = base_margin is not None or scoring.base_of_rows is not None
-        if link or has_margins or not (scores.flags.c_contiguous and scores.flags.aligned):
+        is_plain = scores.flags.c_contiguous and scores.flags.aligned
+        if link or narrows or has_margins or not is_plain:
             for start, stop, slab in self._score_slabs(X, rows, recipe, base_margin):
                 scores[start:stop] = slab
         else:

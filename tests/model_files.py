@@ -26,7 +26,8 @@ _LINKS_OF_BOTH = """identity sigmoid exp softmax onnx_none onnx_logistic onnx_pr
 _LINKS_OF = {
     "float32": "step argmax cumulative_softplus sort",
     "float64": """softplus signed_square isolation_score numpy_exp numpy_softmax
-        numpy_softmax_by_column onnx_double_none onnx_double_softmax_zero""",
+        numpy_softmax_by_column onnx_double_none onnx_double_softmax_zero
+        onnx_double_logistic onnx_double_probit onnx_double_softmax""",
 }
 LINKS = [
     (dtype, link) for dtype, own in _LINKS_OF.items() for link in f"{_LINKS_OF_BOTH} {own}".split()

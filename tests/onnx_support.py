@@ -188,8 +188,7 @@ def assert_matches(model, X):
     predictor = fastforest.load(model)
     if isinstance(scores, list):
         scores = np.array([list(row.values()) for row in scores], np.float32)
-    # A model that computes in double predicts in double, which holds float32 scores exactly.
-    assert_every_variant_gives(predictor, X, scores.astype(predictor._forest.scoring.dtype))
+    assert_every_variant_gives(predictor, X, scores)
     if labels:
         assert_same_bits(predictor.classify(X), np.asarray(labels[0]))
     return predictor

@@ -1,5 +1,5 @@
 # The links of ONNX's tree operators, as onnxruntime computes them: mostly in float32, whatever the
-# sums. Float64 results are rounded to float32, except by the links named `double`.
+# sums. The links named `double` answer in float64; the others' results fit float32 exactly.
 # A raw score that equals `scale` marks an output that no leaf voted for, and is read as zero.
 
 cimport cython
@@ -206,6 +206,8 @@ cdef Link find_operator_link(str name, str dtype) except? NULL:
         return plain_double
     if name == "onnx_double_softmax_zero" and wide:
         return softmax_zero_double
+    if name in ("onnx_double_logistic", "onnx_double_probit", "onnx_double_softmax") and wide:
+        return find_operator_link(name.replace("_double", ""), dtype)
     return NULL
 
 

@@ -29,3 +29,9 @@ class Scoring:
     """How many iterations are used unless the caller gives a range."""
     keep_output_axis: bool = False
     """A single output has shape (n, 1), not (n,)."""
+
+    @property
+    def linked_dtype(self) -> Literal["float32", "float64"]:
+        """The dtype of the answer. Most ONNX operators give float32, whatever they add in."""
+        narrows = self.link.startswith("onnx_") and not self.link.startswith("onnx_double_")
+        return "float32" if narrows else self.dtype

@@ -22,7 +22,8 @@ class Call:
         cls, predictor: Predictor, method: str, raw_score: bool, start: int, count: int | None
     ) -> Self:
         """Raises at once what would otherwise fail in every task."""
-        task, dtype = predictor._forest.task, predictor._forest.scoring.dtype
+        task, scoring = predictor._forest.task, predictor._forest.scoring
+        dtype = scoring.dtype if raw_score else scoring.linked_dtype
         options: dict[str, Any] = {"start_iteration": start, "num_iteration": count}
         if method not in ("predict", "classify"):
             raise ValueError(f"method must be 'predict' or 'classify', not {method!r}")

@@ -203,7 +203,7 @@ def test_mutations_are_refused_or_read_as_onnxruntime_reads_them(name, mutate, p
         except (*RUNTIME_ERRORS, ValueError):
             continue
         if expected[-1].ndim == 2:  # A mutation can leave only the labels as outputs.
-            assert_same_bits(scores, expected[-1].astype(scores.dtype))
+            assert_same_bits(scores, expected[-1])
         assert_same_outputs(InferenceSession(path).run(None, {"X": rows}), expected)
         n_compared += 1
     # A changed width shows only when rows are given.

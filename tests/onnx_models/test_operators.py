@@ -22,7 +22,7 @@ from onnx_support import (
     random_trees,
     regressor,
 )
-from support import assert_every_variant_gives
+from support import assert_every_variant_gives, assert_same_bits
 
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 each_transform = pytest.mark.parametrize("transform", TRANSFORMS)
@@ -259,3 +259,30 @@ def test_apply_gives_the_node_ids():
     X = edge_rows(np.float32)
     weights = [[weight_of[node]] for node in fastforest.load(model).apply(X)[:, 0]]
     assert weights == judge(model).run(None, {"X": X})[0].tolist()
+
+
+@pytest.mark.parametrize("write", [regressor, ensemble])
+def test_a_double_model_has_the_type_of_its_operator_on_every_path(write, tmp_path):
+    option = {"post_transform" if write is regressor else "transform": "SOFTMAX"}
+    model = write(voting_trees("by leaf", 3), np.float64, n_targets=3, **option)
+    X = edge_rows(np.float64)
+    (expected,) = judge(model).run(None, {"X": X})
+    fastforest.load(model).save(tmp_path / "model.ff")
+    predictor = fastforest.load(tmp_path / "model.ff")
+    assert_same_bits(predictor.predict(X), expected)
+    assert_same_bits(predictor.predict(X.tolist()), expected)
+    assert_same_bits(predictor.predict(X, out=np.empty_like(expected)), expected)
+    assert_same_bits(predictor.predict(np.tile(X, (2000, 1)))[-len(X) :], expected)
+    assert predictor.predict(X, raw_score=True).dtype == np.float64
+
+
+@pytest.mark.parametrize("aggregate", [*AGGREGATES, "classifier"])
+def test_a_tree_gives_zero_for_an_output_without_a_vote(aggregate):
+    def write(trees):
+        if aggregate == "classifier":
+            return classifier(trees, [5, 3, 8])
+        return regressor(trees, n_targets=3, aggregate_function=aggregate)
+
+    trees, X = voting_trees("by leaf", 3), edge_rows(np.float32, 40)
+    alone = [judge(write([tree])).run(["Y"], {"X": X})[0] for tree in trees]
+    assert_same_bits(fastforest.load(write(trees)).predict_per_tree(X), np.stack(alone, axis=1))

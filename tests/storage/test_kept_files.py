@@ -83,8 +83,9 @@ def test_links_keep_their_names(tmp_path, dtype, link):
     description, arrays = take_apart(file_of(source.predictor()))
     description["scoring"]["link"] = link
     (tmp_path / "model.ff").write_bytes(put_together(description, arrays))
+    expected = "float32" if link.startswith("onnx") and "double" not in link else dtype
     with np.errstate(all="ignore"):
-        assert fastforest.load(tmp_path / "model.ff").predict(source.rows(5)).dtype == dtype
+        assert fastforest.load(tmp_path / "model.ff").predict(source.rows(5)).dtype == expected
 
 
 def test_the_manual_lists_all_that_a_file_can_hold():

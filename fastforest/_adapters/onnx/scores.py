@@ -64,7 +64,7 @@ def regressor_rules(
     stays_double = dtype == "float64" and not rounds
     if transform == "none" and not no_vote and (dtype == "float32" or stays_double):
         scoring = replace(scoring, link="identity")
-    elif stays_double and transform in ("none", "softmax_zero"):
+    elif stays_double:
         scoring = replace(scoring, link=f"onnx_double_{transform}")
     return Rules(scoring, Task(), ballot, blank)
 
