@@ -15,6 +15,7 @@ from fastforest._storage import OPENING
 _PICKLE = rb"\x80[\x02-\x05]|ccopy_reg"
 # What joblib can pack a pickle in: zlib, gzip, bzip2, xz, lzma and lz4.
 _PACKED = rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\x00\x00|\x04\x22\x4d\x18"
+_OTHER_FORMATS = (".onnx", ".json", ".ubj", ".txt", ".pkl", ".pickle", ".joblib")
 
 
 def open_model(options: argparse.Namespace, n_jobs: int | None = None) -> Predictor:
@@ -57,3 +58,12 @@ def check_output(output: str | IO[Any], **inputs: str | IO[Any]) -> None:
             raise ValueError(f"the output must be the name of a file, not {output!r}")
         if not os.path.isdir(folder := os.path.dirname(output) or os.curdir):
             raise ValueError(f"cannot write {output}: there is no folder {folder}")
+
+
+def check_model_extension(output: str) -> None:
+    """Such a name asks for a format that is not written, and may be that of a source's file."""
+    if (extension := os.path.splitext(output)[1].lower()) in _OTHER_FORMATS:
+        raise ValueError(
+            f"cannot write {extension} files; a model is saved in fastforest's own format, so "
+            "name the output .ff"
+        )

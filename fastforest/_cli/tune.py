@@ -8,7 +8,7 @@ import numpy as np
 
 from fastforest._cli.data import Data, open_data
 from fastforest._cli.features import model_input
-from fastforest._cli.files import check_output, is_same_file, open_model
+from fastforest._cli.files import check_model_extension, check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, counted, say
 from fastforest._storage import OPENING
 
@@ -23,6 +23,7 @@ def run(options: argparse.Namespace) -> int:
             check_output(options.output, data=file)
             if not _updates_own_file(options):
                 check_output(options.output, model=options.model)
+                check_model_extension(options.output)
         predictor = open_model(options, options.jobs)
         rules = predictor._forest.inputs
         largest = max(options.batch_sizes or [1])

@@ -47,6 +47,15 @@ def test_convert_pickles(run, named, people):
     assert not Path("x").exists()
 
 
+def test_a_model_is_not_saved_under_the_name_of_another_format(run, named, people):
+    fastforest.load(named).save("model.ff")
+    people.to_csv("people.csv", index=False)
+    Path("source.onnx").write_bytes(b"kept")
+    for command in (["convert", "model.ff"], ["tune", "model.ff", "people.csv"]):
+        assert "cannot write .onnx files" in run(*command, "-o", "source.onnx").error
+    assert Path("source.onnx").read_bytes() == b"kept"
+
+
 def test_info(run, named):
     predictor = fastforest.load(named)
     predictor.save("model.ff")
