@@ -1,10 +1,9 @@
 """Shared by the Dask and Spark tests: small models with their rows."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
-import lightgbm
 
 QUIET = {"n_estimators": 8, "min_child_samples": 3, "n_jobs": 1, "verbose": -1}
 

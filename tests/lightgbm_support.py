@@ -2,9 +2,9 @@
 
 import re
 
+import lightgbm
 import numpy as np
 
-import lightgbm
 from support import assert_every_variant_gives, edge_values
 
 Z = float(np.float32(1e-35))

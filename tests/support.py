@@ -20,6 +20,11 @@ def shared_model(name):
     return SHARED_MODELS / name
 
 
+def import_skl2onnx():
+    """Skips the test where skl2onnx has not caught up with the installed scikit-learn."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+
 def with_settings(predictor, **changes):
     """A copy of `predictor` with some engine settings changed."""
     engine, changed = predictor._engine, copy.copy(predictor)

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import fastforest
+from support import import_skl2onnx
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -16,6 +17,8 @@ EXAMPLES = {page.name: EXAMPLE.findall(page.read_text(encoding="utf-8")) for pag
 
 @pytest.mark.parametrize("page", [page for page, examples in EXAMPLES.items() if examples])
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if "skl2onnx" in "".join(EXAMPLES[page]):
+        import_skl2onnx()
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     namespace = {"__name__": "example"}

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn import ensemble, model_selection, multiclass, multioutput
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
@@ -17,7 +18,6 @@ from fastforest._estimators.wrappers import (
     FastForestOutlierDetector,
     FastForestRegressor,
 )
-from sklearn import ensemble, model_selection, multiclass, multioutput
 
 _WRAPPERS = {
     wrapper._wraps: wrapper

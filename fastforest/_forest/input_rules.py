@@ -30,6 +30,8 @@ class InputRules:
     """Applied to a value before it is looked up in a category set."""
     sparse: Literal["zero", "missing", "refuse"] = "zero"
     """What an absent entry of a sparse matrix stands for."""
+    sparse_nan_goes_right: bool = False
+    """A NaN that a sparse matrix stores is not missing, but above every threshold."""
     feature_names: tuple[str, ...] | None = None
     underscored_names: bool = False
     """The source stored `feature_names` with each space as an underscore."""

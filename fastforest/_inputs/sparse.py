@@ -49,8 +49,7 @@ def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> 
         slab = np.full((stop - start) * len(used_features), absent, dtype)
         for cells, stored in find_entries(start, stop):
             values = to_floats(stored, dtype)
-            if rules.follows_sklearn:
-                # Its walk of sparse rows has no test for NaN, which so goes right at every split.
+            if rules.sparse_nan_goes_right:
                 values = np.where(np.isnan(values), np.inf, values)
             if adds_duplicates:
                 with np.errstate(over="ignore", invalid="ignore"):

@@ -63,9 +63,8 @@ def import_extra(module: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(
-            f"{purpose} needs {module.partition('.')[0]}: pip install 'fastforest-predict[tune]'"
-        ) from error
+        package = module.partition(".")[0]
+        raise ImportError(f"{purpose} needs {package}: pip install {package}") from error
 
 
 def _listed(values: object) -> list[Any]:

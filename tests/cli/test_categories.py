@@ -122,6 +122,8 @@ def test_a_model_that_knows_only_codes(predict):
 
 
 def test_categories_that_xgboost_garbled(predict):
+    if tuple(map(int, pytest.importorskip("xgboost").__version__.split(".")[:2])) >= (3, 4):
+        pytest.skip("this XGBoost stores them whole")
     model = fit("xgboost", *frame(city=CITIES))
     assert "'Zürich' is not a code" in predict(model, "x,city\n1,Zürich\n").error
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
 import fastforest
-from support import assert_same_bits
+from support import assert_same_bits, import_skl2onnx
 
 pytest.importorskip("pyarrow")
 
@@ -44,7 +44,7 @@ def test_other_scores_are_not_called_probabilities(score, people, objective):
 
 @pytest.mark.parametrize("labels", [None, ["no", "yes"], [5, 7, 9]], ids=str)
 def test_onnx(score, run, people, labels):
-    skl2onnx, onnxruntime = map(pytest.importorskip, ["skl2onnx", "onnxruntime"])
+    skl2onnx, onnxruntime = import_skl2onnx(), pytest.importorskip("onnxruntime")
     X = people.to_numpy(np.float32)
     if labels is None:
         model, options = RandomForestRegressor(3, random_state=0).fit(X, people["score"]), None

@@ -5,6 +5,7 @@ import pickle
 import signal
 import time
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,6 @@ import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestClassifier
 
 import fastforest
-import lightgbm
 from cluster_support import QUIET, classifier, numbers, regressor, with_categories
 from fastforest.distributed import predict
 from support import assert_same_bits

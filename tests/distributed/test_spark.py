@@ -4,13 +4,13 @@ import os
 import sys
 import uuid
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 
-import lightgbm
 from cluster_support import QUIET, classifier, numbers, regressor, with_categories
 from fastforest.distributed import predict
 from fastforest.distributed._parcel import Parcel

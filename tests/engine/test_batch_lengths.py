@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
 
 import fastforest
-from lightgbm import LGBMRegressor
 from support import every_variant, with_settings
 
 

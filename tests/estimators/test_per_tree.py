@@ -1,14 +1,14 @@
 """`predict_per_tree` and `return_std`, with the sources' own trees as the judge."""
 
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn import ensemble
 from sklearn.tree import DecisionTreeRegressor
 
-import lightgbm as lgb
 from fastforest import FastForestClassifier, FastForestRegressor, load
-from sklearn import ensemble
 from support import assert_same_bits, every_variant
 
 RNG = np.random.default_rng(0)

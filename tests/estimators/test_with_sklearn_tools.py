@@ -1,6 +1,7 @@
 """Each tool gives the same result around the wrapper as around the model."""
 
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -10,7 +11,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import sklearn
 from fastforest import FastForestClassifier, accelerate
 from sklearn_models import assert_same, make_data
 

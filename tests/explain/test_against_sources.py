@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import ensemble, tree
 
 import fastforest
 from explaining import assert_close, explain, variant_of
 from fastforest._engine import available_isas
-from sklearn import ensemble, tree
 from support import assert_same_bits
 
 lightgbm = pytest.importorskip("lightgbm")

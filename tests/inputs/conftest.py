@@ -3,13 +3,13 @@
 import functools
 import warnings
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import ensemble
 
 import fastforest
-import lightgbm
-from sklearn import ensemble
 from support import assert_same_bits
 
 _FITTERS = {

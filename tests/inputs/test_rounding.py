@@ -2,6 +2,7 @@
 
 import itertools
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,7 +11,6 @@ import pytest
 from scipy import sparse
 
 import fastforest
-import lightgbm
 from lightgbm_support import Z, model_text, tree_block
 
 # As float32 it rounds up, unless it is first rounded to float64.

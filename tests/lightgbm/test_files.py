@@ -12,10 +12,10 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import lightgbm
 import pytest
 
 import fastforest
-import lightgbm
 from fastforest._adapters.lightgbm import fields
 from lightgbm_support import hard_rows, labels, model_text, train, training_data, tree_block
 from support import assert_same_bits

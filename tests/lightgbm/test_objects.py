@@ -1,12 +1,12 @@
 """LightGBM's Python objects, and what the adapter records besides the trees."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
 import fastforest
-import lightgbm
 from lightgbm_support import (
     QUIET,
     assert_same_answers,

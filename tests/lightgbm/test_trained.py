@@ -2,13 +2,13 @@
 
 import pickle
 
+import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fastforest
-import lightgbm
 from lightgbm_support import (
     QUIET,
     assert_same_answers,

@@ -1,12 +1,12 @@
 """Model texts that training seldom produces, and other projects' files. LightGBM is the judge."""
 
+import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fastforest
-import lightgbm
 from lightgbm_support import (
     SPECIAL_VALUES,
     Z,

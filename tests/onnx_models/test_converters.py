@@ -2,6 +2,7 @@
 
 import importlib
 
+import lightgbm
 import numpy as np
 import onnx
 import onnxmltools
@@ -10,7 +11,7 @@ import pytest
 import xgboost
 from onnx.backend.test.case import node as backend
 from onnxmltools.convert.common.data_types import FloatTensorType
-from skl2onnx import to_onnx
+from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -20,13 +21,16 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fastforest
-import lightgbm
 from fastforest.onnx import InferenceSession
 from onnx_support import assert_matches, assert_session_matches, judge
-from sklearn import ensemble
-from support import assert_same_bits, shared_model
+from support import assert_same_bits, import_skl2onnx, shared_model
 
 pytestmark = pytest.mark.filterwarnings("error:.*onnxruntime")
+
+
+def to_onnx(*arguments, **options):
+    return import_skl2onnx().to_onnx(*arguments, **options)
+
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(200, 4)).astype(np.float32)

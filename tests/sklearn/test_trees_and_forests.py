@@ -141,6 +141,11 @@ def test_nan_is_refused_where_the_source_refuses_it():
     X, y = make_data()
     model = ExtraTreeRegressor(splitter="best").fit(X, y)
     X[7, 1] = np.nan
-    for predicts in (model, fastforest.accelerate(model)):
+    try:
+        model.predict(X)
+    except ValueError:
         with pytest.raises(ValueError, match="NaN"):
-            predicts.predict(X)
+            fastforest.accelerate(model).predict(X)
+    else:
+        # From scikit-learn 1.10 on.
+        assert_matches_source(model, X)

@@ -8,6 +8,7 @@ Run it after adding a source, a rule or a format version. It never replaces a fi
 import json
 import pickle
 
+import lightgbm
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -15,12 +16,11 @@ import shap
 import skl2onnx
 import xgboost
 from onnx import TensorProto, helper
+from sklearn import ensemble, tree
 
 import fastforest
-import lightgbm
 from fastforest._storage.container import VERSION
 from model_files import KEPT, current_rules
-from sklearn import ensemble, tree
 
 FOLDER = KEPT / f"version_{VERSION}"
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
 from sklearn import datasets
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 N_ROWS = 100_000
 Rows = NDArray[np.floating[Any]]

@@ -11,7 +11,11 @@ def to_onnx(model: Any, X: Rows) -> Any:
     """A float32 graph whose last output is a plain tensor of scores."""
     module = type(model).__module__
     if module.startswith("sklearn"):
-        import skl2onnx
+        try:
+            import skl2onnx
+        except ImportError as error:
+            # It can lag behind scikit-learn, and is then as good as absent.
+            raise ModuleNotFoundError(str(error), name="skl2onnx") from error
 
         options = {"zipmap": False} if hasattr(model, "predict_proba") else None
         return skl2onnx.to_onnx(model, X[:1].astype(np.float32), options=options)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn import ensemble
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._adapters.sklearn import averaging, boosting, histogram, isolation, private
 from fastforest._adapters.sklearn.trees import TREES
 from fastforest._adapters.subclasses import refuse_overrides
 from fastforest._forest import Forest
-from sklearn import ensemble
 
 _CONVERTERS: dict[tuple[type, ...], Callable[[Any], Forest]] = {
     TREES: averaging.from_tree,

@@ -1,12 +1,12 @@
 """HistGradientBoosting."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._adapters.sklearn import private
+from fastforest._adapters.sklearn.categories import known_categories
 from fastforest._adapters.sklearn.links import link_of
 from fastforest._adapters.sklearn.trees import feature_names, task_of
 from fastforest._forest import (
@@ -32,7 +32,7 @@ def convert(model: Any) -> Forest:
     if source.categories:
         features = np.argsort(~model.is_categorical_, kind="stable")
     categories = {
-        int(feature): _known_categories(values, int(feature))
+        int(feature): known_categories(values, int(feature))
         for feature, values in zip(features, source.categories, strict=False)
     }
     names = feature_names(model)
@@ -58,18 +58,6 @@ def convert(model: Any) -> Forest:
         iteration_starts=np.arange(n_iterations + 1) * n_outputs,
         sets=sets,
     )
-
-
-def _known_categories(values: NDArray[Any], feature: int) -> tuple[Category, ...]:
-    known = [value.item() if isinstance(value, np.generic) else value for value in values]
-    if known and isinstance(known[-1], float) and math.isnan(known[-1]):
-        known.pop()
-    if values.dtype.kind in "mM" or not all(isinstance(value, Category) for value in known):
-        raise ValueError(
-            f"the categories of feature {feature} are not all strings or numbers, which are the "
-            "only kinds that fastforest can match"
-        )
-    return tuple(known)
 
 
 def _needs_codes(categories: tuple[Category, ...]) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.ensemble._gb import _init_raw_predictions
 from sklearn.ensemble._iforest import _average_path_length
+from sklearn.tree._tree import NODE_DTYPE
 from sklearn.utils import check_array
 
 from fastforest._adapters.subclasses import package_of, refuse_overrides
@@ -23,6 +24,34 @@ PREDICTING = (
     "_validate_X_predict",
 )
 """The private methods that predictions go through."""
+
+SPARSE_NAN_GOES_RIGHT = "split_kind" not in NODE_DTYPE.names
+"""Before 1.10, the walk of sparse rows had no test for NaN."""
+UNKNOWN_NODE_FIELDS = set(NODE_DTYPE.names) - {
+    "feature",
+    "impurity",
+    "left_cat_bitset",
+    "left_child",
+    "missing_go_to_left",
+    "n_node_samples",
+    "right_child",
+    "split_kind",
+    "threshold",
+    "weighted_n_node_samples",
+}
+
+
+def tree_categories(model: Any) -> list[NDArray[Any]]:
+    """For each categorical feature of a tree or forest, the value of each code."""
+    if model._categorical_encoder is None:
+        # A tree that was taken from a forest reads that forest's codes.
+        return [np.arange(count) for count in model._categorical_counts[model.is_categorical_]]
+    return list(model._categorical_encoder.categories_)
+
+
+def left_category_words(tree: Any) -> NDArray[np.uint32]:
+    """For each node, the bits of the codes that go left, or else the seed of their hash."""
+    return np.asarray(tree.tree_._left_cat_bitset, np.uint32)
 
 
 def accepts_nan(tree: Any) -> bool:

@@ -1,5 +1,6 @@
 """What the converters share: reading a decision tree, and a model's features and classes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from fastforest._adapters.sklearn import private
 from fastforest._forest import InputRules, SourceTrees, Task
 
 TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
@@ -43,11 +45,18 @@ def feature_names(model: Any) -> tuple[str, ...] | None:
 
 def float32_rules(model: Any, *, allow_nan: bool, allow_infinity: bool = False) -> InputRules:
     """The input rules of the models that are made of decision trees."""
+    if private.UNKNOWN_NODE_FIELDS:
+        warnings.warn(
+            f"This scikit-learn's trees hold {sorted(private.UNKNOWN_NODE_FIELDS)}, which fastforest "
+            "does not read. Compare their predictions, or upgrade fastforest.",
+            stacklevel=2,
+        )
     return InputRules(
         n_features=int(model.n_features_in_),
         dtype="float32",
         allow_nan=allow_nan,
         allow_infinity=allow_infinity,
+        sparse_nan_goes_right=private.SPARSE_NAN_GOES_RIGHT,
         feature_names=feature_names(model),
     )
 

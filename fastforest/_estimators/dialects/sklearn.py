@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import ensemble
 
 from fastforest._adapters.sklearn import find_converter
 from fastforest._adapters.sklearn.trees import TREES
 from fastforest._estimators.dialects.base import Dialect
 from fastforest._predictor import Predictor
-from sklearn import ensemble
 
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 
