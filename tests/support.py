@@ -48,6 +48,7 @@ def every_variant(predictor):
                     small_batch_kernel="across" if kernel == "across" else "walk",
                     sweep_from=1 if kernel == "sweep" else NEVER,
                     parallel_rows_from=1 if split == "by rows" else NEVER,
+                    split_sweeps_from=1,
                     parallel_trees_from=1 if split == "by trees" else NEVER,
                 )
                 yield f"{isa}, {kernel}, {split}", variant

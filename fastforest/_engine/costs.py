@@ -17,6 +17,7 @@ _SWEEP_ROWS = 512
 _ROWS = np.arange(1.0, _SWEEP_ROWS + 1)
 """The batch sizes at which choices are made. Past them, time grows in proportion."""
 _WAKING_THREADS = 25_000
+_TWO_THREADS_OF_A_CORE = 1.3
 _HANDING_OVER_A_LEAF = 0.8
 _CACHE_BYTES = 2**24
 _WAITING_FOR_MEMORY = 4
@@ -44,7 +45,10 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         swept = _sweep(forest, layouts)
         sweep_from = _wins_from(swept < times)
         times = np.where(sweep_from > _ROWS, times, swept)
-    rows_from, trees_from = _parallel_from(forest, times)
+    # Two threads may be one core's, which then does little more than it does alone.
+    halving_pays = 2 * _of_half(times) < _TWO_THREADS_OF_A_CORE * times
+    split_sweeps_from = min(_wins_from(halving_pays), _SWEEP_ROWS + 1)
+    rows_from, trees_from = _parallel_from(forest, times, split_sweeps_from)
     return Settings(
         isa=isa,
         small_batch_kernel=small,
@@ -55,6 +59,7 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         parallel_rows_from=rows_from,
         parallel_trees_from=trees_from,
         rows_per_slab=math.ceil(_SLAB * _SWEEP_ROWS / times[-1]),
+        split_sweeps_from=split_sweeps_from,
     )
 
 
@@ -95,17 +100,21 @@ def _sweep(forest: Forest, layouts: Layouts) -> Times:
     return times
 
 
-def _parallel_from(forest: Forest, times: Times) -> tuple[int, int]:
+def _parallel_from(forest: Forest, times: Times, split_sweeps_from: int) -> tuple[int, int]:
     """The batch sizes from which two threads gain by sharing rows, and by sharing trees."""
     if forest.nodes.nbytes > _CACHE_BYTES:
         times = times * _WAITING_FOR_MEMORY
-    by_rows = np.repeat(times, 2)[:_SWEEP_ROWS] + _WAKING_THREADS
+    by_rows = _of_half(times) + _WAKING_THREADS
     unshared = _per_row(forest, 2.5) / 2 + _HANDING_OVER_A_LEAF * forest.n_trees
     by_trees = times / 2 + _ROWS * unshared + _WAKING_THREADS
     rows_from = _wins_from(by_rows < np.minimum(times, by_trees))
     if rows_from == NEVER:
         rows_from = max(_SWEEP_ROWS + 1, math.ceil(2 * _WAKING_THREADS * _SWEEP_ROWS / times[-1]))
-    return rows_from, _wins_from((by_trees < times)[: rows_from - 1])
+    return rows_from, _wins_from((by_trees < times)[: max(rows_from, split_sweeps_from) - 1])
+
+
+def _of_half(times: Times) -> Times:
+    return np.repeat(times, 2)[:_SWEEP_ROWS]
 
 
 def _wins_from(wins: NDArray[np.bool_]) -> int:

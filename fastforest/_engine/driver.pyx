@@ -74,7 +74,7 @@ cdef class Engine:
     cdef int32_t* positions
     cdef int64_t n_features, n_used_features, n_trees
     cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_slab, release_gil_from
-    cdef int64_t most_threads
+    cdef int64_t most_threads, split_sweeps_from
     cdef bint is_serial
 
     def __cinit__(self, forest, layouts, settings, n_jobs):
@@ -101,6 +101,7 @@ cdef class Engine:
         self.blank_job.rows_per_sweep = max(1, min(kSweepRows, 2**20 // self.model.n_outputs))
         self.parallel_rows_from = settings.parallel_rows_from
         self.parallel_trees_from = settings.parallel_trees_from
+        self.split_sweeps_from = settings.split_sweeps_from
         self.rows_per_slab = settings.rows_per_slab
         # About 10 microseconds of work. Winning the GIL back can take far longer than that.
         self.release_gil_from = self.rows_per_slab // 10_000
@@ -209,25 +210,29 @@ cdef class Engine:
         cdef int64_t most = min(2 * n_rows // rows_for_two, self.most_threads)
         return run_with_team(work, arguments, omp_get_max_threads(), self.n_jobs, most)
 
+    cdef inline bint splits_by_rows(self, int64_t n_rows) noexcept:
+        cdef bint is_short_sweep = self.blank_job.sweep_from <= n_rows < self.split_sweeps_from
+        return not (self.is_serial or n_rows < self.parallel_rows_from or is_short_sweep)
+
     cdef int run(self, Call call, int64_t n_rows) except -1:
         call.job.out = <char*>address(<cnp.ndarray>call.out)
         cdef int64_t done = 0, slab_rows
         cdef int n_threads = 1
         if n_rows == 0:
             return 0
-        if self.is_serial or n_rows < min(self.parallel_rows_from, self.parallel_trees_from):
+        if not self.splits_by_rows(n_rows):
+            if not self.is_serial and self.parallel_trees_from <= n_rows <= call.job.rows_per_sweep:
+                self.with_team(call.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
+                return 0
             if n_rows < self.release_gil_from:
                 return call.check(run_by_rows(&call.job, 0, n_rows, 1))
-        elif n_rows < min(self.parallel_rows_from, call.job.rows_per_sweep + 1):
-            self.with_team(call.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
-            return 0
         while done < n_rows:
             # Python sees Ctrl-C, and other callers get their share of the cores, between slabs.
             PyErr_CheckSignals()
             slab_rows = n_rows - done
             if slab_rows > 2 * self.rows_per_slab * n_threads:
                 slab_rows = self.rows_per_slab * n_threads
-            if self.is_serial or slab_rows < self.parallel_rows_from:
+            if not self.splits_by_rows(slab_rows):
                 call.by_rows(done, slab_rows, 1)
             else:
                 n_threads = self.with_team(

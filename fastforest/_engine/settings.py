@@ -46,9 +46,11 @@ class Settings:
     """A limit on top of `n_jobs`."""
     parallel_rows_from: int
     parallel_trees_from: int
-    """Calls of this many rows, up to 512 and below `parallel_rows_from`, are split by trees."""
+    """Calls of this many rows, up to 512, are split by trees unless they are split by rows."""
     rows_per_slab: int
     """About 100 ms of work for one thread, after which Python regains control."""
+    split_sweeps_from: int = 1
+    """A shorter sweep is not split by rows, since each part would repeat most of the work."""
     may_use_vbmi: bool = True
     """Without it, AVX-512 takes the path of Skylake, which every AVX-512 CPU can then test."""
 

@@ -47,8 +47,8 @@ def float32_rules(model: Any, *, allow_nan: bool, allow_infinity: bool = False) 
     """The input rules of the models that are made of decision trees."""
     if private.UNKNOWN_NODE_FIELDS:
         warnings.warn(
-            f"This scikit-learn's trees hold {sorted(private.UNKNOWN_NODE_FIELDS)}, which fastforest "
-            "does not read. Compare their predictions, or upgrade fastforest.",
+            f"This scikit-learn's trees hold {sorted(private.UNKNOWN_NODE_FIELDS)}, which "
+            "fastforest does not read. Compare their predictions, or upgrade fastforest.",
             stacklevel=2,
         )
     return InputRules(
