@@ -266,6 +266,10 @@ class Predictor:
                     return scores.astype(np.float32)
                 return scores if link is None else link(scores, scoring.link_scale)
         rows = self._read(X)
+        if as_it_is and not (link or narrows):
+            scores = self._engine.score_if_plain(rows.matrix, recipe)
+            if scores is not None:
+                return scores
         shape, dtype = (rows.n_rows, *recipe.row_shape), "float32" if narrows else scoring.dtype
         if out is not None:
             _check_out(out, shape, dtype, X, base_margin)

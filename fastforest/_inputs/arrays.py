@@ -42,7 +42,7 @@ def read_matrix(matrix: NDArray[Any], dtype: str) -> Rows:
     """Floats are read in place; anything else is rounded to `dtype`."""
     n_rows, width = matrix.shape
     if matrix.dtype in READABLE:
-        return Rows(n_rows, lambda start, stop: matrix[start:stop], n_rows)
+        return Rows(n_rows, lambda start, stop: matrix[start:stop], n_rows, False, matrix)
     return Rows(
         n_rows, lambda start, stop: to_floats(matrix[start:stop], dtype), rows_per_slab(width)
     )

@@ -24,6 +24,8 @@ class Rows(NamedTuple):
     """The most rows to ask `table` for at once."""
     picked: bool = False
     """Tables hold only the used features."""
+    matrix: NDArray[Any] | None = None
+    """All the rows, where the engine can read them in place."""
 
     def slabs(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
         """Yield `(start, stop, table)` over all the rows."""
