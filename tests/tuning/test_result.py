@@ -90,7 +90,7 @@ def test_the_bar_shows_the_best_speedup(predictor, X, four_trees_win, capsys, ha
 def test_a_missing_extra_is_named(result, X, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
-    with pytest.raises(ImportError, match=r"needs matplotlib: .*\[tune\]"):
+    with pytest.raises(ImportError, match=r"needs matplotlib: pip install"):
         result.plot()
-    with pytest.raises(ImportError, match=r"needs tqdm: .*\[tune\]"):
+    with pytest.raises(ImportError, match=r"needs tqdm: pip install"):
         tune(result.predictor, X, verbose=True)
