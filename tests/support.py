@@ -49,6 +49,7 @@ def every_variant(predictor):
                     sweep_from=1 if kernel == "sweep" else NEVER,
                     parallel_rows_from=1 if split == "by rows" else NEVER,
                     split_sweeps_from=1,
+                    wake_threads_from=1,
                     parallel_trees_from=1 if split == "by trees" else NEVER,
                 )
                 yield f"{isa}, {kernel}, {split}", variant

@@ -117,8 +117,9 @@ cdef int run_by_rows(
     cdef int64_t most_rows = job.rows_per_sweep if only_sweeps else job.rows_per_block
     cdef int64_t block_rows = min(n_rows, most_rows), stop_row = first_row + n_rows
     cdef int64_t index, n_blocks = divide_up(n_rows, block_rows)
-    if not only_sweeps or 1 < n_threads and n_blocks < 8 * n_threads:
+    if not only_sweeps or n_blocks <= n_threads:
         # Equal blocks, so that no thread waits, and no tree is loaded for just a few rows.
+        # Longer sweeps keep their full blocks, since a short one costs almost as much.
         block_rows = divide_up(n_rows, round_up(n_blocks, n_threads))
         n_blocks = divide_up(n_rows, block_rows)
     cdef Scratch scratch

@@ -4,7 +4,7 @@ Times are nanoseconds, fitted to the benchmarks' workloads on x86. Only their ra
 """
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,9 @@ from fastforest._forest import Forest
 _SWEEP_ROWS = 512
 _ROWS = np.arange(1.0, _SWEEP_ROWS + 1)
 """The batch sizes at which choices are made. Past them, time grows in proportion."""
-_WAKING_THREADS = 25_000
-_TWO_THREADS_OF_A_CORE = 1.3
+_MEETING_THREADS = 12_000
+_WAKING_THREADS = 50_000
+_MOST_ADDED_WORK = 0.15
 _HANDING_OVER_A_LEAF = 0.8
 _CACHE_BYTES = 2**24
 _WAITING_FOR_MEMORY = 4
@@ -45,10 +46,6 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         swept = _sweep(forest, layouts)
         sweep_from = _wins_from(swept < times)
         times = np.where(sweep_from > _ROWS, times, swept)
-    # Two threads may be one core's, which then does little more than it does alone.
-    halving_pays = 2 * _of_half(times) < _TWO_THREADS_OF_A_CORE * times
-    split_sweeps_from = min(_wins_from(halving_pays), _SWEEP_ROWS + 1)
-    rows_from, trees_from = _parallel_from(forest, times, split_sweeps_from)
     return Settings(
         isa=isa,
         small_batch_kernel=small,
@@ -56,10 +53,8 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         rows_per_block=_rows_per_block(forest),
         trees_per_block=1,
         threads=None,
-        parallel_rows_from=rows_from,
-        parallel_trees_from=trees_from,
         rows_per_slab=math.ceil(_SLAB * _SWEEP_ROWS / times[-1]),
-        split_sweeps_from=split_sweeps_from,
+        **_sharing(forest, times, sweep_from)._asdict(),
     )
 
 
@@ -100,21 +95,41 @@ def _sweep(forest: Forest, layouts: Layouts) -> Times:
     return times
 
 
-def _parallel_from(forest: Forest, times: Times, split_sweeps_from: int) -> tuple[int, int]:
-    """The batch sizes from which two threads gain by sharing rows, and by sharing trees."""
-    if forest.nodes.nbytes > _CACHE_BYTES:
-        times = times * _WAITING_FOR_MEMORY
-    by_rows = _of_half(times) + _WAKING_THREADS
-    unshared = _per_row(forest, 2.5) / 2 + _HANDING_OVER_A_LEAF * forest.n_trees
-    by_trees = times / 2 + _ROWS * unshared + _WAKING_THREADS
-    rows_from = _wins_from(by_rows < np.minimum(times, by_trees))
-    if rows_from == NEVER:
-        rows_from = max(_SWEEP_ROWS + 1, math.ceil(2 * _WAKING_THREADS * _SWEEP_ROWS / times[-1]))
-    return rows_from, _wins_from((by_trees < times)[: max(rows_from, split_sweeps_from) - 1])
+class _Sharing(NamedTuple):
+    """The fields of `Settings` that say when a call is split."""
+
+    parallel_rows_from: int
+    parallel_trees_from: int
+    split_sweeps_from: int
+    wake_threads_from: int
 
 
-def _of_half(times: Times) -> Times:
-    return np.repeat(times, 2)[:_SWEEP_ROWS]
+def _sharing(forest: Forest, times: Times, sweep_from: int) -> _Sharing:
+    """From which batch sizes two threads gain, and lose little if they turn out to share a core."""
+    outgrows_cache = forest.nodes.nbytes > _CACHE_BYTES
+    times = np.append(times, times + times[-1]) * (_WAITING_FOR_MEMORY if outgrows_cache else 1)
+    rows, halves = np.arange(1, len(times) + 1), np.repeat(times, 2)[: len(times)]
+    # Threads that wait for memory gain even on one core.
+    affordable = times * (1 if outgrows_cache else _MOST_ADDED_WORK)
+
+    is_cheap_to_halve = 2 * halves - times + _MEETING_THREADS < affordable
+    split_sweeps_from = min(_wins_from(is_cheap_to_halve), 7 * _SWEEP_ROWS // 4)
+    is_short_sweep = (sweep_from <= rows) & (rows < split_sweeps_from)
+    added_by_trees = rows * (_per_row(forest, 2.5) / 2 + _HANDING_OVER_A_LEAF * forest.n_trees)
+    added_by_trees += _WAKING_THREADS / 2
+    by_trees = np.where(added_by_trees < affordable, times / 2 + added_by_trees, np.inf)
+    by_trees[_SWEEP_ROWS:] = np.inf
+
+    def rows_from(overhead: float) -> int:
+        first = _wins_from((halves + overhead < np.minimum(times, by_trees)) | is_short_sweep)
+        return first if first < NEVER else math.ceil(2 * overhead * len(times) / times[-1])
+
+    awake, asleep = rows_from(_MEETING_THREADS), rows_from(_WAKING_THREADS)
+    is_taken = ((awake <= rows) & ~is_short_sweep) | (rows > _SWEEP_ROWS)
+    trees_from = _wins_from((by_trees < times) | is_taken)
+    if is_taken[trees_from - 1 :].all():
+        trees_from = NEVER
+    return _Sharing(awake, trees_from, split_sweeps_from, asleep)
 
 
 def _wins_from(wins: NDArray[np.bool_]) -> int:

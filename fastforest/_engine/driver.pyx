@@ -12,8 +12,11 @@ from libc.string cimport memset
 from fastforest._engine.abi cimport *
 from fastforest._engine.finish cimport Finish, Recipe, start_sums, write_scores
 
+from time import perf_counter
+
 import numpy as np
 
+from fastforest._engine.loops import Loop
 from fastforest._engine.refusals import describe_refused_value
 from fastforest._engine.threads import run_with_team
 from fastforest._forest import Reading
@@ -61,7 +64,7 @@ cdef class Call:
 @cython.final
 @cython.auto_pickle(False)
 cdef class Engine:
-    """A forest, its layouts and one choice of settings. Immutable, so threads can share it.
+    """A forest, its layouts and one choice of settings. Threads can share it.
 
     A table is a float32 or float64 matrix with any strides, or a tuple of such vectors. It has a
     column per feature or, when `picked`, per item of `forest.used_features`.
@@ -74,7 +77,8 @@ cdef class Engine:
     cdef int32_t* positions
     cdef int64_t n_features, n_used_features, n_trees
     cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_slab, release_gil_from
-    cdef int64_t most_threads, split_sweeps_from
+    cdef int64_t most_threads, split_sweeps_from, wake_threads_from
+    cdef object loop
     cdef bint is_serial
 
     def __cinit__(self, forest, layouts, settings, n_jobs):
@@ -102,6 +106,8 @@ cdef class Engine:
         self.parallel_rows_from = settings.parallel_rows_from
         self.parallel_trees_from = settings.parallel_trees_from
         self.split_sweeps_from = settings.split_sweeps_from
+        self.wake_threads_from = settings.wake_threads_from
+        self.loop = Loop()
         self.rows_per_slab = settings.rows_per_slab
         # About 10 microseconds of work. Winning the GIL back can take far longer than that.
         self.release_gil_from = self.rows_per_slab // 10_000
@@ -214,12 +220,23 @@ cdef class Engine:
         cdef bint is_short_sweep = self.blank_job.sweep_from <= n_rows < self.split_sweeps_from
         return not (self.is_serial or n_rows < self.parallel_rows_from or is_short_sweep)
 
+    cdef int run_short(self, Call call, int64_t n_rows) except -1:
+        began = perf_counter()
+        if self.loop.wants_team(n_rows, began):
+            self.with_team(call.by_rows, (0, n_rows), n_rows, self.parallel_rows_from)
+        else:
+            call.by_rows(0, n_rows, 1)
+        self.loop.record(began, perf_counter())
+        return 0
+
     cdef int run(self, Call call, int64_t n_rows) except -1:
         call.job.out = <char*>address(<cnp.ndarray>call.out)
         cdef int64_t done = 0, slab_rows
         cdef int n_threads = 1
         if n_rows == 0:
             return 0
+        if n_rows < self.wake_threads_from and self.splits_by_rows(n_rows):
+            return self.run_short(call, n_rows)
         if not self.splits_by_rows(n_rows):
             if not self.is_serial and self.parallel_trees_from <= n_rows <= call.job.rows_per_sweep:
                 self.with_team(call.by_trees, (n_rows,), n_rows, self.parallel_trees_from)

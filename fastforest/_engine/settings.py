@@ -51,6 +51,8 @@ class Settings:
     """About 100 ms of work for one thread, after which Python regains control."""
     split_sweeps_from: int = 1
     """A shorter sweep is not split by rows, since each part would repeat most of the work."""
+    wake_threads_from: int = 1
+    """A shorter call is split by rows only where a trial in a tight loop favours it."""
     may_use_vbmi: bool = True
     """Without it, AVX-512 takes the path of Skylake, which every AVX-512 CPU can then test."""
 

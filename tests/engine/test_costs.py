@@ -39,7 +39,7 @@ def test_threads_wait_for_enough_work():
 
 def test_a_short_sweep_is_not_halved():
     settings = settings_for(n_trees=300, n_leaves=64, n_features=5)
-    assert 128 < settings.split_sweeps_from <= 513
+    assert 128 < settings.split_sweeps_from < 1000
 
 
 def test_a_small_batch_on_a_forest_that_outgrows_the_cache_is_split_by_trees(monkeypatch):
@@ -59,7 +59,7 @@ def test_each_thread_gets_a_fair_amount_of_work(monkeypatch, n_rows, most):
     monkeypatch.setattr(driver, "run_with_team", spy)
     forest = random_forest()
     changes = {"parallel_rows_from": 100, "parallel_trees_from": NEVER, "threads": 12}
-    changes["sweep_from"] = NEVER
+    changes |= {"sweep_from": NEVER, "wake_threads_from": 1}
     with_settings(forest.predictor(), **changes).predict(forest.rows(n_rows))
     assert limits == most
 

@@ -155,7 +155,7 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
 // Reads a tree's part of an array into the cache, if the rows will need much of it. In order, that
 // is several times faster than at random; prefetch hints are dropped when they come this thick.
 void warm_up(const void* items, const int64_t* bounds, size_t item_bytes, size_t n_rows) {
-  constexpr size_t kLeastBytes = 8192, kMostBytesPerRow = 1280;
+  constexpr size_t kLeastBytes = 8192, kMostBytesPerRow = 2048;
   const size_t size = (bounds[1] - bounds[0]) * item_bytes;
   if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
   const volatile char* bytes = static_cast<const char*>(items) + bounds[0] * item_bytes;
