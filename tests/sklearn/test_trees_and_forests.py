@@ -149,3 +149,9 @@ def test_nan_is_refused_where_the_source_refuses_it():
     else:
         # From scikit-learn 1.10 on.
         assert_matches_source(model, X)
+
+
+def test_nodes_with_fields_of_a_later_release_get_a_warning(monkeypatch):
+    monkeypatch.setattr("fastforest._adapters.sklearn.private.UNKNOWN_NODE_FIELDS", {"oblique"})
+    with pytest.warns(UserWarning, match="oblique"):
+        fastforest.load(DecisionTreeRegressor(max_depth=1).fit(*make_data()))
