@@ -24,6 +24,8 @@ THREADED_TESTS = tests/engine tests/explain tests/serving tests/tuning
 SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false \
 	-Csetup-args=-Dbuildtype=plain \
 	-Csetup-args=-Dcpp_args='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all'
+# Instrumented kernels are many times slower, so Ctrl-C cannot be answered within a second.
+NOT_INTERRUPTED = --deselect tests/serving/test_interrupts.py
 # The code that reads files, and the kernels.
 QUICK_SANITIZED_TESTS = tests/engine tests/forest tests/storage $(wildcard tests/*/test_files.py)
 
@@ -80,7 +82,7 @@ sanitize: $(BIN)/meson ## Run the tests under ASan and UBSan (needs Linux and GC
 	$(INSTALL) ".[test]"
 	$(call install_variant,sanitized,$(SANITIZER_OPTIONS))
 	tools/sanitized $(call variant,sanitized) $(BIN)/python -m pytest --capture=sys \
-		-p no:cacheprovider $(NOT_EMULATED) $(SANITIZED_TESTS) $(PYTEST_OPTIONS)
+		-p no:cacheprovider $(NOT_EMULATED) $(NOT_INTERRUPTED) $(SANITIZED_TESTS) $(PYTEST_OPTIONS)
 
 sanitize-quick: SANITIZED_TESTS = $(QUICK_SANITIZED_TESTS)
 sanitize-quick: sanitize ## The same, for the readers and kernels alone
