@@ -20,14 +20,14 @@ install_variant = rm -rf $(call variant,$(1)) && \
 	$(PIP_INSTALL) --no-deps --target $(call variant,$(1)) -Cbuild-dir=$(BUILD)-$(1) $(2) .
 # That test compiles its own program, which is the same for every variant.
 NOT_EMULATED = --deselect tests/engine/test_neon.py
-THREADED_TESTS = tests/engine tests/explain tests/serving tests/tuning
+THREADED_TESTS = tests/engine tests/explain tests/runtime tests/tuning
 SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false \
 	-Csetup-args=-Dbuildtype=plain \
 	-Csetup-args=-Dcpp_args='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all'
 # Instrumented kernels are many times slower, so Ctrl-C cannot be answered within a second.
-NOT_INTERRUPTED = --deselect tests/serving/test_interrupts.py
+NOT_INTERRUPTED = --deselect tests/runtime/test_interrupts.py
 # The code that reads files, and the kernels.
-QUICK_SANITIZED_TESTS = tests/engine tests/forest tests/storage $(wildcard tests/*/test_files.py)
+QUICK_SANITIZED_TESTS = tests/engine tests/model tests/storage $(wildcard tests/sources/*/test_files.py)
 
 ifneq ($(words $(BIN)),1)
 $(error make cannot use a path with spaces. Put the environment elsewhere: make VENV=/tmp/venv ...)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import Task
+from fastforest._model import Task
 
 
 def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:

@@ -2,9 +2,9 @@
 
 import os
 
-from fastforest._adapters import to_forest
 from fastforest._engine.threads import check_n_jobs
 from fastforest._predictor import Predictor
+from fastforest._sources import to_forest
 
 
 def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Predictor:
@@ -24,7 +24,7 @@ def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Pr
     """
     check_n_jobs(n_jobs)
     if isinstance(source, str | os.PathLike):
-        from fastforest._adapters.files import naming_file, read_file
+        from fastforest._sources.files import naming_file, read_file
 
         with naming_file(source):
             forest, tuned = read_file(source, mapped=mmap)

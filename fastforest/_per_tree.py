@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine import Engine, Recipe
-from fastforest._forest import Forest
+from fastforest._engine import Engine, OutputSpec
 from fastforest._inputs import Rows
+from fastforest._model import Forest
 
 
 def constant_leaf_values(
-    forest: Forest, shape: tuple[int, int], leaf_slabs: Iterable[tuple[int, int, NDArray[np.int64]]]
+    forest: Forest,
+    shape: tuple[int, int],
+    leaf_chunks: Iterable[tuple[int, int, NDArray[np.int64]]],
 ) -> NDArray[Any]:
     """The values of the leaves reached, with a last axis only where a leaf holds several."""
     table, scoring = forest.leaf_values, forest.scoring
     table = table[:, 0] if table.shape[1] == 1 else table
     values = np.empty((*shape, *table.shape[1:]), table.dtype)
-    for start, stop, leaves in leaf_slabs:
+    for start, stop, leaves in leaf_chunks:
         # The leaves are valid, and any mode but "raise" writes without a buffer.
         table.take(leaves, axis=0, out=values[start:stop], mode="clip")
         if scoring.link.startswith("onnx_"):
@@ -31,13 +33,13 @@ def constant_leaf_values(
 def linear_leaf_values(engine: Engine, rows: Rows, n_iterations: int) -> NDArray[Any]:
     """Linear leaves depend on the row, so each iteration is scored as a model of its own."""
     forest = engine.forest
-    recipes = [Recipe(forest, i, i + 1, raw=True) for i in range(n_iterations)]
+    specs = [OutputSpec(forest, i, i + 1, raw=True) for i in range(n_iterations)]
     n_outputs = forest.scoring.n_outputs
     values = np.empty((rows.n_rows, n_iterations, n_outputs))
-    for start, stop, table in rows.slabs():
+    for start, stop, table in rows.chunks():
         scores = np.empty((stop - start, n_outputs))
-        for iteration, recipe in enumerate(recipes):
-            engine.score(table, recipe, scores, None, rows.picked)
+        for iteration, spec in enumerate(specs):
+            engine.score(table, spec, scores, None, rows.picked)
             values[start:stop, iteration] = scores
     return values.reshape(rows.n_rows, n_iterations * n_outputs)
 
@@ -57,9 +59,9 @@ def obstacle_to_spread(forest: Forest) -> str | None:
     return None
 
 
-def mean_and_std(engine: Engine, rows: Rows, recipe: Recipe) -> tuple[NDArray[Any], NDArray[Any]]:
+def mean_and_std(engine: Engine, rows: Rows, spec: OutputSpec) -> tuple[NDArray[Any], NDArray[Any]]:
     """The prediction and the trees' standard deviation, for a forest without an obstacle."""
-    mean, std = (np.empty((rows.n_rows, *recipe.row_shape)) for _ in range(2))
-    for start, stop, table in rows.slabs():
-        engine.score(table, recipe, mean[start:stop], None, rows.picked, std[start:stop])
+    mean, std = (np.empty((rows.n_rows, *spec.row_shape)) for _ in range(2))
+    for start, stop, table in rows.chunks():
+        engine.score(table, spec, mean[start:stop], None, rows.picked, std[start:stop])
     return mean, std

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastforest._engine import Engine, Recipe, build_layouts
+from fastforest._engine import Engine, OutputSpec, build_layouts
 from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
-from fastforest._forest import Forest
 from fastforest._inputs import Rows, read_rows
 from fastforest._labels import empty_labels, labels_of, split_targets
+from fastforest._model import Forest
 from fastforest._per_tree import (
     constant_leaf_values,
     linear_leaf_values,
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from fastforest._explain import Explainer
     from fastforest._tuning import TuningResult
 
-# Temporaries are made a slab of rows at a time, and a slab has about this many cells.
-_SLAB_CELLS = 2**20
+# Temporaries are made a chunk of rows at a time, and a chunk has about this many cells.
+_CHUNK_CELLS = 2**20
 
 
 class Predictor:
@@ -50,9 +50,9 @@ class Predictor:
         self._engine_reads_arrays = scoring.base_of_rows is None and not forest.inputs.codes_arrays
         self._narrows = scoring.linked_dtype != scoring.dtype
         iterations = self._iterations(0, None)
-        self._raw = Recipe(forest, *iterations, raw=True)
-        self._linked = Recipe(forest, *iterations, pairs=forest.task.both_probabilities)
-        self._per_class = Recipe(forest, *iterations, pairs=not scoring.keep_output_axis)
+        self._raw = OutputSpec(forest, *iterations, raw=True)
+        self._linked = OutputSpec(forest, *iterations, pairs=forest.task.both_probabilities)
+        self._per_class = OutputSpec(forest, *iterations, pairs=not scoring.keep_output_axis)
         self._has_many_targets = len(forest.task.classes) > 1
         self._obstacle_to_spread = obstacle_to_spread(forest)
 
@@ -86,10 +86,10 @@ class Predictor:
             Receives the answer, and must have its shape and dtype. After an error it may be
             partly written.
         """
-        recipe = self._recipe(start_iteration, num_iteration, raw_score)
+        spec = self._spec(start_iteration, num_iteration, raw_score)
         if out is not None and self._has_many_targets:
             raise ValueError("out cannot hold the list that a multi-output classifier returns")
-        scores = self._score(X, recipe, base_margin, out, self._narrows and not raw_score)
+        scores = self._score(X, spec, base_margin, out, self._narrows and not raw_score)
         return split_targets(scores, self._forest.task) if self._has_many_targets else scores
 
     def classify(
@@ -108,12 +108,12 @@ class Predictor:
         if task.kind == "regression":
             raise TypeError("classify needs a classifier or an outlier detector; use predict")
         raw, per_class = task.label_rule != "probability", task.kind == "classification"
-        recipe = self._recipe(start_iteration, num_iteration, raw, per_class)
+        spec = self._spec(start_iteration, num_iteration, raw, per_class)
         if base_margin is None and self._is_small_array(X):
-            return labels_of(self._score(X, recipe), task)
+            return labels_of(self._score(X, spec), task)
         rows = self._read(X)
         labels = empty_labels(rows.n_rows, task)
-        for start, stop, scores in self._score_slabs(X, rows, recipe, base_margin):
+        for start, stop, scores in self._score_chunks(X, rows, spec, base_margin):
             labels[start:stop] = labels_of(scores, task)
         return labels
 
@@ -128,11 +128,11 @@ class Predictor:
         that hold several numbers, such as the class probabilities of a scikit-learn forest, add a
         last axis; a multi-output classifier gives a list with one such array per target.
         """
-        forest, recipe, rows = self._forest, self._raw, self._read(X)
+        forest, spec, rows = self._forest, self._raw, self._read(X)
         if forest.linear is not None:
             return linear_leaf_values(self._engine, rows, self._iterations(0, None)[1])
-        shape = (rows.n_rows, recipe.stop_tree - recipe.first_tree)
-        values = constant_leaf_values(forest, shape, self._leaf_slabs(rows, recipe))
+        shape = (rows.n_rows, spec.stop_tree - spec.first_tree)
+        values = constant_leaf_values(forest, shape, self._leaf_chunks(rows, spec))
         return split_targets(values, forest.task) if self._has_many_targets else values
 
     def shap_values(self, X: Any) -> NDArray[Any]:
@@ -217,26 +217,28 @@ class Predictor:
                 "return_std needs a model that predicts the plain mean of its trees, and this one "
                 f"{self._obstacle_to_spread}; predict_per_tree gives each tree's value"
             )
-        engine, recipe = self._engine, self._linked
-        pair = self._engine_reads_arrays and engine.score_if_plain(X, recipe, True)
-        return pair or mean_and_std(engine, self._read(X), recipe)
+        engine, spec = self._engine, self._linked
+        pair = self._engine_reads_arrays and engine.score_if_plain(X, spec, True)
+        return pair or mean_and_std(engine, self._read(X), spec)
 
     def _with_n_jobs(self, n_jobs: int | None) -> Self:
         engine, twin = self._engine, copy.copy(self)
         twin._engine = Engine(self._forest, engine.layouts, engine.settings, check_n_jobs(n_jobs))
         return twin
 
-    def _needs_only_engine(self, recipe: Recipe) -> bool:
+    def _needs_only_engine(self, spec: OutputSpec) -> bool:
         """Whether `Engine.score_if_plain` gives the finished answer."""
-        return self._engine_reads_arrays and not recipe.numpy_link and not self._has_many_targets
+        return self._engine_reads_arrays and not spec.numpy_link and not self._has_many_targets
 
-    def _recipe(self, start: int, count: int | None, raw: bool, per_class: bool = False) -> Recipe:
+    def _spec(
+        self, start: int, count: int | None, raw: bool, per_class: bool = False
+    ) -> OutputSpec:
         """With `per_class`, a lone probability becomes one for each of the two classes."""
         if count is None and type(start) is int and not start:
             return self._raw if raw else self._per_class if per_class else self._linked
         forest = self._forest
         pairs = not forest.scoring.keep_output_axis if per_class else forest.task.both_probabilities
-        return Recipe(forest, *self._iterations(start, count), raw=raw, pairs=pairs and not raw)
+        return OutputSpec(forest, *self._iterations(start, count), raw=raw, pairs=pairs and not raw)
 
     def _iterations(self, start: int, count: int | None) -> tuple[int, int]:
         total, start = self._forest.n_iterations, operator.index(start)
@@ -251,58 +253,60 @@ class Predictor:
     def _score(
         self,
         X: Any,
-        recipe: Recipe,
+        spec: OutputSpec,
         base_margin: ArrayLike | None = None,
         out: NDArray[Any] | None = None,
         narrows: bool = False,
     ) -> NDArray[Any]:
         """If it `narrows`, the engine's float64 answer becomes float32."""
-        link, scoring = recipe.numpy_link, self._forest.scoring
+        link, scoring = spec.numpy_link, self._forest.scoring
         as_it_is = base_margin is None and out is None and self._engine_reads_arrays
         if as_it_is and (not (link or narrows) or self._is_small_array(X)):
-            scores = self._engine.score_if_plain(X, recipe)
+            scores = self._engine.score_if_plain(X, spec)
             if scores is not None:
                 if narrows:
                     return scores.astype(np.float32)
                 return scores if link is None else link(scores, scoring.link_scale)
         rows = self._read(X)
         if as_it_is and not (link or narrows):
-            scores = self._engine.score_if_plain(rows.matrix, recipe)
+            scores = self._engine.score_if_plain(rows.matrix, spec)
             if scores is not None:
                 return scores
-        shape, dtype = (rows.n_rows, *recipe.row_shape), "float32" if narrows else scoring.dtype
+        shape, dtype = (rows.n_rows, *spec.row_shape), "float32" if narrows else scoring.dtype
         if out is not None:
             _check_out(out, shape, dtype, X, base_margin)
         scores = np.empty(shape, dtype) if out is None else out
         has_margins = base_margin is not None or scoring.base_of_rows is not None
         is_plain = scores.flags.c_contiguous and scores.flags.aligned
         if link or narrows or has_margins or not is_plain:
-            for start, stop, slab in self._score_slabs(X, rows, recipe, base_margin):
-                scores[start:stop] = slab
+            for start, stop, chunk in self._score_chunks(X, rows, spec, base_margin):
+                scores[start:stop] = chunk
         else:
-            for start, stop, table in rows.slabs():
-                self._engine.score(table, recipe, scores[start:stop], None, rows.picked)
+            for start, stop, table in rows.chunks():
+                self._engine.score(table, spec, scores[start:stop], None, rows.picked)
         return scores
 
     def _is_small_array(self, X: Any) -> bool:
-        """Whether the scores of `X` are sure to fit in one slab."""
+        """Whether the scores of `X` are sure to fit in one chunk."""
         is_matrix = type(X) is np.ndarray and X.ndim == 2
-        return is_matrix and len(X) * self._forest.scoring.n_outputs <= _SLAB_CELLS
+        return is_matrix and len(X) * self._forest.scoring.n_outputs <= _CHUNK_CELLS
 
-    def _score_slabs(
-        self, X: Any, rows: Rows, recipe: Recipe, base_margin: ArrayLike | None
+    def _score_chunks(
+        self, X: Any, rows: Rows, spec: OutputSpec, base_margin: ArrayLike | None
     ) -> Iterator[tuple[int, int, NDArray[Any]]]:
-        link, scoring = recipe.numpy_link, self._forest.scoring
+        link, scoring = spec.numpy_link, self._forest.scoring
         if base_margin is None and scoring.base_of_rows is not None:
             base_margin = scoring.base_of_rows(X)
         margins = None if base_margin is None else self._check_margins(base_margin, rows.n_rows)
-        for start, stop, table in rows.slabs(_SLAB_CELLS // scoring.n_outputs):
-            slab = np.empty((stop - start, *recipe.row_shape), scoring.dtype)
+        for start, stop, table in rows.chunks(_CHUNK_CELLS // scoring.n_outputs):
+            chunk = np.empty((stop - start, *spec.row_shape), scoring.dtype)
             first = (
-                None if margins is None else np.require(margins[start:stop], slab.dtype, ["C", "A"])
+                None
+                if margins is None
+                else np.require(margins[start:stop], chunk.dtype, ["C", "A"])
             )
-            self._engine.score(table, recipe, slab, first, rows.picked)
-            yield start, stop, slab if link is None else link(slab, scoring.link_scale)
+            self._engine.score(table, spec, chunk, first, rows.picked)
+            yield start, stop, chunk if link is None else link(chunk, scoring.link_scale)
 
     def _check_margins(self, base_margin: ArrayLike, n_rows: int) -> NDArray[Any]:
         scoring, margins = self._forest.scoring, np.asarray(base_margin)
@@ -315,21 +319,21 @@ class Predictor:
             raise ValueError(f"base_margin has shape {margins.shape}, but {shape} is needed")
         return margins
 
-    def _leaf_ids(self, X: Any, recipe: Recipe, dtype: Any = np.int32) -> NDArray[Any]:
+    def _leaf_ids(self, X: Any, spec: OutputSpec, dtype: Any = np.int32) -> NDArray[Any]:
         rows = self._read(X)
-        ids = np.empty((rows.n_rows, recipe.stop_tree - recipe.first_tree), dtype)
-        for start, stop, leaves in self._leaf_slabs(rows, recipe):
+        ids = np.empty((rows.n_rows, spec.stop_tree - spec.first_tree), dtype)
+        for start, stop, leaves in self._leaf_chunks(rows, spec):
             ids[start:stop] = self._forest.leaf_ids.take(leaves)
         return ids
 
-    def _leaf_slabs(
-        self, rows: Rows, recipe: Recipe
+    def _leaf_chunks(
+        self, rows: Rows, spec: OutputSpec
     ) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
         """The leaves reached, as (rows, trees) indices into the forest's arrays of leaves."""
-        first, last = recipe.first_tree, recipe.stop_tree
+        first, last = spec.first_tree, spec.stop_tree
         leaf_starts = self._forest.leaf_starts[first:last]
         cells_per_row = max(last - first, 1) * self._forest.leaf_values.shape[1]
-        for start, stop, table in rows.slabs(max(1, _SLAB_CELLS // cells_per_row)):
+        for start, stop, table in rows.chunks(max(1, _CHUNK_CELLS // cells_per_row)):
             leaves = self._engine.find_leaves(table, first, last, rows.picked)
             yield start, stop, leaves + leaf_starts
 

@@ -20,8 +20,8 @@ configure_file(
   install_tag: 'python-runtime',
 )
 
-subdir('_forest')
+subdir('_model')
 subdir('_inputs')
 subdir('_engine')
-subdir('_adapters')
+subdir('_sources')
 subdir('_explain')

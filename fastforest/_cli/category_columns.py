@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastforest._cli.categories import UNSEEN, Categories, Labels
 from fastforest._cli.messages import counted, listed
-from fastforest._forest import Forest, Reading
+from fastforest._model import Forest, Reading
 
 
 def place_lists(

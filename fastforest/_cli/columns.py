@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fastforest._cli.messages import counted, listed, quoted
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 
 class Selection(NamedTuple):

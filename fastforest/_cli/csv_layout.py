@@ -13,7 +13,7 @@ import pyarrow as pa
 from fastforest._cli.columns import Selection, find, loose, numbered, select
 from fastforest._cli.messages import listed
 from fastforest._cli.numbers import NumberReader
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 LONGEST_ROW = 2**25
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastforest._cli.features import FeatureReader
 from fastforest._cli.messages import Notes
 from fastforest._cli.sources import open_source
-from fastforest._forest import Forest
+from fastforest._model import Forest
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastforest._adapters.files import _wide_encoding
+from fastforest._sources.files import _wide_encoding
 
 PIECE_BYTES = 2**22
 

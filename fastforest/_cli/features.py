@@ -13,8 +13,8 @@ from fastforest._cli.columns import find, numbered
 from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
 from fastforest._cli.numbers import NumberReader
 from fastforest._cli.sources import Block, Source
-from fastforest._forest import Forest, InputRules
 from fastforest._inputs.rows import to_floats
+from fastforest._model import Forest, InputRules
 
 _MARKS = {"point": ".", "comma": ",", None: None}
 

@@ -16,7 +16,7 @@ from fastforest._cli.csv_cells import blank_rows, read_cells
 from fastforest._cli.csv_layout import find_layout
 from fastforest._cli.encodings import utf8_pieces
 from fastforest._cli.messages import Notes, quoted
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 PARQUET_CELLS = 2**20
 

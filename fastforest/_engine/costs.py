@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import NEVER, Settings
-from fastforest._forest import Forest
+from fastforest._model import Forest
 
 _SWEEP_ROWS = 512
 _ROWS = np.arange(1.0, _SWEEP_ROWS + 1)
@@ -23,7 +23,7 @@ _HANDING_OVER_A_LEAF = 0.8
 _CACHE_BYTES = 2**24
 _WAITING_FOR_MEMORY = 4
 """How much longer a small batch takes on a forest that outgrows the caches."""
-_SLAB = 100_000_000
+_CHUNK = 100_000_000
 _MOST_BLOCK_BYTES = 2**23
 # How much longer a split takes on masks of 64, 128, 256 and 512 rows.
 _MASK_GROWTH = np.repeat([1, 1.15, 1.5, 2.5], [64, 64, 128, 256])
@@ -53,7 +53,7 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         rows_per_block=_rows_per_block(forest),
         trees_per_block=1,
         threads=None,
-        rows_per_slab=math.ceil(_SLAB * _SWEEP_ROWS / times[-1]),
+        rows_per_chunk=math.ceil(_CHUNK * _SWEEP_ROWS / times[-1]),
         **_sharing(forest, times, sweep_from)._asdict(),
     )
 

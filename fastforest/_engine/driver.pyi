@@ -3,10 +3,10 @@ from typing import Any, Literal, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.finish import Recipe
+from fastforest._engine.finish import OutputSpec
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import Settings
-from fastforest._forest import Forest
+from fastforest._model import Forest
 
 _Table: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
 
@@ -24,15 +24,15 @@ class Engine:
         self, forest: Forest, layouts: Layouts, settings: Settings, n_jobs: int | None
     ) -> None: ...
     @overload
-    def score_if_plain(self, X: object, recipe: Recipe) -> NDArray[Any] | None: ...
+    def score_if_plain(self, X: object, spec: OutputSpec) -> NDArray[Any] | None: ...
     @overload
     def score_if_plain(
-        self, X: object, recipe: Recipe, with_spread: Literal[True]
+        self, X: object, spec: OutputSpec, with_spread: Literal[True]
     ) -> tuple[NDArray[Any], NDArray[Any]] | None: ...
     def score(
         self,
         table: _Table,
-        recipe: Recipe,
+        spec: OutputSpec,
         out: NDArray[Any],
         start_scores: NDArray[Any] | None = None,
         picked: bool = False,

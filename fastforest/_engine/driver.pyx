@@ -10,7 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastforest._engine.abi cimport *
-from fastforest._engine.finish cimport Finish, Recipe, start_sums, write_scores
+from fastforest._engine.finish cimport Finish, OutputSpec, start_sums, write_scores
 
 from time import perf_counter
 
@@ -19,7 +19,7 @@ import numpy as np
 from fastforest._engine.loops import Loop
 from fastforest._engine.refusals import describe_refused_value
 from fastforest._engine.threads import run_with_team
-from fastforest._forest import Reading
+from fastforest._model import Reading
 
 cnp.import_array()
 
@@ -37,7 +37,7 @@ cdef class Call:
     """Owns a job's memory, which a helper thread may still use after the caller is interrupted."""
 
     cdef Job job
-    cdef object engine, table, recipe, start_scores, out, spread, strips
+    cdef object engine, table, spec, start_scores, out, spread, strips
 
     cdef int check(self, int outcome) except -1:
         if outcome & NO_MEMORY:
@@ -76,7 +76,7 @@ cdef class Engine:
     cdef cnp.ndarray picked_positions
     cdef int32_t* positions
     cdef int64_t n_features, n_used_features, n_trees
-    cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_slab, release_gil_from
+    cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_chunk, release_gil_from
     cdef int64_t most_threads, split_sweeps_from, wake_threads_from
     cdef object loop
     cdef bint is_serial
@@ -108,45 +108,45 @@ cdef class Engine:
         self.split_sweeps_from = settings.split_sweeps_from
         self.wake_threads_from = settings.wake_threads_from
         self.loop = Loop()
-        self.rows_per_slab = settings.rows_per_slab
+        self.rows_per_chunk = settings.rows_per_chunk
         # About 10 microseconds of work. Winning the GIL back can take far longer than that.
-        self.release_gil_from = self.rows_per_slab // 10_000
+        self.release_gil_from = self.rows_per_chunk // 10_000
         self.most_threads = settings.threads or 2**16
         self.is_serial = n_jobs == 1 or settings.threads == 1
 
-    def score_if_plain(self, X, Recipe recipe not None, bint with_spread=False):
+    def score_if_plain(self, X, OutputSpec spec not None, bint with_spread=False):
         """The scores of a non-empty matrix that needs no conversion; None for anything else.
 
         `with_spread` gives a pair: the scores and the standard deviation of the trees.
         """
         if not is_readable(X, 2) or cnp.PyArray_DIM(<cnp.ndarray>X, 1) != self.n_features:
             return None
-        cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(<cnp.ndarray>X, 0), recipe.finish.out_width]
+        cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(<cnp.ndarray>X, 0), spec.finish.out_width]
         if shape[0] == 0:
             return None
         cdef Call call = self.start_call(X, False)
         call.out = cnp.PyArray_SimpleNew(
-            recipe.out_ndim, shape, cnp.NPY_FLOAT if self.model.float32_sums else cnp.NPY_DOUBLE
+            spec.out_ndim, shape, cnp.NPY_FLOAT if self.model.float32_sums else cnp.NPY_DOUBLE
         )
-        self.follow(call, recipe)
+        self.follow(call, spec)
         if with_spread:
-            self.add_spread(call, cnp.PyArray_SimpleNew(recipe.out_ndim, shape, cnp.NPY_DOUBLE))
+            self.add_spread(call, cnp.PyArray_SimpleNew(spec.out_ndim, shape, cnp.NPY_DOUBLE))
         self.run(call, shape[0])
         return (call.out, call.spread) if with_spread else call.out
 
     def score(
-        self, table, Recipe recipe not None, out, start_scores=None, bint picked=False, spread=None
+        self, table, OutputSpec spec not None, out, start_scores=None, bint picked=False, spread=None
     ):
         """Write scores to `out`. `start_scores`, of shape (n, n_outputs), replaces the base."""
         n_rows = self.count_rows(table, picked)
         cdef Call call = self.start_call(table, picked)
         dtype = self.forest.scoring.dtype
-        call.out = require_block(out, dtype, n_rows * recipe.finish.out_width, True)
+        call.out = require_block(out, dtype, n_rows * spec.finish.out_width, True)
         if start_scores is not None:
             n_scores = n_rows * self.model.n_outputs
             call.start_scores = require_block(start_scores, dtype, n_scores, False)
             call.job.start_scores = <char*>address(start_scores)
-        self.follow(call, recipe)
+        self.follow(call, spec)
         if spread is not None:
             self.add_spread(call, require_block(spread, "float64", call.out.size, True))
         self.run(call, n_rows)
@@ -199,11 +199,11 @@ cdef class Engine:
         call.job.prototype.first_tree, call.job.prototype.stop_tree = first_tree, stop_tree
         return 0
 
-    cdef int follow(self, Call call, Recipe recipe) except -1:
-        if recipe.forest is not self.forest:
-            raise ValueError("the recipe was made for another forest")
-        call.recipe, call.job.finish = recipe, &recipe.finish
-        return self.choose_trees(call, recipe.first_tree, recipe.stop_tree)
+    cdef int follow(self, Call call, OutputSpec spec) except -1:
+        if spec.forest is not self.forest:
+            raise ValueError("the spec was made for another forest")
+        call.spec, call.job.finish = spec, &spec.finish
+        return self.choose_trees(call, spec.first_tree, spec.stop_tree)
 
     cdef int add_spread(self, Call call, cnp.ndarray spread) except -1:
         if self.model.float32_sums or self.model.leaf_width != call.job.finish.out_width:
@@ -231,7 +231,7 @@ cdef class Engine:
 
     cdef int run(self, Call call, int64_t n_rows) except -1:
         call.job.out = <char*>address(<cnp.ndarray>call.out)
-        cdef int64_t done = 0, slab_rows
+        cdef int64_t done = 0, chunk_rows
         cdef int n_threads = 1
         if n_rows == 0:
             return 0
@@ -244,18 +244,18 @@ cdef class Engine:
             if n_rows < self.release_gil_from:
                 return call.check(run_by_rows(&call.job, 0, n_rows, 1))
         while done < n_rows:
-            # Python sees Ctrl-C, and other callers get their share of the cores, between slabs.
+            # Python sees Ctrl-C, and other callers get their share of the cores, between chunks.
             PyErr_CheckSignals()
-            slab_rows = n_rows - done
-            if slab_rows > 2 * self.rows_per_slab * n_threads:
-                slab_rows = self.rows_per_slab * n_threads
-            if not self.splits_by_rows(slab_rows):
-                call.by_rows(done, slab_rows, 1)
+            chunk_rows = n_rows - done
+            if chunk_rows > 2 * self.rows_per_chunk * n_threads:
+                chunk_rows = self.rows_per_chunk * n_threads
+            if not self.splits_by_rows(chunk_rows):
+                call.by_rows(done, chunk_rows, 1)
             else:
                 n_threads = self.with_team(
-                    call.by_rows, (done, slab_rows), slab_rows, self.parallel_rows_from
+                    call.by_rows, (done, chunk_rows), chunk_rows, self.parallel_rows_from
                 )
-            done += slab_rows
+            done += chunk_rows
         return 0
 
 

@@ -14,7 +14,7 @@ cdef struct Finish:
     int64_t out_width
 
 
-cdef class Recipe:
+cdef class OutputSpec:
     cdef Finish finish
     cdef object terms
     cdef readonly object forest, numpy_link

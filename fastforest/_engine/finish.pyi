@@ -1,7 +1,7 @@
 from fastforest._engine.numpy_links import NumpyLink
-from fastforest._forest import Forest
+from fastforest._model import Forest
 
-class Recipe:
+class OutputSpec:
     forest: Forest
     numpy_link: NumpyLink | None
     row_shape: tuple[int, ...]

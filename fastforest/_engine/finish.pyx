@@ -14,7 +14,7 @@ from fastforest._engine.numpy_links import NUMPY_LINKS
 
 
 @cython.auto_pickle(False)
-cdef class Recipe:
+cdef class OutputSpec:
     """One way to score with a forest: which iterations, raw or linked.
 
     With `pairs`, a single output p becomes `[1 - p, p]`. If `numpy_link` is set, the engine

@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastforest._forest import Scoring
+from fastforest._model import Scoring
 
 class Linker:
     def __init__(self, scoring: Scoring) -> None: ...

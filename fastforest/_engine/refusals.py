@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 
 def describe_refused_value(

@@ -47,7 +47,7 @@ class Settings:
     parallel_rows_from: int
     parallel_trees_from: int
     """Calls of this many rows, up to 512, are split by trees unless they are split by rows."""
-    rows_per_slab: int
+    rows_per_chunk: int
     """About 100 ms of work for one thread, after which Python regains control."""
     split_sweeps_from: int = 1
     """A shorter sweep is not split by rows, since each part would repeat most of the work."""
@@ -65,7 +65,7 @@ class Settings:
             ("threads", 2**16),
             ("parallel_rows_from", NEVER),
             ("parallel_trees_from", NEVER),
-            ("rows_per_slab", 2**40),
+            ("rows_per_chunk", 2**40),
         ):
             value = getattr(self, name)
             if not (name == "threads" and value is None) and not (

@@ -17,7 +17,7 @@ from fastforest._cores import available_cores
 from fastforest._engine.costs import default_settings
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import NEVER, Settings, default_isa
-from fastforest._forest import Forest
+from fastforest._model import Forest
 
 Params = dict[str, Any]
 """Settings by their public names."""

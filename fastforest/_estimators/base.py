@@ -12,12 +12,12 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._adapters import library_of, to_forest, unfrozen
-from fastforest._adapters.sklearn.private import has_metadata_requests
-from fastforest._engine import Recipe
+from fastforest._engine import OutputSpec
 from fastforest._engine.threads import check_n_jobs
 from fastforest._estimators.dialects import Dialect, dialect_of
 from fastforest._predictor import Predictor
+from fastforest._sources import library_of, to_forest, unfrozen
+from fastforest._sources.sklearn.private import has_metadata_requests
 
 _WRAPPER_NAMES = {
     "classifier": "FastForestClassifier",
@@ -76,7 +76,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
     predictor_: Predictor
     _dialect: Dialect | None = None
     _importances_source: Any = None
-    _shortcut: Recipe | None = None
+    _shortcut: OutputSpec | None = None
 
     def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from fastforest._adapters import unfrozen
 from fastforest._estimators.base import Wrapper, if_source_has
+from fastforest._sources import unfrozen
 
 
 def _if_source_scores_with(score: Callable[..., float]) -> Any:

@@ -2,8 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._explain.tables import Tables
-from fastforest._forest import Forest
 from fastforest._inputs import Table
+from fastforest._model import Forest
 
 MOST_ROWS: int
 POINT_PADDING: int

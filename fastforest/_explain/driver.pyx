@@ -1,4 +1,4 @@
-"""`ShapEngine`: takes a slab of rows from Python to the SHAP kernel."""
+"""`ShapEngine`: takes a chunk of rows from Python to the SHAP kernel."""
 
 cimport cython
 cimport numpy as cnp
@@ -11,7 +11,7 @@ from fastforest._explain.task cimport *
 import numpy as np
 
 from fastforest._engine.refusals import describe_refused_value
-from fastforest._forest import Reading
+from fastforest._model import Reading
 
 cnp.import_array()
 

@@ -19,7 +19,7 @@ from fastforest._inputs import Rows
 # Python sees Ctrl-C after each thread has done about this many, a tenth of a second's worth.
 _STEPS_PER_CALL = 2**27
 _PARALLEL_FROM_STEPS = 2**18
-_SLAB_CELLS = 2**22
+_CHUNK_CELLS = 2**22
 
 Iterations = tuple[int, int]
 
@@ -76,9 +76,9 @@ class Explainer:
         shape = (rows.n_rows, n_features + 1)
         columns = np.append(self._tables.used_features, n_features)
         parts = [[sparse.csr_matrix((0, len(columns)))] for _ in bases]
-        for _, _, slab in self._slabs(rows, iterations):
+        for _, _, chunk in self._chunks(rows, iterations):
             for output, base in enumerate(bases):
-                dense = np.column_stack([slab[:, output], np.full(len(slab), base)])
+                dense = np.column_stack([chunk[:, output], np.full(len(chunk), base)])
                 parts[output].append(sparse.csr_matrix(dense))
         matrices = [
             sparse.csr_matrix(
@@ -111,10 +111,10 @@ class Explainer:
         return bases
 
     def _fill(self, values: NDArray[Any], rows: Rows, iterations: Iterations) -> None:
-        for start, stop, slab in self._slabs(rows, iterations):
-            values[start:stop, :, self._tables.used_features] = slab
+        for start, stop, chunk in self._chunks(rows, iterations):
+            values[start:stop, :, self._tables.used_features] = chunk
 
-    def _slabs(
+    def _chunks(
         self, rows: Rows, iterations: Iterations
     ) -> Iterator[tuple[int, int, NDArray[np.float64]]]:
         """Yield `(start, stop, values)`, with values of shape (rows, outputs, used features)."""
@@ -125,17 +125,17 @@ class Explainer:
         if rows.n_rows * row_steps >= _PARALLEL_FROM_STEPS:
             n_threads = thread_limit(openmp_threads(), n_jobs)
         call_steps, full_blocks = n_threads * _STEPS_PER_CALL, n_threads * MOST_ROWS
-        most_rows = min(call_steps // row_steps, _SLAB_CELLS // (n_outputs * max(1, n_used)))
-        for start, stop, table in rows.slabs(max(1, most_rows // full_blocks) * full_blocks):
-            slab = np.zeros((stop - start, n_outputs, n_used))
-            add_values = partial(self._kernel.add_values, table, rows.picked, slab)
+        most_rows = min(call_steps // row_steps, _CHUNK_CELLS // (n_outputs * max(1, n_used)))
+        for start, stop, table in rows.chunks(max(1, most_rows // full_blocks) * full_blocks):
+            chunk = np.zeros((stop - start, n_outputs, n_used))
+            add_values = partial(self._kernel.add_values, table, rows.picked, chunk)
             # Where even one block of rows takes too long, it goes through a few trees at a time.
-            n_calls = len(slab) * row_steps // call_steps + 1
+            n_calls = len(chunk) * row_steps // call_steps + 1
             cuts = (first + (last - first) * call // n_calls for call in range(n_calls + 1))
             for trees in pairwise(cuts):
                 if n_threads == 1:
                     add_values(*trees, 1)
                 else:
                     run_with_team(add_values, trees, openmp_threads(), n_jobs, most_threads)
-            slab /= self._divisor(iterations)
-            yield start, stop, slab
+            chunk /= self._divisor(iterations)
+            yield start, stop, chunk

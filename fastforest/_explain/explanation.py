@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._explain.explainer import Explainer, Iterations
-from fastforest._forest import InputRules
 from fastforest._inputs import Rows
 from fastforest._inputs.names import match_columns
+from fastforest._model import InputRules
 
 
 def make_explanation(explainer: Explainer, X: Any, rows: Rows, iterations: Iterations) -> Any:

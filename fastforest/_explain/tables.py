@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fastforest._explain.driver import POINT_PADDING
 from fastforest._explain.survey import find_blank_splits, measure_paths, weigh_splits
-from fastforest._forest import Forest
-from fastforest._forest.ragged import starts_of
+from fastforest._model import Forest
+from fastforest._model.ragged import starts_of
 
 
 class Tables(NamedTuple):

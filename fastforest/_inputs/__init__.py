@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.arrays import read_array
 from fastforest._inputs.arrow_frames import read_polars, read_pyarrow
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.pandas_frames import read_pandas
 from fastforest._inputs.rows import Rows, Table
 from fastforest._inputs.sparse import read_sparse
+from fastforest._model import InputRules
 
 __all__ = ["Rows", "Table", "read_rows"]
 

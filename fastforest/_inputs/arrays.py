@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.categories import coders_of
 from fastforest._inputs.rows import (
     READABLE,
@@ -14,10 +13,11 @@ from fastforest._inputs.rows import (
     Table,
     check_shape,
     refuse_complex,
-    rows_per_slab,
+    rows_per_chunk,
     to_floats,
     to_readable,
 )
+from fastforest._model import InputRules
 
 
 def read_array(X: Any, rules: InputRules) -> Rows:
@@ -44,7 +44,7 @@ def read_matrix(matrix: NDArray[Any], dtype: str) -> Rows:
     if matrix.dtype in READABLE:
         return Rows(n_rows, lambda start, stop: matrix[start:stop], n_rows, False, matrix)
     return Rows(
-        n_rows, lambda start, stop: to_floats(matrix[start:stop], dtype), rows_per_slab(width)
+        n_rows, lambda start, stop: to_floats(matrix[start:stop], dtype), rows_per_chunk(width)
     )
 
 
@@ -84,7 +84,7 @@ def _read_with_categories(array: NDArray[Any], rules: InputRules) -> Rows:
         )
 
     n_converted = len(coders) if array.dtype in READABLE else rules.n_features
-    return Rows(len(array), table, rows_per_slab(n_converted))
+    return Rows(len(array), table, rows_per_chunk(n_converted))
 
 
 def _to_numbers(values: NDArray[Any], dtype: str) -> NDArray[Any]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.arrays import read_matrix
 from fastforest._inputs.categories import Labelled
 from fastforest._inputs.frames import Column, Kind, read_columns
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.rows import Rows, check_shape, to_readable
+from fastforest._model import InputRules
 
 # Up to this many cells, one copy of a frame beats handling each column.
 _FEW_CELLS = 2**15

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.rows import refuse_complex
+from fastforest._model import InputRules
 
 # Stands for an unseen category until it is known whether a row holds it.
 _UNSEEN = -1.0
 
 
 class Labelled(NamedTuple):
-    """A slab of a dictionary-encoded column."""
+    """A chunk of a dictionary-encoded column."""
 
     indices: NDArray[Any]
     """Each row's place in `labels`."""

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.categories import Coder, Labelled, coders_of
-from fastforest._inputs.rows import Rows, Table, rows_per_slab, to_floats, to_readable
+from fastforest._inputs.rows import Rows, Table, rows_per_chunk, to_floats, to_readable
+from fastforest._model import InputRules
 
 Kind = Literal["number", "category", "time", "other"]
 
@@ -57,11 +57,11 @@ def read_columns(
     def table(start: int, stop: int) -> Table:
         return tuple([convert(feature, start, stop) for feature in range(len(columns))])
 
-    return Rows(n_rows, table, rows_per_slab(len(columns) - sum(c.in_place for c in plain)))
+    return Rows(n_rows, table, rows_per_chunk(len(columns) - sum(c.in_place for c in plain)))
 
 
 def as_labelled(indices: NDArray[Any], labels: Any, to_array: Callable[[Any], Any]) -> Labelled:
-    """Convert only the labels that occur, where a slab has fewer rows than there are labels."""
+    """Convert only the labels that occur, where a chunk has fewer rows than there are labels."""
     if len(indices) < len(labels):
         return Labelled(np.arange(len(indices)), to_array(labels.take(indices)))
     return Labelled(indices, to_array(labels))
@@ -113,4 +113,4 @@ def _read_with_times(
     def table(start: int, stop: int) -> Table:
         return to_floats(np.asarray(slice_frame(start, stop), rules.dtype), rules.dtype)
 
-    return Rows(n_rows, table, rows_per_slab(rules.n_features))
+    return Rows(n_rows, table, rows_per_chunk(rules.n_features))

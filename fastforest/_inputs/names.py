@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 _MOST_LISTED = 20
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.arrays import read_matrix
 from fastforest._inputs.categories import Labelled
 from fastforest._inputs.frames import Column, Kind, as_labelled, check_category_count, read_columns
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.pandas_blocks import Blocks, blocks_of, labels_of, stack, stack_nullable
-from fastforest._inputs.rows import READABLE, Rows, Table, check_shape, rows_per_slab
+from fastforest._inputs.rows import READABLE, Rows, Table, check_shape, rows_per_chunk
+from fastforest._model import InputRules
 
-# Up to this many rows to a slab, copying whole blocks beats handling each column.
+# Up to this many rows to a chunk, copying whole blocks beats handling each column.
 _FEW_ROWS = 1024
 
 
@@ -41,9 +41,9 @@ def read_pandas(X: Any, rules: InputRules) -> Rows:
 
 def _read_numeric_blocks(blocks: Blocks, n_rows: int, rules: InputRules) -> Rows | None:
     """None unless every column holds real numbers, and whole blocks are the faster way."""
-    arrays, slab_rows = blocks.arrays, rows_per_slab(rules.n_features)
+    arrays, chunk_rows = blocks.arrays, rows_per_chunk(rules.n_features)
     if set(map(type, arrays)) != {np.ndarray}:
-        is_short = n_rows <= min(slab_rows, _FEW_ROWS)
+        is_short = n_rows <= min(chunk_rows, _FEW_ROWS)
         matrix = stack_nullable(blocks, rules.dtype) if is_short else None
         return None if matrix is None else read_matrix(matrix, rules.dtype)
     dtypes = frozenset([array.dtype for array in arrays])
@@ -52,7 +52,7 @@ def _read_numeric_blocks(blocks: Blocks, n_rows: int, rules: InputRules) -> Rows
         return None
     if len(arrays) == 1 and blocks.rows == list(range(rules.n_features)):
         return read_matrix(arrays[0].T, rules.dtype)
-    if min(n_rows, slab_rows) > _FEW_ROWS:
+    if min(n_rows, chunk_rows) > _FEW_ROWS:
         return None
 
     def table(start: int, stop: int) -> Table:
@@ -60,7 +60,7 @@ def _read_numeric_blocks(blocks: Blocks, n_rows: int, rules: InputRules) -> Rows
             return stack(blocks, dtype)
         return stack(blocks._replace(arrays=[array[:, start:stop] for array in arrays]), dtype)
 
-    return Rows(n_rows, table, slab_rows)
+    return Rows(n_rows, table, chunk_rows)
 
 
 @functools.lru_cache(maxsize=64)

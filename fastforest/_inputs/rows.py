@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 
 Table = NDArray[Any] | tuple[NDArray[Any], ...]
 
@@ -15,31 +15,31 @@ READABLE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Rows(NamedTuple):
-    """Checked input, converted a slab at a time so that memory stays bounded."""
+    """Checked input, converted a chunk at a time so that memory stays bounded."""
 
     n_rows: int
     table: Callable[[int, int], Table]
     """Gives rows `start:stop`, in a form that `Engine` describes."""
-    slab_rows: int
+    chunk_rows: int
     """The most rows to ask `table` for at once."""
     picked: bool = False
     """Tables hold only the used features."""
     matrix: NDArray[Any] | None = None
     """All the rows, where the engine can read them in place."""
 
-    def slabs(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
+    def chunks(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
         """Yield `(start, stop, table)` over all the rows."""
-        step = max(1, min(self.slab_rows, most_rows or self.slab_rows))
+        step = max(1, min(self.chunk_rows, most_rows or self.chunk_rows))
         for start in range(0, self.n_rows, step):
             stop = min(start + step, self.n_rows)
             yield start, stop, self.table(start, stop)
 
 
-def rows_per_slab(n_converted: int) -> int:
+def rows_per_chunk(n_converted: int) -> int:
     """How many rows to take at once when that many columns are copied."""
     if n_converted <= 2**10:
         return 2**19 // max(n_converted, 8)
-    # The kernels want blocks of 512 rows, which is worth a larger slab, up to a point.
+    # The kernels want blocks of 512 rows, which is worth a larger chunk, up to a point.
     return max(1, min(512, 2**21 // n_converted))
 
 

@@ -1,4 +1,4 @@
-"""Spreads a few ordinary CSR rows into a slab, far faster than a series of NumPy calls can."""
+"""Spreads a few ordinary CSR rows into a chunk, far faster than a series of NumPy calls can."""
 
 from cython cimport floating
 from libc.float cimport FLT_MAX
@@ -25,13 +25,13 @@ cdef bint scatter(
     const floating[:] values,
     int64_t n_features,
     const int32_t[::1] used,
-    floating[:, ::1] slab,
+    floating[:, ::1] chunk,
 ) noexcept:
     cdef Py_ssize_t row, entry, place, n_entries = min(features.shape[0], values.shape[0])
     cdef int32_t feature, before
-    if bounds.shape[0] != slab.shape[0] + 1 or bounds[0] != 0 or used.shape[0] != slab.shape[1]:
+    if bounds.shape[0] != chunk.shape[0] + 1 or bounds[0] != 0 or used.shape[0] != chunk.shape[1]:
         return False
-    for row in range(slab.shape[0]):
+    for row in range(chunk.shape[0]):
         if not bounds[row] <= bounds[row + 1] <= n_entries:
             return False
         before, place = -1, 0
@@ -41,15 +41,15 @@ cdef bint scatter(
                 return False
             before, place = feature, first_not_below(&used[0], place, used.shape[0], feature)
             if place < used.shape[0] and used[place] == feature:
-                slab[row, place] = values[entry]
+                chunk[row, place] = values[entry]
     return True
 
 
-def scatter_if_plain(X, used_features, slab):
-    """Fill `slab`, which has the dtype of `X`, and say whether `X` was plain.
+def scatter_if_plain(X, used_features, chunk):
+    """Fill `chunk`, which has the dtype of `X`, and say whether `X` was plain.
 
     That is: well formed, each row's features ascending, and every value finite even as float32.
     """
-    if slab.itemsize == 4:
-        return scatter[float](X.indptr, X.indices, X.data, X.shape[1], used_features, slab)
-    return scatter[double](X.indptr, X.indices, X.data, X.shape[1], used_features, slab)
+    if chunk.itemsize == 4:
+        return scatter[float](X.indptr, X.indices, X.data, X.shape[1], used_features, chunk)
+    return scatter[double](X.indptr, X.indices, X.data, X.shape[1], used_features, chunk)

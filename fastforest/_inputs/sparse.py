@@ -1,4 +1,4 @@
-"""Reads SciPy's sparse matrices and arrays into slabs that hold only the used features."""
+"""Reads SciPy's sparse matrices and arrays into chunks that hold only the used features."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
-from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_slab, to_floats
+from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk, to_floats
 from fastforest._inputs.sparse_checks import check_values, chunks, is_sorted, to_compressed
+from fastforest._model import InputRules
 
 # The widest matrix for which a table of every feature's position is small enough to build.
 _MOST_TABULATED = 2**22
@@ -17,7 +17,7 @@ _MOST_SEARCHED = 4096
 
 
 class _Entries(NamedTuple):
-    """Stored values, and their places in a flattened slab."""
+    """Stored values, and their places in a flattened chunk."""
 
     cells: NDArray[Any]
     values: NDArray[Any]
@@ -46,28 +46,28 @@ def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> 
     adds_duplicates = rules.follows_sklearn and X.dtype != rules.dtype
 
     def table(start: int, stop: int) -> Table:
-        slab = np.full((stop - start) * len(used_features), absent, dtype)
+        chunk = np.full((stop - start) * len(used_features), absent, dtype)
         for cells, stored in find_entries(start, stop):
             values = to_floats(stored, dtype)
             if rules.sparse_nan_goes_right:
                 values = np.where(np.isnan(values), np.inf, values)
             if adds_duplicates:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    np.add.at(slab, cells, values)
+                    np.add.at(chunk, cells, values)
             else:
-                slab[cells] = values
-        return slab.reshape(stop - start, len(used_features))
+                chunk[cells] = values
+        return chunk.reshape(stop - start, len(used_features))
 
-    return Rows(X.shape[0], table, rows_per_slab(len(used_features)), picked=True)
+    return Rows(X.shape[0], table, rows_per_chunk(len(used_features)), picked=True)
 
 
 def _read_if_small_and_plain(
     X: Any, used_features: NDArray[np.int32], absent: float
 ) -> NDArray[Any] | None:
-    """All of `X` as one slab, for which no source's rules differ but on absent entries."""
+    """All of `X` as one chunk, for which no source's rules differ but on absent entries."""
     if not (
         X.format == "csr"
-        and 0 < X.shape[0] <= rows_per_slab(len(used_features))
+        and 0 < X.shape[0] <= rows_per_chunk(len(used_features))
         and X.indptr.ndim == X.indices.ndim == X.data.ndim == 1
         and len(X.data) <= _MOST_SEARCHED
         and X.indptr.dtype == X.indices.dtype == np.int32
@@ -76,8 +76,8 @@ def _read_if_small_and_plain(
         return None
     from fastforest._inputs.scatter import scatter_if_plain
 
-    slab = np.full((X.shape[0], len(used_features)), absent, X.data.dtype)
-    return slab if scatter_if_plain(X, used_features, slab) else None
+    chunk = np.full((X.shape[0], len(used_features)), absent, X.data.dtype)
+    return chunk if scatter_if_plain(X, used_features, chunk) else None
 
 
 def _by_rows(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:
@@ -87,13 +87,13 @@ def _by_rows(X: Any, used_features: NDArray[np.int32]) -> _FindEntries:
         bounds = X.indptr[start : stop + 1]
         row_cells = np.arange(stop - start) * width
         first, last = int(bounds[0]), int(bounds[-1])
-        for chunk in chunks(first, last):
-            positions = find_positions(X.indices[chunk])
-            is_all = chunk.stop - chunk.start == last - first
-            inside = bounds if is_all else bounds.clip(chunk.start, chunk.stop)
+        for part in chunks(first, last):
+            positions = find_positions(X.indices[part])
+            is_all = part.stop - part.start == last - first
+            inside = bounds if is_all else bounds.clip(part.start, part.stop)
             cells = row_cells.repeat(inside[1:] - inside[:-1])
             (kept,) = (positions >= 0).nonzero()
-            yield _Entries(cells[kept] + positions[kept], X.data[chunk][kept])
+            yield _Entries(cells[kept] + positions[kept], X.data[part][kept])
 
     return find_entries
 

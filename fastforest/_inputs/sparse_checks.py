@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.rows import refuse_complex, to_floats
+from fastforest._model import InputRules
 
 _CHUNK_ENTRIES = 2**18
 _UNSIGNED: dict[Any, Any] = {np.dtype(np.int32): np.uint32, np.dtype(np.int64): np.uint64}

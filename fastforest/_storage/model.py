@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import Forest, InputRules, Scoring, Task
+from fastforest._model import Forest, InputRules, Scoring, Task
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
 from fastforest._storage.values import ValueReader, WrongValueError, write_value
 from fastforest._version import __version__

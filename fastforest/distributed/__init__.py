@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from fastforest._adapters.subclasses import package_of
 from fastforest._loading import load
+from fastforest._sources.subclasses import package_of
 from fastforest.distributed._call import Call
 
 __all__ = ["predict"]

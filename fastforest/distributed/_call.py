@@ -27,7 +27,7 @@ class Call:
         options: dict[str, Any] = {"start_iteration": start, "num_iteration": count}
         if method not in ("predict", "classify"):
             raise ValueError(f"method must be 'predict' or 'classify', not {method!r}")
-        example = np.zeros((1, *predictor._recipe(start, count, raw_score).row_shape), dtype)
+        example = np.zeros((1, *predictor._spec(start, count, raw_score).row_shape), dtype)
         if method == "predict":
             if len(task.classes) > 1:
                 example = np.hstack(split_targets(example, task))

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastforest._forest import InputRules
 from fastforest._inputs.frames import check_category_count
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.rows import check_shape
+from fastforest._model import InputRules
 
 
 def offered_columns(labels: list[Any], features: Sequence[Any] | None) -> list[Any]:

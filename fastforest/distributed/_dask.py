@@ -6,8 +6,8 @@ from typing import Any
 import dask
 from numpy.typing import NDArray
 
-from fastforest._forest import InputRules
 from fastforest._inputs.rows import check_shape
+from fastforest._model import InputRules
 from fastforest._predictor import Predictor
 from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns

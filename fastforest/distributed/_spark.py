@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyspark import TaskContext
 from pyspark.sql import functions, types
 
-from fastforest._forest import InputRules
+from fastforest._model import InputRules
 from fastforest._predictor import Predictor
 from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns

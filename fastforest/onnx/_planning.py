@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TypeProto, helper
 
-from fastforest._adapters.onnx.attributes import Attributes, UnsupportedError
-from fastforest._adapters.onnx.graphs import (
+from fastforest._predictor import Predictor
+from fastforest._sources.onnx.attributes import Attributes, UnsupportedError
+from fastforest._sources.onnx.graphs import (
     Graph,
     cast_target,
     dtype_of,
@@ -17,15 +18,14 @@ from fastforest._adapters.onnx.graphs import (
     subgraphs_of,
     width_of,
 )
-from fastforest._adapters.onnx.operators import (
+from fastforest._sources.onnx.operators import (
     Operand,
     check_arity,
     convert_operator,
     is_tree_operator,
     scores_dtype,
 )
-from fastforest._adapters.onnx.scores import read_labels
-from fastforest._predictor import Predictor
+from fastforest._sources.onnx.scores import read_labels
 from fastforest.onnx._steps import Call, Stage, Step, operator_steps, zip_map
 from fastforest.onnx._values import read_type, tensor_type
 

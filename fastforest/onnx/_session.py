@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import onnx
 from numpy import ndarray
 
-from fastforest._adapters.onnx.graphs import Graph, dtype_of, parse
 from fastforest._engine.threads import check_n_jobs
+from fastforest._sources.onnx.graphs import Graph, dtype_of, parse
 from fastforest.onnx._planning import Planner
 from fastforest.onnx._steps import Call, Stage, Step, Trees, Values
 from fastforest.onnx._values import NodeArg, describe, feed_checker
@@ -91,7 +91,7 @@ class InferenceSession:
             X = input_feed.get(name)
             is_plain = type(X) is ndarray and X.dtype is dtype
             if is_plain and (output_names is None or output_names == outputs):
-                scores = trees.predictor._engine.score_if_plain(X, trees.recipe)
+                scores = trees.predictor._engine.score_if_plain(X, trees.spec)
                 if scores is not None:
                     if not calls and len(outputs) == 1:
                         return [scores]

@@ -53,12 +53,12 @@ class Trees:
         self.outputs: Sequence[str] = (target,)
         forest = predictor._forest
         self._n_features = forest.inputs.n_features
-        self.recipe = predictor._raw if forest.task.classes else predictor._linked
+        self.spec = predictor._raw if forest.task.classes else predictor._linked
 
     def run(self, values: Values, run_options: Any) -> None:
-        scores = self.predictor._engine.score_if_plain(values[self.source], self.recipe)
+        scores = self.predictor._engine.score_if_plain(values[self.source], self.spec)
         if scores is None:
-            scores = self.predictor._score(self.rows(values), self.recipe)
+            scores = self.predictor._score(self.rows(values), self.spec)
         values[self.target] = scores
 
     def rows(self, values: Values) -> NDArray[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, TypeProto, ValueInfoProto, helper
 
-from fastforest._adapters.onnx.graphs import dtype_of
+from fastforest._sources.onnx.graphs import dtype_of
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestClassifier
 
 import fastforest
-from cluster_support import QUIET, classifier, numbers, regressor, with_categories
 from fastforest.distributed import predict
 from support import assert_same_bits
+from support.clusters import QUIET, classifier, numbers, regressor, with_categories
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")

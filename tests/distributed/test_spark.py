@@ -11,10 +11,10 @@ import pytest
 import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 
-from cluster_support import QUIET, classifier, numbers, regressor, with_categories
 from fastforest.distributed import predict
 from fastforest.distributed._parcel import Parcel
 from support import assert_same_bits
+from support.clusters import QUIET, classifier, numbers, regressor, with_categories
 
 sql = pytest.importorskip("pyspark.sql")
 cloudpickle = pytest.importorskip("pyspark.cloudpickle")

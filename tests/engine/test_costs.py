@@ -6,8 +6,8 @@ import pytest
 from fastforest import load
 from fastforest._engine import available_isas, default_settings, driver
 from fastforest._engine.settings import NEVER
-from random_forests import random_forest
 from support import assert_every_variant_gives, with_settings
+from support.random_forests import random_forest
 
 
 def settings_for(isa=None, **shape):
@@ -34,7 +34,7 @@ def test_threads_wait_for_enough_work():
     tiny, large = settings_for(n_trees=1, n_leaves=2), settings_for(n_trees=300, n_leaves=16)
     assert tiny.parallel_trees_from == NEVER
     assert 1 < large.parallel_rows_from < tiny.parallel_rows_from
-    assert large.rows_per_slab < tiny.rows_per_slab
+    assert large.rows_per_chunk < tiny.rows_per_chunk
 
 
 def test_a_short_sweep_is_not_halved():

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastforest._forest import Reading
-from random_forests import random_forest
+from fastforest._model import Reading
 from support import assert_every_variant_gives, assert_same_bits, every_variant, with_settings
+from support.random_forests import random_forest
 
 
 def check(forest, n_rows=200):
@@ -117,7 +117,7 @@ def test_tables_with_any_strides(dtype):
 def test_block_sizes_do_not_change_the_answer(rows_per_block, trees_per_block):
     forest = random_forest(n_trees=9)
     sizes = {"rows_per_block": rows_per_block, "trees_per_block": trees_per_block}
-    predictor = with_settings(forest.predictor(), rows_per_slab=333, **sizes)
+    predictor = with_settings(forest.predictor(), rows_per_chunk=333, **sizes)
     X = forest.rows(1500)
     assert_every_variant_gives(predictor, X, forest.predict(X))
 

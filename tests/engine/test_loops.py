@@ -5,8 +5,8 @@ import pytest
 from fastforest._engine import driver
 from fastforest._engine.loops import Loop
 from fastforest._engine.settings import NEVER
-from random_forests import random_forest
 from support import assert_same_bits, with_settings
+from support.random_forests import random_forest
 
 
 def share_with_team(team_seconds, pause=1e-6, sizes=(32,), loop=None):

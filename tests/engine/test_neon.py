@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastforest._forest import Reading
-from random_forests import random_forest
+from fastforest._model import Reading
 from support import assert_same_bits
+from support.random_forests import random_forest
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
 ENGINE = Path(__file__).parents[2] / "fastforest" / "_engine"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from random_forests import random_forest
 from support import assert_every_variant_gives, edge_values
+from support.random_forests import random_forest
 
 
 def with_thresholds(n_thresholds, n_leaves, n_features=1, dtype="float32"):

@@ -35,7 +35,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastforest import FastForestClassifier, FastForestRegressor, accelerate
-from sklearn_models import assert_same_calls, make_data
+from support.sklearn_models import assert_same_calls, make_data
 
 X, y = make_data(n_classes=3)
 two_targets = np.c_[y > 0, y > 1].astype(int)

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastforest import FastForestClassifier, FastForestRegressor, accelerate
-from sklearn_models import METHODS, assert_same, assert_same_calls, make_data
+from support.sklearn_models import METHODS, assert_same, assert_same_calls, make_data
 
 lightgbm = pytest.importorskip("lightgbm")
 

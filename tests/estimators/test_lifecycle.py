@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fastforest
 from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
-from sklearn_models import assert_same, assert_same_calls, make_data
+from support.sklearn_models import assert_same, assert_same_calls, make_data
 
 X, y = make_data(n_classes=3)
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastforest import FastForestClassifier, accelerate
-from sklearn_models import assert_same, make_data
+from support.sklearn_models import assert_same, make_data
 
 X, y = make_data(n_classes=2)
 

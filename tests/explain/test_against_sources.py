@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn import ensemble, tree
 
 import fastforest
-from explaining import assert_close, explain, variant_of
 from fastforest._engine import available_isas
 from support import assert_same_bits
+from support.explaining import assert_close, explain, variant_of
 
 lightgbm = pytest.importorskip("lightgbm")
 pd = pytest.importorskip("pandas")

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from explaining import assert_close, explain
 from fastforest._engine import available_isas
 from fastforest._explain import explainer as explainer_module
-from fastforest._forest import Reading
-from random_forests import random_forest
+from fastforest._model import Reading
 from support import assert_same_bits
+from support.explaining import assert_close, explain
+from support.random_forests import random_forest
 
 
 def weighted(forest, seed=0, zeros=0.0, decades=2):

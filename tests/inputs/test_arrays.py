@@ -45,7 +45,7 @@ def test_objects_that_convert_themselves(fitted, numbers):
     fitted("forest").check(memoryview(numbers), like=numbers)
 
 
-def test_several_slabs(fitted, numbers):
+def test_several_chunks(fitted, numbers):
     fitted("forest").check(np.tile(numbers.astype("i2"), (700, 1)))
 
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from fastforest._forest import InputRules
 from fastforest._inputs import categories, read_rows
+from fastforest._model import InputRules
 
 COLOURS = ["red", "green", "blue", "grün", ""]
 SIZES = [-5, 3, 1000, 7]

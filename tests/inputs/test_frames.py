@@ -60,7 +60,7 @@ def test_nulls_are_missing(pair_type, source, frame, convert, dtypes):
     pair.check(convert(X.iloc[many]), like=floats.iloc[many])
 
 
-def test_several_slabs_and_chunks(fitted, frame):
+def test_several_chunks_and_chunks(fitted, frame):
     pair, X = fitted("lightgbm", NAMES), with_dtypes(frame, "f8", "i2", "f4", "Int64")
     pair.check(pd.concat([X] * 400))
     pair.check(pl.concat([pl.from_pandas(X)] * 400, rechunk=False)[3:])

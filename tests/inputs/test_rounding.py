@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastforest
-from lightgbm_support import Z, model_text, tree_block
+from support.lightgbm_models import Z, model_text, tree_block
 
 # As float32 it rounds up, unless it is first rounded to float64.
 HUGE = 2**60 + 2**36 + 1

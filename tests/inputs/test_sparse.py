@@ -61,7 +61,7 @@ def test_duplicates_count_as_in_the_source(pair, dtype):
 
 
 @COMPRESSED
-def test_several_slabs(fitted, numbers, form):
+def test_several_chunks(fitted, numbers, form):
     X = numbers[np.random.default_rng(0).integers(0, len(numbers), 150_000)]
     X[:70_000, 1] = X[60_000:, 3] = 0
     fitted("forest").check(form(X), like=X)

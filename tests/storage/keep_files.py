@@ -20,7 +20,7 @@ from sklearn import ensemble, tree
 
 import fastforest
 from fastforest._storage.container import VERSION
-from model_files import KEPT, current_rules
+from support.model_files import KEPT, current_rules
 
 FOLDER = KEPT / f"version_{VERSION}"
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 import fastforest
-from fastforest._forest import InputRules, Reading, Scoring, Task
-from fastforest._forest.limits import LIMITS
-from model_files import (
+from fastforest._model import InputRules, Reading, Scoring, Task
+from fastforest._model.limits import LIMITS
+from support import assert_same_bits, every_variant
+from support.model_files import (
     KEPT_FILES,
     LINKS,
     file_of,
@@ -25,8 +26,7 @@ from model_files import (
     take_apart,
     with_checksum,
 )
-from random_forests import random_forest
-from support import assert_same_bits, every_variant
+from support.random_forests import random_forest
 
 NAMES_THE_FILE = r"^cannot load .*model\.ff: "
 N_MUTATIONS = 400

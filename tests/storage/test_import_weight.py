@@ -2,7 +2,7 @@
 
 import sys
 
-from model_files import KEPT, run_python
+from support.model_files import KEPT, run_python
 
 # Each of these takes milliseconds, of the 30 that the import may add to NumPy's.
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
@@ -41,5 +41,5 @@ def test_saved_and_pickled_models_need_no_source_library():
     )
     assert "fastforest._storage" in modules
     assert not other_packages(modules)
-    adapters = {name.split(".")[2] for name in modules if name.startswith("fastforest._adapters.")}
+    adapters = {name.split(".")[2] for name in modules if name.startswith("fastforest._sources.")}
     assert not adapters & {"lightgbm", "onnx", "sklearn", "xgboost"}

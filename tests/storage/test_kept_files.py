@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 import fastforest
-from fastforest._forest.limits import LIMITS
+from fastforest._model.limits import LIMITS
 from fastforest._storage.container import VERSION
-from model_files import (
+from support import assert_every_variant_gives, assert_same_bits
+from support.model_files import (
     KEPT,
     KEPT_FILES,
     LINKS,
@@ -23,8 +24,7 @@ from model_files import (
     put_together,
     take_apart,
 )
-from random_forests import random_forest
-from support import assert_every_variant_gives, assert_same_bits
+from support.random_forests import random_forest
 
 MANUAL = Path(__file__).parents[2] / "docs" / "file-format.md"
 FOREST = KEPT / "version_1" / "sklearn_forest.ff"

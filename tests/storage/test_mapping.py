@@ -11,10 +11,10 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import fastforest
 from fastforest import Predictor
-from fastforest._forest import Reading
-from model_files import run_python
-from random_forests import random_forest
+from fastforest._model import Reading
 from support import assert_same_bits
+from support.model_files import run_python
+from support.random_forests import random_forest
 
 SOURCE = random_forest(n_outputs=2, readings=tuple(Reading))
 FOREST, ROWS = SOURCE.predictor()._forest, SOURCE.rows(70)

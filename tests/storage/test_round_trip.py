@@ -17,13 +17,13 @@ from sklearn.linear_model import LinearRegression
 import fastforest
 from fastforest import Predictor
 from fastforest._engine.tuned import make_tuned
-from fastforest._forest import Forest, InputRules, LinearLeaves, Reading, Scoring, Task
+from fastforest._model import Forest, InputRules, LinearLeaves, Reading, Scoring, Task
 from fastforest._storage import model as file_model
 from fastforest._storage.values import ValueReader
-from model_files import file_of, put_together, take_apart
-from random_forests import random_forest
-from sklearn_models import make_data
 from support import assert_every_variant_gives, assert_same_bits
+from support.model_files import file_of, put_together, take_apart
+from support.random_forests import random_forest
+from support.sklearn_models import make_data
 
 SOURCE = random_forest(n_outputs=2, readings=tuple(Reading))
 FOREST, ROWS = SOURCE.predictor()._forest, SOURCE.rows(70)

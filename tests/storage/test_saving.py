@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fastforest
-from model_files import file_of, run_python
-from random_forests import random_forest
 from support import assert_same_bits
+from support.model_files import file_of, run_python
+from support.random_forests import random_forest
 
 OLD, NEW = random_forest(0).predictor(), random_forest(1, n_leaves=200).predictor()
 ROWS = random_forest(0).rows(20)

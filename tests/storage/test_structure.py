@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fastforest._forest import InputRules, Reading, Scoring, Task
-from fastforest._forest.structure import check_trees
-from random_forests import random_forest
+from fastforest._model import InputRules, Reading, Scoring, Task
+from fastforest._model.structure import check_trees
+from support.random_forests import random_forest
 
 
 def is_well_formed(tree, n_columns, highest_key):

@@ -6,7 +6,7 @@ from fastforest import Predictor
 from fastforest._engine import tuned
 from fastforest._engine.settings import NEVER
 from fastforest._tuning import stopwatch, tuner
-from random_forests import random_forest
+from support.random_forests import random_forest
 
 
 class Machine:

@@ -12,8 +12,8 @@ import fastforest
 from fastforest import FastForestRegressor, tune
 from fastforest._engine import Layouts
 from fastforest._engine.settings import NEVER
-from random_forests import random_forest
 from support import assert_same_bits
+from support.random_forests import random_forest
 
 ROWS = np.random.default_rng(0).normal(size=(60, 3))
 
@@ -87,7 +87,7 @@ def test_batches_keep_the_container_of_the_rows(model, machine, module, make):
     ("options", "error", "message"),
     [
         ({"params": {"use_node3": [0]}}, ValueError, "unknown setting 'use_node3'; choose from k"),
-        ({"params": {"rows_per_slab": []}}, ValueError, "unknown setting"),
+        ({"params": {"rows_per_chunk": []}}, ValueError, "unknown setting"),
         ({"params": {3: [1]}}, ValueError, "unknown setting 3"),
         ({"params": {}}, ValueError, "params is empty"),
         ({"params": {"threads": [1], "kernel": []}}, ValueError, r"params\['kernel'\] is empty"),

@@ -66,7 +66,7 @@ def test_forcing_another_instruction_set_sets_them_aside(fast, reopen, monkeypat
     [
         {"prefetch": 2},
         {"isa": "portable"},
-        {"rows_per_slab": 1},
+        {"rows_per_chunk": 1},
         {"kernel": "jit"},
         {"kernel": ["walk"]},
         {"kernel": "across"},

@@ -7,8 +7,8 @@ import pytest
 
 from fastforest import Predictor, tune
 from fastforest._engine.tuned import params_of
-from random_forests import random_forest
 from support import assert_same_bits
+from support.random_forests import random_forest
 
 
 def searched(result):

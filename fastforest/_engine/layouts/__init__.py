@@ -8,8 +8,8 @@ from fastforest._engine.driver import kernels_of
 from fastforest._engine.layouts.across import AcrossTables, build_across
 from fastforest._engine.layouts.splits import RankTables, read_splits
 from fastforest._engine.layouts.sweep import SweepTables, build_sweep
-from fastforest._forest import Forest
-from fastforest._forest.structure import describe_splits
+from fastforest._model import Forest
+from fastforest._model.structure import describe_splits
 
 # The sweep visits every split, so of larger trees it takes only the top 256 exits.
 _MOST_MEAN_LEAVES = 1400

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._forest import Forest
-from fastforest._forest.ragged import distinct_pairs, owners_of, starts_of
-from fastforest._forest.structure import describe_splits
+from fastforest._model import Forest
+from fastforest._model.ragged import distinct_pairs, owners_of, starts_of
+from fastforest._model.structure import describe_splits
 
 Integers = NDArray[np.integer[Any]]
 

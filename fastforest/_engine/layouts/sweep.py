@@ -14,8 +14,8 @@ from fastforest._engine.layouts.splits import (
     distinct_per_column,
     unpack_sets,
 )
-from fastforest._forest import Forest
-from fastforest._forest.ragged import starts_of
+from fastforest._model import Forest
+from fastforest._model.ragged import starts_of
 
 _PLACE = 8
 _MOST_LEAVES = (2**16 - 1) // _PLACE

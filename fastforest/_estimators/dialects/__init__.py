@@ -5,11 +5,11 @@ To wrap another library's models, subclass `Dialect` and list it here.
 
 from collections.abc import Callable
 
-from fastforest._adapters import supported_library
-from fastforest._estimators.dialects.base import Dialect
-from fastforest._estimators.dialects.lightgbm import LightGBMDialect
-from fastforest._estimators.dialects.sklearn import ScikitLearnDialect
-from fastforest._estimators.dialects.xgboost import xgboost_dialect
+from fastforest._sources import supported_library
+from fastforest._sources.dialect import Dialect
+from fastforest._sources.lightgbm.dialect import LightGBMDialect
+from fastforest._sources.sklearn.dialect import ScikitLearnDialect
+from fastforest._sources.xgboost.dialect import xgboost_dialect
 
 _DIALECTS: dict[str, Callable[[object], Dialect]] = {
     "lightgbm": LightGBMDialect,

@@ -1,6 +1,0 @@
-py.extension_module(
-  'scanner',
-  'scanner.pyx',
-  subdir: 'fastforest/_adapters/lightgbm',
-  install: true,
-)

@@ -1,6 +1,0 @@
-"""XGBoost's boosters, scikit-learn wrappers and model files. Files need no XGBoost installed."""
-
-from fastforest._adapters.xgboost.convert import from_bytes
-from fastforest._adapters.xgboost.models import check_supported, from_model
-
-__all__ = ["check_supported", "from_bytes", "from_model"]

@@ -1,0 +1,182 @@
+"""The checks that let kernels index a `Forest` without bounds checks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastforest._model.input_rules import InputRules
+from fastforest._model.limits import check_limit
+from fastforest._model.scoring import Scoring
+from fastforest._model.structure import check_trees
+from fastforest._model.task import Task
+
+if TYPE_CHECKING:
+    from fastforest._model.forest import Forest, LinearLeaves
+
+_CHOICES = {
+    rules: {
+        name: get_args(hint)
+        for name, hint in get_type_hints(rules).items()
+        if get_origin(hint) is Literal
+    }
+    for rules in (InputRules, Scoring, Task)
+}
+
+
+def validate(forest: Forest) -> None:
+    """Raise a ValueError that names the first thing wrong with `forest`."""
+    check_rules(forest.inputs, forest.scoring, forest.task)
+    _check_columns(forest)
+    _check_categories(forest)
+    _check_tree_tables(forest)
+    _check_leaves(forest)
+    check_trees(
+        forest.nodes,
+        forest.node_starts,
+        forest.n_columns,
+        np.diff(forest.category_starts) + 2,
+        8 * len(forest.category_sets),
+    )
+
+
+def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
+    """The part of `validate` that needs no arrays, and so can run before any is allocated."""
+    for rules in (inputs, scoring, task):
+        for name, choices in _CHOICES[type(rules)].items():
+            value = getattr(rules, name)
+            _require(value in choices, f"{name} is {value!r}, not one of {choices}")
+    check_limit("features", inputs.n_features)
+    check_limit("outputs", scoring.n_outputs)
+    _require(inputs.n_features >= 1, "it has no features")
+    _require(scoring.n_outputs >= 1, "it has no outputs")
+    _require(inputs.zero_band >= 0, "the band of values read as zero is negative")
+    names, base = inputs.feature_names, scoring.base
+    _require(names is None or len(names) == inputs.n_features, "it needs one name per feature")
+    _require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
+    _require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
+    coded = [feature for feature, _ in inputs.feature_categories]
+    coded += inputs.lost_categories
+    _require(
+        len(set(coded)) == len(coded) and all(0 <= index < inputs.n_features for index in coded),
+        "it lists the categories of a feature twice, or of one that does not exist",
+    )
+    lists = (*(inputs.ordered_categories or ()), *dict(inputs.feature_categories).values())
+    check_limit("categories in one feature", max(map(len, lists), default=0))
+    _check_task(task, scoring.n_outputs)
+
+
+def _check_task(task: Task, n_outputs: int) -> None:
+    _require(task.kind != "outlier" or n_outputs == 1, "an outlier score has one output")
+    _require(0 <= task.label_output < n_outputs, "its labels go by an output that does not exist")
+    # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
+    counts = [len(classes) for classes in task.classes]
+    _require(
+        all(counts)
+        and (len(counts) < 2 or len(counts) * max(counts) == n_outputs)
+        and all(
+            classes.ndim == 1 or (len(counts) == 1 and classes.shape == (n_outputs, 2))
+            for classes in task.classes
+        ),
+        f"its classes do not match its {n_outputs} outputs",
+    )
+
+
+def _require(holds: object, problem: str) -> None:
+    if not holds:
+        raise ValueError(f"invalid model: {problem}")
+
+
+def _check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int | None) -> None:
+    """`None` in `shape` stands for any length."""
+    _require(
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.flags.c_contiguous
+        and array.flags.aligned
+        and array.ndim == len(shape)
+        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)),
+        f"{name} has the wrong type or shape",
+    )
+
+
+def _check_starts(name: str, starts: NDArray[np.int64], count: int | None, total: int) -> None:
+    _check_array(name, starts, np.int64, None if count is None else count + 1)
+    _require(
+        len(starts)
+        and starts[0] == 0
+        and starts[-1] == total
+        and np.all(starts[1:] >= starts[:-1]),
+        f"{name} does not rise from 0 to {total}",
+    )
+
+
+def _check_indices(what: str, indices: NDArray[Any], stop: int) -> None:
+    _require(np.all((indices >= 0) & (indices < stop)), f"{what} is outside 0 to {stop - 1}")
+
+
+def _check_columns(forest: Forest) -> None:
+    _check_array("column_features", forest.column_features, np.int32, None)
+    readings = forest.column_readings
+    _check_array("column_readings", readings, np.uint8, forest.n_columns)
+    _check_indices("a feature index", forest.column_features, forest.inputs.n_features)
+    _check_indices("a column's reading", readings, 3)
+    order = readings.astype(np.int64) * forest.inputs.n_features + forest.column_features
+    _require(np.all(order[1:] > order[:-1]), "columns are not sorted by reading and feature")
+
+
+def _check_categories(forest: Forest) -> None:
+    values, starts = forest.category_values, forest.category_starts
+    _check_array("category_values", values, np.float64, None)
+    _check_array("category_sets", forest.category_sets, np.uint8, None)
+    check_limit("bits of category sets", 8 * len(forest.category_sets))
+    n_categorical = forest.n_columns - forest.first_categorical
+    _check_starts("category_starts", starts, n_categorical, len(values))
+    check_limit("categories in one feature", int(np.diff(starts).max(initial=0)))
+    _require(len(forest.category_sets) or not n_categorical, "it has categories but no sets")
+    rising = np.ones(len(values) + 1, dtype=bool)
+    rising[1:-1] = values[1:] > values[:-1]
+    rising[starts] = True
+    _require(rising.all() and not np.isnan(values).any(), "categories are not in ascending order")
+
+
+def _check_tree_tables(forest: Forest) -> None:
+    nodes = forest.nodes
+    narrow = forest.inputs.dtype == "float32" and getattr(nodes, "dtype", None) == np.uint32
+    _check_array("nodes", nodes, np.uint32 if narrow else np.uint64, None, 2)
+    check_limit("nodes", len(nodes))
+    _check_starts("node_starts", forest.node_starts, None, len(nodes))
+    check_limit("trees", forest.n_trees)
+    _require(np.all(np.diff(forest.node_starts) % 2), "a tree has an even number of nodes")
+    _check_starts("iteration_starts", forest.iteration_starts, None, forest.n_trees)
+    _check_array("tree_outputs", forest.tree_outputs, np.int32, forest.n_trees)
+
+
+def _check_leaves(forest: Forest) -> None:
+    n_leaves, n_outputs = (len(forest.nodes) + forest.n_trees) // 2, forest.scoring.n_outputs
+    _check_array("leaf_values", forest.leaf_values, forest.scoring.dtype, n_leaves, None)
+    width = forest.leaf_values.shape[1]
+    _require(width in (1, n_outputs), f"leaves hold {width} values for {n_outputs} outputs")
+    _check_indices("a tree's output", forest.tree_outputs, n_outputs - width + 1)
+    _check_array("leaf_ids", forest.leaf_ids, np.int32, n_leaves)
+    if forest.leaf_weights is not None:
+        _check_array("leaf_weights", forest.leaf_weights, np.float64, n_leaves)
+    if forest.linear is not None:
+        scoring = forest.scoring
+        _require(
+            width == 1
+            and scoring.dtype == forest.inputs.dtype == "float64"
+            and scoring.aggregate in ("sum", "mean"),
+            "linear leaves need a float64 sum of single values",
+        )
+        _check_linear(forest.linear, n_leaves, forest.first_categorical)
+
+
+def _check_linear(linear: LinearLeaves, n_leaves: int, n_columns: int) -> None:
+    _check_array("linear constants", linear.constants, np.float64, n_leaves)
+    _check_array("linear columns", linear.columns, np.int32, None)
+    _check_array("linear coefficients", linear.coefficients, np.float64, len(linear.columns))
+    _check_starts("linear starts", linear.starts, n_leaves, len(linear.columns))
+    _check_indices("a linear leaf's column", linear.columns, n_columns)

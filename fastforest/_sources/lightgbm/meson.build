@@ -1,0 +1,6 @@
+py.extension_module(
+  'scanner',
+  'scanner.pyx',
+  subdir: 'fastforest/_sources/lightgbm',
+  install: true,
+)

@@ -1,0 +1,57 @@
+"""Converts LightGBM's Python objects: their model text, and what that text leaves out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastforest._model import Forest, Task
+from fastforest._sources.lightgbm.convert import to_forest
+from fastforest._sources.lightgbm.objectives import read_scoring, read_task
+from fastforest._sources.lightgbm.sections import read_sections
+
+
+def from_model(model: Any) -> Forest:
+    """Convert a `Booster`, or a fitted `LGBMModel` of any kind."""
+    import lightgbm
+
+    if isinstance(model, lightgbm.Booster):
+        return _from_booster(model, task=None)
+    if not isinstance(model, lightgbm.LGBMModel):
+        raise TypeError(
+            f"{type(model).__name__} is not a supported model: of LightGBM, fastforest takes a "
+            "Booster, LGBMRegressor, LGBMClassifier or LGBMRanker"
+        )
+    booster = model.booster_  # Raises NotFittedError.
+    if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
+        raise ValueError(
+            "pred_early_stop is not supported, as it skips trees row by row; "
+            "call set_params(pred_early_stop=False) to predict with all of them"
+        )
+    # With a callable objective even a classifier has only raw scores, and no rule for labels.
+    if isinstance(model, lightgbm.LGBMClassifier) and not callable(model.objective_):
+        classes = np.array(model.classes_)
+        return _from_booster(booster, Task(kind="classification", classes=(classes,)))
+    return _from_booster(booster, Task())
+
+
+def _from_booster(booster: Any, task: Task | None) -> Forest:
+    """A wrapper brings its `task`. It also passes arrays through scikit-learn's checks."""
+    # By default the text stops at the best iteration, but `predict` can reach past it.
+    sections = read_sections(booster.model_to_string(num_iteration=-1).encode())
+    scoring = read_scoring(sections)
+    scoring = replace(
+        scoring,
+        link_scale=_sigmoid_in_use(booster, scoring.link_scale),
+        best_iteration=int(booster.best_iteration) if booster.best_iteration > 0 else None,
+    )
+    if task is None:
+        return to_forest(sections, scoring, read_task(sections))
+    return to_forest(sections, scoring, task, objects_as_float64=True)
+
+
+def _sigmoid_in_use(booster: Any, written: float) -> float:
+    """The text has six digits, and only a booster that was read from text predicts with those."""
+    given = float(booster.params.get("sigmoid") or written)
+    was_rounded = given != written and float(f"{given:g}") == written
+    return given if was_rounded and not booster._get_loaded_param() else written

@@ -1,0 +1,117 @@
+"""Converts one tree operator into a `Forest`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import NodeProto
+
+from fastforest._model import Forest, InputRules, Reading, SourceTrees, build_forest
+from fastforest._model.limits import check_limit
+from fastforest._sources.onnx.attributes import ML_DOMAIN, Attributes, UnsupportedError, require
+from fastforest._sources.onnx.leaves import collect_votes, lay_out
+from fastforest._sources.onnx.merging import refuse_lossy_merges
+from fastforest._sources.onnx.nodes import read_indexed_nodes, read_keyed_nodes
+from fastforest._sources.onnx.scores import (
+    Precision,
+    classifier_rules,
+    read_labels,
+    regressor_rules,
+)
+from fastforest._sources.onnx.splits import to_splits
+from fastforest._sources.onnx.unfolding import unfold
+
+_TREE_OPERATORS = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
+_PRECISIONS: dict[str, Precision] = {
+    "float32": "float32",
+    "float64": "float64",
+    "int32": "float32",
+    "int64": "float32",
+}
+
+
+class Operand(NamedTuple):
+    """What is known of the tensor that an operator reads."""
+
+    dtype: np.dtype[Any]
+    width: int | None = None
+    """If unknown, the forest takes as many features as its splits need."""
+    was_float32: bool = False
+    """The values were float32 before a cast widened them."""
+
+
+def is_tree_operator(node: NodeProto) -> bool:
+    return node.domain == ML_DOMAIN and node.op_type in _TREE_OPERATORS
+
+
+def check_arity(node: NodeProto) -> None:
+    n_outputs = 2 if node.op_type == "TreeEnsembleClassifier" else 1
+    require(
+        len(node.input) == 1 and len(node.output) == n_outputs,
+        f"{node.op_type} must have 1 input and {n_outputs} output(s)",
+    )
+
+
+def scores_dtype(node: NodeProto, operand: Operand) -> np.dtype[Any]:
+    return operand.dtype if node.op_type == "TreeEnsemble" else np.dtype(np.float32)
+
+
+def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Forest:
+    """`opset` is the model's version of ai.onnx.ml."""
+    attributes = Attributes(node, opset)
+    is_classifier = node.op_type == "TreeEnsembleClassifier"
+    is_indexed = node.op_type == "TreeEnsemble"
+    dtype = _PRECISIONS.get(operand.dtype.name)
+    if dtype is None or (is_indexed and operand.dtype != dtype):
+        raise UnsupportedError(f"{node.op_type} on {operand.dtype} input is not supported")
+    if is_indexed:
+        nodes = read_indexed_nodes(attributes, dtype)
+    else:
+        nodes = read_keyed_nodes(attributes, dtype, "class" if is_classifier else "target")
+
+    labels = read_labels(attributes) if is_classifier else None
+    n_outputs = attributes.integer("n_targets", 0) if labels is None else len(labels)
+    check_limit("outputs", n_outputs)
+    require(n_outputs > 0, "n_targets is absent or not positive")
+    voted = nodes.votes.outputs
+    require(
+        np.all((voted >= 0) & (voted < n_outputs)), "a weight's class or target is out of range"
+    )
+
+    refuse_lossy_merges(nodes, dtype)
+    splits = to_splits(nodes)
+    trees = unfold(splits.children, nodes.roots)
+    ballot = collect_votes(nodes, trees, n_outputs)
+    if labels is None:
+        rules = regressor_rules(attributes, ballot, dtype, rounds=not is_indexed)
+    else:
+        rules = classifier_rules(attributes, ballot, dtype, labels, nodes.votes)
+    values, tree_outputs = lay_out(rules.ballot, trees, rules.scoring.n_outputs, rules.blank)
+
+    sources = trees.sources
+    features = nodes.features[sources]
+    inputs = InputRules(
+        n_features=operand.width or int(features[trees.children[:, 0] >= 0].max(initial=0)) + 1,
+        dtype="float32" if operand.was_float32 else dtype,
+        allow_empty=True,
+        category_rounding="trunc" if splits.truncates else "none",
+        own_readers=True,
+    )
+    source_trees = SourceTrees(
+        starts=trees.starts,
+        left=trees.children[:, 0],
+        right=trees.children[:, 1],
+        feature=features,
+        threshold=splits.thresholds[sources],
+        missing_left=splits.missing_left[sources],
+        value=values,
+        reading=splits.is_set[sources] * np.uint8(Reading.CATEGORY),
+    )
+    return build_forest(
+        [source_trees],
+        inputs,
+        rules.scoring,
+        rules.task,
+        tree_outputs=tree_outputs,
+        node_ids=nodes.ids[sources],
+        sets=splits.sets,
+    )

@@ -1,0 +1,95 @@
+"""Single trees, random forests and bagging: the answer is the mean of the leaves."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from fastforest._model import Forest, Scoring, SourceTrees, build_forest
+from fastforest._sources import supported_library
+from fastforest._sources.sklearn import private
+from fastforest._sources.sklearn.categories import categories_of_trees, with_category_splits
+from fastforest._sources.sklearn.trees import TREES, float32_rules, read_tree, task_of
+from fastforest._sources.subclasses import refuse_overrides
+
+
+def from_tree(model: Any) -> Forest:
+    tree = read_tree(model)
+    n_outputs = tree.value.shape[1]
+    # Adding to -0.0 changes no number, whereas 0.0 + -0.0 loses the sign.
+    base = (-0.0,) * n_outputs
+    scoring = Scoring(n_outputs=n_outputs, base=base, keep_output_axis=is_classifier(model))
+    return _build(model, [model], [tree], scoring)
+
+
+def from_forest(model: Any) -> Forest:
+    return _average(model, [read_tree(tree) for tree in model.estimators_], len(model.estimators_))
+
+
+def from_bagging(model: Any) -> Forest:
+    # Unlike a forest, bagging goes by `n_estimators` even if that was changed after fitting.
+    count = model.n_estimators
+    if any(categories_of_trees(tree) for tree in model.estimators_):
+        raise ValueError(
+            f"{type(model).__name__} over trees with categorical_features is not supported, since "
+            "each tree codes the categories in its own way; a random forest is"
+        )
+    members = zip(model.estimators_[:count], model.estimators_features_, strict=False)
+    trees = [read_tree(tree, _bagged_values(model, tree), features) for tree, features in members]
+    return _average(model, trees, count)
+
+
+def check_bags_trees(model: Any) -> None:
+    """Raise a TypeError unless a bagging model is made of plain decision trees."""
+    member = getattr(model, "estimator_", model.estimator)
+    if member is None:
+        return
+    if not isinstance(member, TREES) or is_classifier(member) != is_classifier(model):
+        raise TypeError(
+            f"{type(model).__name__} over {type(member).__name__} is not a supported model: "
+            "bagging must be over decision trees of its own kind"
+        )
+    supported_library(member)
+    refuse_overrides(member, private.PREDICTING, "sklearn")
+
+
+def _bagged_values(model: Any, tree: Any) -> NDArray[np.float64] | None:
+    """Class fractions with a column for each of the model's classes, if the tree missed some."""
+    if not is_classifier(model) or tree.n_classes_ == model.n_classes_:
+        return None
+    values = np.zeros((tree.tree_.node_count, model.n_classes_))
+    values[:, tree.classes_] = tree.tree_.value[:, 0]
+    return values
+
+
+def _average(model: Any, trees: list[SourceTrees], divisor: int) -> Forest:
+    if not trees:
+        raise ValueError(f"this {type(model).__name__} has no trees")
+    n_outputs = trees[0].value.shape[1]
+    scoring = Scoring(n_outputs=n_outputs, aggregate="mean", keep_output_axis=is_classifier(model))
+    iteration_starts = np.minimum(np.arange(divisor + 1), len(trees))
+    return _build(model, model.estimators_, trees, scoring, iteration_starts)
+
+
+def _build(
+    model: Any,
+    estimators: list[Any],
+    trees: list[SourceTrees],
+    scoring: Scoring,
+    iteration_starts: NDArray[np.int64] | None = None,
+) -> Forest:
+    inputs, sets = float32_rules(model, allow_nan=private.accepts_nan(estimators[0])), None
+    if categories := categories_of_trees(model):
+        # Numbers too are matched before the kernels, which would round them to float32 first.
+        inputs = dataclasses.replace(
+            inputs,
+            sparse="refuse",
+            feature_categories=tuple(categories.items()),
+            arrays_hold_codes=False,
+        )
+        n_codes = np.array([len(categories.get(f, ())) for f in range(inputs.n_features)])
+        trees, sets = with_category_splits(trees, estimators, n_codes)
+    task = task_of(model)
+    return build_forest(trees, inputs, scoring, task, iteration_starts=iteration_starts, sets=sets)

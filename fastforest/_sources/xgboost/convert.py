@@ -1,0 +1,125 @@
+"""Joins the parts of an XGBoost model into a `Forest`."""
+
+import reprlib
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._model import Forest, InputRules, Scoring, Task, build_forest
+from fastforest._sources.xgboost.document import Part, parse
+from fastforest._sources.xgboost.features import read_input_rules
+from fastforest._sources.xgboost.objectives import Version, read_scoring, read_task
+from fastforest._sources.xgboost.trees import Tree, join_trees, read_trees
+
+_OLDEST = (1, 4)
+_LEARNER_KEYS = (
+    "attributes",
+    "feature_names",
+    "feature_types",
+    "gradient_booster",
+    "learner_model_param",
+    "objective",
+)
+_MODEL_KEYS = (
+    "cats",
+    "gbtree_model_param",
+    "iteration_indptr",
+    "tree_info",
+    "trees",
+    "weight_drop",
+)
+
+
+class Model(NamedTuple):
+    """A model that has been read, and that a wrapper's settings may still change."""
+
+    version: Version
+    inputs: InputRules
+    scoring: Scoring
+    task: Task
+    trees: list[Tree]
+    tree_outputs: NDArray[np.int64]
+    iteration_starts: NDArray[np.int64]
+    dart_weights: NDArray[np.float32] | None
+
+
+def from_bytes(content: bytes) -> Forest:
+    """Convert a model in UBJSON or in UTF-8 JSON."""
+    return to_forest(read_model(content))
+
+
+def read_model(content: bytes) -> Model:
+    top = parse(content)
+    learner, version = top.part("learner"), tuple(top.integers("version", 3).tolist())
+    if "learner_train_param" in learner:
+        raise ValueError("it holds the settings from save_config(); use save_model() instead")
+    if version < _OLDEST:
+        raise ValueError(
+            f"it was written by XGBoost {'.'.join(map(str, version))}; load it in 1.4 or later, "
+            "and save it again"
+        )
+    learner.refuse_unknown(_LEARNER_KEYS)
+    booster = learner.part("gradient_booster")
+    model = _tree_model(booster)
+    scoring = read_scoring(learner, version)
+    trees = read_trees(model, scoring.n_outputs)
+    outputs = model.integers("tree_info", len(trees))
+    if np.any((outputs < 0) | (outputs >= scoring.n_outputs)):
+        raise model.fault("tree_info", f"names an output outside 0 to {scoring.n_outputs - 1}")
+    # In 3.3 dart became a gbtree with weights, and in 3.4 those moved next to the trees.
+    has_weights = "gbtree" in booster or "weight_drop" in booster
+    weighted = booster if has_weights else model if "weight_drop" in model else None
+    return Model(
+        version=version,
+        inputs=read_input_rules(learner, model, version),
+        scoring=scoring,
+        task=read_task(learner, scoring),
+        trees=trees,
+        tree_outputs=outputs,
+        iteration_starts=_iteration_starts(model, len(trees), scoring.n_outputs),
+        dart_weights=None if weighted is None else weighted.floats("weight_drop", len(trees)),
+    )
+
+
+# A damaged file's numbers may overflow or be signalling NaN, which is no cause for a warning.
+@np.errstate(all="ignore")
+def to_forest(model: Model) -> Forest:
+    trees = model.trees
+    if model.dart_weights is not None:
+        pairs = zip(trees, model.dart_weights, strict=True)
+        trees = [tree._replace(value=tree.value * weight) for tree, weight in pairs]
+    batch, sets, outputs = join_trees(trees, model.tree_outputs)
+    return build_forest(
+        [batch],
+        model.inputs,
+        model.scoring,
+        model.task,
+        tree_outputs=outputs,
+        iteration_starts=model.iteration_starts,
+        sets=sets,
+    )
+
+
+def _tree_model(booster: Part) -> Part:
+    name = booster.text("name")
+    if name == "dart":
+        booster.refuse_unknown(("gbtree", "name", "weight_drop"))
+        booster = booster.part("gbtree")
+        booster.refuse_unknown(("model", "name"))
+    elif name == "gbtree":
+        booster.refuse_unknown(("model", "name", "weight_drop"))
+    else:
+        raise ValueError(f"the booster {reprlib.repr(name)} is not supported, only gbtree and dart")
+    model = booster.part("model")
+    model.refuse_unknown(_MODEL_KEYS)
+    return model
+
+
+def _iteration_starts(model: Part, n_trees: int, n_outputs: int) -> NDArray[np.int64]:
+    if "iteration_indptr" in model:
+        return model.integers("iteration_indptr")
+    per_iteration = n_outputs * model.part("gbtree_model_param").count("num_parallel_tree", 1)
+    if per_iteration == 0 or n_trees % per_iteration:
+        raise model.fault("trees", f"does not make whole iterations of {per_iteration}")
+    return np.array(range(0, n_trees + 1, per_iteration))

@@ -1,0 +1,69 @@
+"""How a model reads its input: the names of its features and their categories."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fastforest._model import InputRules
+from fastforest._model.input_rules import Category
+from fastforest._sources.xgboost.document import Part
+from fastforest._sources.xgboost.objectives import Version
+
+# XGBoost's numbers for the types of integer categories. It writes large unsigned ones as signed.
+_INTEGER_TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
+_KEEPS_ANY_TEXT_FROM = (3, 4)
+
+
+def read_input_rules(learner: Part, model: Part, version: Version) -> InputRules:
+    n_features = learner.part("learner_model_param").count("num_feature")
+    encodings = (
+        model.part("cats").parts("enc", "the categories of feature") if "cats" in model else []
+    )
+    if encodings and len(encodings) != n_features:
+        raise model.fault("cats", f"describes {len(encodings)} features instead of {n_features}")
+    known = {
+        feature: _texts(encoding, version) if "offsets" in encoding else _integers(encoding)
+        for feature, encoding in enumerate(encodings)
+    }
+    return InputRules(
+        n_features=n_features,
+        dtype="float32",
+        allow_empty=True,
+        category_rounding="floor",
+        sparse="missing",
+        feature_names=learner.texts("feature_names") or None,
+        feature_categories=tuple((feature, values) for feature, values in known.items() if values),
+        lost_categories=tuple(feature for feature, values in known.items() if values is None),
+        unseen_category="refuse",
+    )
+
+
+def _integers(encoding: Part) -> tuple[Category, ...]:
+    dtype = _INTEGER_TYPES.get(encoding.count("type"))
+    if dtype is None:
+        raise encoding.fault("type", "is not a type of integer")
+    return _distinct(encoding, encoding.integers("values").astype(dtype).tolist())
+
+
+def _texts(encoding: Part, version: Version) -> tuple[Category, ...] | None:
+    """None if they were garbled: older releases cut UTF-8 bytes by counts of characters."""
+    offsets, content = (
+        encoding.integers("offsets"),
+        encoding.integers("values").astype("u1").tobytes(),
+    )
+    bounds = offsets if len(offsets) else np.zeros(1, np.int64)
+    if bounds[0] != 0 or bounds[-1] != len(content) or np.any(bounds[1:] < bounds[:-1]):
+        raise encoding.fault("offsets", "does not rise from 0 to the length of the values")
+    if version < _KEEPS_ANY_TEXT_FROM and not content.isascii():
+        return None
+    try:
+        texts: list[Category] = [content[a:b].decode() for a, b in pairwise(bounds.tolist())]
+    except UnicodeDecodeError:
+        return None
+    return _distinct(encoding, texts)
+
+
+def _distinct(encoding: Part, categories: list[Category]) -> tuple[Category, ...]:
+    if len(set(categories)) != len(categories):
+        raise encoding.fault("values", "holds a category twice")
+    return tuple(categories)

@@ -1,0 +1,62 @@
+"""Converts XGBoost's Python objects: their saved model, and what that leaves out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastforest._model import Forest, Task
+from fastforest._sources.xgboost.convert import Model, from_bytes, read_model, to_forest
+from fastforest._sources.xgboost.objectives import classification
+from fastforest._sources.xgboost.trees import Tree
+
+_DART_ROUNDS_ONCE_FROM = (3, 3)
+
+
+def check_supported(model: Any) -> None:
+    """Raise a TypeError unless `model`, fitted or not, is of a kind that has trees."""
+    import xgboost
+
+    name = type(model).__name__
+    if not isinstance(model, xgboost.Booster | xgboost.XGBModel):
+        raise TypeError(
+            f"{name} is not a supported model: of XGBoost, fastforest takes a Booster, "
+            "XGBRegressor, XGBClassifier, XGBRanker, XGBRFRegressor or XGBRFClassifier"
+        )
+    if getattr(model, "booster", None) == "gblinear":
+        raise TypeError(
+            f"this {name} is not a supported model: its booster, gblinear, has no trees"
+        )
+
+
+def from_model(model: Any) -> Forest:
+    """Convert a `Booster`, or a fitted `XGBModel` of any kind."""
+    import xgboost
+
+    check_supported(model)
+    if isinstance(model, xgboost.Booster):
+        return from_bytes(bytes(model.save_raw("ubj")))
+    read = read_model(bytes(model.get_booster().save_raw("ubj")))  # Raises NotFittedError.
+    task, best = Task(), getattr(model, "best_iteration", None)
+    if isinstance(model, xgboost.XGBClassifier):
+        is_multilabel = read.scoring.n_outputs > 1 and model.n_classes_ == 2
+        task = classification(read.scoring, is_multilabel=is_multilabel)
+    missing = np.nan if model.missing is None else float(model.missing)
+    return to_forest(
+        read._replace(
+            inputs=replace(read.inputs, missing_value=missing),
+            scoring=replace(read.scoring, best_iteration=None if best is None else best + 1),
+            task=task,
+            trees=_as_predicted_in_place(read),
+        )
+    )
+
+
+def _as_predicted_in_place(model: Model) -> list[Tree]:
+    """The wrappers' way through dart adds the base to each leaf and takes it off again."""
+    if model.dart_weights is None or model.version >= _DART_ROUNDS_ONCE_FROM:
+        return model.trees
+    bases = np.array(model.scoring.base, np.float32)[model.tree_outputs]
+    pairs = zip(model.trees, bases, strict=True)
+    with np.errstate(all="ignore"):
+        return [tree._replace(value=tree.value + base - base) for tree, base in pairs]

@@ -1,0 +1,75 @@
+"""Shared by the differential tests: every way to run a model, and exact comparisons."""
+
+import copy
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastforest._engine import Engine, available_isas
+from fastforest._engine.settings import NEVER
+
+SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"
+
+
+def shared_model(name):
+    """The path of another project's model file; skips the test where those are absent."""
+    if not SHARED_MODELS.is_dir():
+        pytest.skip("the folder of public model files is absent")
+    return SHARED_MODELS / name
+
+
+def import_skl2onnx():
+    """Skips the test where skl2onnx has not caught up with the installed scikit-learn."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+
+def with_settings(predictor, **changes):
+    """A copy of `predictor` with some engine settings changed."""
+    engine, changed = predictor._engine, copy.copy(predictor)
+    settings = dataclasses.replace(engine.settings, **changes)
+    changed._engine = Engine(engine.forest, engine.layouts, settings, engine.n_jobs)
+    return changed
+
+
+def every_variant(predictor):
+    """Yield (name, copy of `predictor`) for each instruction set, kernel and use of threads."""
+    yield "default", predictor
+    if "avx512" in available_isas() and predictor._engine.layouts.across:
+        across = {"small_batch_kernel": "across", "sweep_from": NEVER}
+        yield "no VBMI", with_settings(predictor, isa="avx512", may_use_vbmi=False, **across)
+    for isa in available_isas():
+        for kernel in predictor._engine.layouts.kernels(isa):
+            for split in ("one thread", "by rows", "by trees"):
+                variant = with_settings(
+                    predictor,
+                    isa=isa,
+                    small_batch_kernel="across" if kernel == "across" else "walk",
+                    sweep_from=1 if kernel == "sweep" else NEVER,
+                    parallel_rows_from=1 if split == "by rows" else NEVER,
+                    split_sweeps_from=1,
+                    wake_threads_from=1,
+                    parallel_trees_from=1 if split == "by trees" else NEVER,
+                )
+                yield f"{isa}, {kernel}, {split}", variant
+
+
+def assert_same_bits(got, expected, name=""):
+    """Equal in shape, dtype and every bit, except that any NaN equals any other."""
+    np.testing.assert_array_equal(got, expected, err_msg=name, strict=True)
+    if got.dtype.kind == "f":
+        numbers = ~np.isnan(expected)
+        assert (np.signbit(got) == np.signbit(expected))[numbers].all(), f"sign of zero: {name}"
+
+
+def assert_every_variant_gives(predictor, X, expected, method="predict", **arguments):
+    for name, variant in every_variant(predictor):
+        assert_same_bits(getattr(variant, method)(X, **arguments), expected, name)
+
+
+def edge_values(thresholds, dtype):
+    """Each threshold as `dtype`, and one ulp to either side."""
+    with np.errstate(over="ignore"):
+        on = np.asarray(thresholds).astype(dtype)
+        return np.concatenate([on, np.nextafter(on, -np.inf), np.nextafter(on, np.inf)])
