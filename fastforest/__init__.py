@@ -12,8 +12,7 @@ except ModuleNotFoundError:
     ) from None
 
 from fastforest._config import show_config
-from fastforest._loading import load
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, load
 
 if TYPE_CHECKING:
     from fastforest._estimators import (

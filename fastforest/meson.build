@@ -23,5 +23,6 @@ configure_file(
 subdir('_model')
 subdir('_inputs')
 subdir('_engine')
+subdir('_runtime')
 subdir('_sources')
 subdir('_explain')

@@ -7,13 +7,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastforest._cli.features import model_input
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
 
 
 def answers(predictor: Predictor, matrix: NDArray[np.float64], proba: bool) -> dict[str, Any]:
     """An Arrow array for each column of the output."""
-    forest = predictor._forest
-    X, kind = model_input(matrix, forest.inputs), forest.task.kind
+    model = model_of(predictor)
+    X, kind = model_input(matrix, model.schema), model.task.kind
     if proba:
         columns = _probabilities(predictor, X)
     elif kind == "regression":
@@ -26,7 +26,7 @@ def answers(predictor: Predictor, matrix: NDArray[np.float64], proba: bool) -> d
 
 
 def _probabilities(predictor: Predictor, X: Any) -> dict[str, NDArray[Any]]:
-    task, link = predictor._forest.task, predictor._forest.scoring.link
+    task, link = model_of(predictor).task, model_of(predictor).forest.scoring.link
     if task.kind != "classification":
         kind = "an outlier detector" if task.kind == "outlier" else "a regressor"
         raise ValueError(f"--proba needs a classifier, but this model is {kind}")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastforest._cli.numbers import NumberReader
-from fastforest._model.input_rules import Category
+from fastforest._model.schema import Category
 
 UNSEEN = -1.0
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fastforest._cli.messages import counted, listed, quoted
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 
 class Selection(NamedTuple):
@@ -29,7 +29,7 @@ def numbered(width: int) -> list[str]:
 
 def select(
     names: Sequence[str],
-    rules: InputRules,
+    rules: Schema,
     keep: Sequence[str],
     *,
     by_name: bool,

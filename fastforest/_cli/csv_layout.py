@@ -13,7 +13,7 @@ import pyarrow as pa
 from fastforest._cli.columns import Selection, find, loose, numbered, select
 from fastforest._cli.messages import listed
 from fastforest._cli.numbers import NumberReader
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 LONGEST_ROW = 2**25
 
@@ -50,7 +50,7 @@ def is_blank(row: Sequence[str]) -> bool:
 
 
 def find_layout(
-    text: str, rules: InputRules, keep: Sequence[str], delimiter: str | None, header: bool | None
+    text: str, rules: Schema, keep: Sequence[str], delimiter: str | None, header: bool | None
 ) -> Layout:
     """`text` is the start of the file. What is None is worked out."""
     if not text.strip():
@@ -128,7 +128,7 @@ def _find_names(samples: dict[Dialect, list[Row]], names: Sequence[str]) -> tupl
 
 
 def _by_position(
-    dialect: Dialect, rows: list[Row], rules: InputRules, keep: Sequence[str], header: bool | None
+    dialect: Dialect, rows: list[Row], rules: Schema, keep: Sequence[str], header: bool | None
 ) -> Layout:
     width = _usual_width(rows)
     filled = max(map(_filled_width, rows))
@@ -151,7 +151,7 @@ def _by_position(
 
 
 def _find_header(
-    rows: list[Row], width: int, rules: InputRules, keep: Sequence[str], is_certain: bool
+    rows: list[Row], width: int, rules: Schema, keep: Sequence[str], is_certain: bool
 ) -> int | None:
     """The first full row, if it holds names. Rows that are mostly empty may come before it."""
     kept = {loose(part) for item in keep for part in item.split(",") if not part.isdecimal()}
@@ -168,7 +168,7 @@ def _find_header(
     return None
 
 
-def _values(cells: Row, rules: InputRules) -> int:
+def _values(cells: Row, rules: Schema) -> int:
     """How many cells are numbers, missing values or categories, and so not names."""
     lists = [*(rules.ordered_categories or ()), *dict(rules.feature_categories).values()]
     labels = {label for categories in lists for label in categories}

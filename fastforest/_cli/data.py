@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastforest._cli.features import FeatureReader
 from fastforest._cli.messages import Notes
 from fastforest._cli.sources import open_source
-from fastforest._model import Forest
+from fastforest._model import Plan
 
 
 @contextlib.contextmanager
@@ -30,12 +30,12 @@ class Data:
     """Every error names the file."""
 
     def __init__(
-        self, file: io.BufferedReader, forest: Forest, options: argparse.Namespace, notes: Notes
+        self, file: io.BufferedReader, plan: Plan, options: argparse.Namespace, notes: Notes
     ) -> None:
         self._name = "standard input" if options.data == "-" else options.data
         with self._naming_file():
-            self.source = open_source(file, forest.inputs, options, notes)
-            self._features = FeatureReader(forest, self.source, options, notes)
+            self.source = open_source(file, plan.schema, options, notes)
+            self._features = FeatureReader(plan, self.source, options, notes)
 
     def __iter__(self) -> Iterator[tuple[NDArray[np.float64], list[Any]]]:
         """Yield a matrix of features and the kept columns, for each block of rows."""

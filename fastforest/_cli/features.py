@@ -14,7 +14,7 @@ from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
 from fastforest._cli.numbers import NumberReader
 from fastforest._cli.sources import Block, Source
 from fastforest._inputs.rows import to_floats
-from fastforest._model import Forest, InputRules
+from fastforest._model import Plan, Schema
 
 _MARKS = {"point": ".", "comma": ",", None: None}
 
@@ -23,11 +23,11 @@ class FeatureReader:
     """Reads the blocks of one file, in order."""
 
     def __init__(
-        self, forest: Forest, source: Source, options: argparse.Namespace, notes: Notes
+        self, plan: Plan, source: Source, options: argparse.Namespace, notes: Notes
     ) -> None:
-        self._forest, self._names, self._notes = forest, source.feature_names, notes
+        self._forest, self._names, self._notes = plan.forest, source.feature_names, notes
         self._numbers = NumberReader(_MARKS[options.decimal], options.na, source.expects_point)
-        rules = forest.inputs
+        rules = self._schema = plan.schema
         self._categories = {f: Categories(values) for f, values in rules.feature_categories}
         self._unplaced = [Categories(values) for values in rules.ordered_categories or ()]
         features = source.marked_categorical
@@ -74,7 +74,7 @@ class FeatureReader:
         return matrix
 
     def _cause(self, fault: BadCell, feature: int, cell: Any) -> str:
-        if feature not in (*highest_codes(self._forest), *self._forest.inputs.lost_categories):
+        if feature not in (*highest_codes(self._forest), *self._schema.lost_categories):
             return str(fault)
         return (
             f"{quoted(cell)} is not a code; the model does not record the categories of this "
@@ -87,7 +87,7 @@ class FeatureReader:
         is_unseen = codes == UNSEEN
         if is_unseen.any() and feature in self._forest.used_features:
             is_bad = is_unseen
-            if self._forest.inputs.unseen_category != "refuse":
+            if self._schema.unseen_category != "refuse":
                 is_bad = is_unseen & self._is_of_another_kind(known, labels.is_word)[labels.indices]
             index = int((is_bad if is_bad.any() else is_unseen).argmax())
             cell = quoted(cells[index].as_py())
@@ -113,11 +113,11 @@ class FeatureReader:
         return ~is_word & np.isnan(own.numbers).all()
 
     def _refuse_what_the_model_would(self, matrix: NDArray[np.float64], block: Block) -> None:
-        rules = self._forest.inputs
+        rules = self._schema
         faults = {}
-        if not rules.allow_nan:
+        if not rules.values.allow_nan:
             faults["the value is missing, which this model does not accept"] = np.isnan(matrix)
-        if not rules.allow_infinity:
+        if not rules.values.allow_infinity:
             fault = f"the value is infinite as a {rules.dtype}, which this model does not accept"
             faults[fault] = np.isinf(to_floats(matrix, rules.dtype))
         for fault, is_bad in faults.items():
@@ -130,7 +130,7 @@ class FeatureReader:
         return ValueError(f"row {block.row_numbers[index]}, column {column}: {fault}")
 
 
-def model_input(matrix: NDArray[np.float64], rules: InputRules) -> Any:
+def model_input(matrix: NDArray[np.float64], rules: Schema) -> Any:
     """`matrix` itself, or a frame with categories in place of codes if the model needs one."""
     if not rules.codes_arrays:
         return matrix

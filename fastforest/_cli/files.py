@@ -8,8 +8,7 @@ import re
 import stat
 from typing import IO, Any
 
-from fastforest._loading import load
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, load
 from fastforest._storage import OPENING
 
 _PICKLE = rb"\x80[\x02-\x05]|ccopy_reg"

@@ -7,7 +7,7 @@ from fastforest._cli.files import open_model
 from fastforest._cli.messages import counted, listed, printable
 from fastforest._engine.settings import NEVER, Settings
 from fastforest._engine.tuned import choose_settings
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
 
 
 def run(options: argparse.Namespace) -> int:
@@ -18,8 +18,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _facts(predictor: Predictor) -> dict[str, str]:
-    forest, engine = predictor._forest, predictor._engine
-    rules, task = forest.inputs, forest.task
+    forest, engine = model_of(predictor).forest, model_of(predictor).engine
+    rules, task = model_of(predictor).schema, model_of(predictor).task
     facts: dict[str, str] = {"task": task.kind}
     if task.kind == "classification" and task.classes:
         facts["classes"] = "; ".join(listed(classes.tolist()) for classes in task.classes)
@@ -37,7 +37,7 @@ def _facts(predictor: Predictor) -> dict[str, str]:
     facts["settings"] = "default"
     if engine.settings != choose_settings(forest, engine.layouts, None):
         facts["settings"] = "tuned"
-    elif predictor._tuned is not None:
+    elif model_of(predictor).tuned is not None:
         facts["settings"] += " (the tuned ones are the same, or are for another machine)"
     return facts
 

@@ -17,7 +17,7 @@ from fastforest._cli.data import Data, open_data
 from fastforest._cli.files import check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, listed
 from fastforest._cli.writers import encode
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
 from fastforest._storage import write_atomically
 
 _ANSWER_CELLS = 2**19
@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
     with open_data(options.data) as file:
         check_output(sys.stdout if path is None else path, data=file, model=options.model)
         predictor = open_model(options, options.jobs)
-        data = Data(file, predictor._forest, options, notes)
+        data = Data(file, model_of(predictor).plan, options, notes)
         schema = _schema(predictor, data, options.proba)
         tables = _tables(predictor, data, schema, options.proba, file)
         # Closing takes the progress bar away before an error is shown.
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _schema(predictor: Predictor, data: Data, proba: bool) -> Any:
     """Found by scoring a row of zeros, so that a file without rows gets the same columns."""
-    columns = answers(predictor, np.zeros((1, predictor._forest.inputs.n_features)), proba)
+    columns = answers(predictor, np.zeros((1, model_of(predictor).schema.n_features)), proba)
     kept = data.source.kept_fields
     if clashes := [field.name for field in kept if field.name in columns]:
         raise ValueError(f"cannot keep {listed(clashes)}: the answers have a column of that name")

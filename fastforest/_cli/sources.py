@@ -16,7 +16,7 @@ from fastforest._cli.csv_cells import blank_rows, read_cells
 from fastforest._cli.csv_layout import find_layout
 from fastforest._cli.encodings import utf8_pieces
 from fastforest._cli.messages import Notes, quoted
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 PARQUET_CELLS = 2**20
 
@@ -45,7 +45,7 @@ class Source(Protocol):
 
 
 def open_source(
-    file: io.BufferedReader, rules: InputRules, options: argparse.Namespace, notes: Notes
+    file: io.BufferedReader, rules: Schema, options: argparse.Namespace, notes: Notes
 ) -> Source:
     """The format is told by the content."""
     if re.match(rb"PAR1[\x00-\x1f]", file.peek(5)):
@@ -57,7 +57,7 @@ class CsvSource:
     """Every cell is read as text, so no type is guessed from the first rows."""
 
     def __init__(
-        self, file: io.BufferedReader, rules: InputRules, options: argparse.Namespace, notes: Notes
+        self, file: io.BufferedReader, rules: Schema, options: argparse.Namespace, notes: Notes
     ) -> None:
         pieces, opening = utf8_pieces(file, options.encoding), b""
         for piece in pieces:
@@ -131,9 +131,7 @@ class CsvSource:
 
 
 class ParquetSource:
-    def __init__(
-        self, file: io.BufferedReader, rules: InputRules, options: argparse.Namespace
-    ) -> None:
+    def __init__(self, file: io.BufferedReader, rules: Schema, options: argparse.Namespace) -> None:
         import pyarrow.parquet
 
         if options.data == "-" or not file.seekable():

@@ -10,6 +10,7 @@ from fastforest._cli.data import Data, open_data
 from fastforest._cli.features import model_input
 from fastforest._cli.files import check_model_extension, check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, counted, say
+from fastforest._predictor import model_of
 from fastforest._storage import OPENING
 
 _MOST_ROWS = 100_000
@@ -25,11 +26,11 @@ def run(options: argparse.Namespace) -> int:
                 check_output(options.output, model=options.model)
                 check_model_extension(options.output)
         predictor = open_model(options, options.jobs)
-        rules = predictor._forest.inputs
+        rules = model_of(predictor).schema
         largest = max(options.batch_sizes or [1])
         wanted = max(largest, min(_MOST_ROWS, _MOST_CELLS // rules.n_features))
         matrices, n_rows = [], 0
-        for matrix, _ in Data(file, predictor._forest, options, notes):
+        for matrix, _ in Data(file, model_of(predictor).plan, options, notes):
             matrices.append(matrix[: wanted - n_rows])
             n_rows += len(matrices[-1])
             if n_rows == wanted:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model import InputRules
+from fastforest._model import ValueRules
 
 
 def describe_refused_value(
-    table: NDArray[Any] | tuple[NDArray[Any], ...], rules: InputRules
+    table: NDArray[Any] | tuple[NDArray[Any], ...], rules: ValueRules
 ) -> str:
     """Begins with scikit-learn's words, which callers and its own checks look for."""
     parts = table if isinstance(table, tuple) else (table,)

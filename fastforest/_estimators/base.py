@@ -1,6 +1,7 @@
 """What the three estimators share: when a model is converted, and what is kept of it."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
@@ -12,11 +13,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._engine import OutputSpec
-from fastforest._engine.threads import check_n_jobs
-from fastforest._estimators.dialects import Dialect, dialect_of
-from fastforest._predictor import Predictor
-from fastforest._sources import library_of, to_forest, unfrozen
+from fastforest._predictor import Predictor, model_of
+from fastforest._runtime import Model, check_n_jobs
+from fastforest._sources import dialect_of, source_of, to_plan, unfrozen
+from fastforest._sources.dialect import Dialect
 from fastforest._sources.sklearn.private import has_metadata_requests
 
 _WRAPPER_NAMES = {
@@ -25,11 +25,12 @@ _WRAPPER_NAMES = {
     "regressor": "FastForestRegressor",
 }
 _COPIED_ATTRIBUTES = ("classes_", "feature_names_in_", "n_classes_", "n_outputs_", "offset_")
+_NATIVE_METHODS = {"_try_predict": "predict", "_try_predict_proba": "predict_proba"}
 _FITTED_ATTRIBUTES = (
     *_COPIED_ATTRIBUTES,
     "_dialect",
     "_importances_source",
-    "_shortcut",
+    *_NATIVE_METHODS,
     "estimator_",
     "n_features_in_",
     "predictor_",
@@ -37,9 +38,9 @@ _FITTED_ATTRIBUTES = (
 
 
 def is_fitted(model: Any) -> bool:
-    """Whether `model` can predict. A source library's object that has no `fit` always can."""
+    """Say whether `model` can predict. A source library's object that has no `fit` always can."""
     if not hasattr(model, "fit") or not hasattr(type(model), "__sklearn_tags__"):
-        return library_of(model) is not None
+        return source_of(model) is not None
     try:
         check_is_fitted(model)
     except NotFittedError:
@@ -48,7 +49,7 @@ def is_fitted(model: Any) -> bool:
 
 
 def snapshot(model: Any) -> Any:
-    """A cheap copy that shares the trees. Fitting makes new trees, so it cannot reach these."""
+    """Return a cheap copy that shares the trees, which fitting again replaces but never changes."""
     twin = copy.copy(model)
     if "estimators_" in vars(twin):
         twin.estimators_ = copy.copy(twin.estimators_)
@@ -73,10 +74,11 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
     _wraps: ClassVar[str]
     """The estimator type of the models that the class takes."""
 
-    predictor_: Predictor
     _dialect: Dialect | None = None
     _importances_source: Any = None
-    _shortcut: OutputSpec | None = None
+    # Once fitted, these give the answer where one native call can, and otherwise None.
+    _try_predict: Callable[[Any], Any] = staticmethod(lambda X: None)
+    _try_predict_proba: Callable[[Any], Any] = staticmethod(lambda X: None)
 
     def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -87,8 +89,18 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         if name == "estimator":
             self._replace_fitted(self._convert(value) if is_fitted(unfrozen(value)) else {})
         elif name == "n_jobs" and self.__sklearn_is_fitted__():
-            self.predictor_ = self.predictor_._with_n_jobs(value)
+            self.predictor_ = Predictor(model_of(self.predictor_).with_n_jobs(value))
         super().__setattr__(name, value)
+        if name == "predictor_":
+            self._bind_scorers()
+
+    @functools.cached_property
+    def predictor_(self) -> Predictor:
+        """The converted model."""
+        raise NotFittedError(
+            f"This {type(self).__name__} instance is not fitted yet. Call 'fit', or give it a "
+            f"{type(unfrozen(self.estimator)).__name__} that is already fitted."
+        )
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `estimator` is converted; a change inside it calls for `fit`."""
@@ -148,8 +160,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         """Find and adopt the fastest settings for rows like `X`. See `fastforest.tune`."""
         from fastforest._tuning import tune
 
-        self._fitted_predictor()
-        return tune(self, X, params, **options)
+        return tune(self._fitted_predictor(), X, params, **options)
 
     @property
     def feature_importances_(self) -> NDArray[Any]:
@@ -160,7 +171,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self._importances_source.feature_importances_)
 
     def get_metadata_routing(self) -> Any:
-        """The model's requests for metadata apply, unless the wrapper has made its own."""
+        """Return the model's requests for metadata, unless the wrapper has made its own."""
         if has_metadata_requests(self.estimator) and not has_metadata_requests(self):
             return self.estimator.get_metadata_routing()
         return super().get_metadata_routing()
@@ -182,18 +193,22 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
                 tags.classifier_tags = source_tags.classifier_tags
                 tags.regressor_tags = source_tags.regressor_tags
         elif self.__sklearn_is_fitted__():
-            rules = self.predictor_._forest.inputs
-            tags.input_tags.allow_nan = rules.allow_nan
-            tags.input_tags.sparse = rules.sparse != "refuse"
+            schema = model_of(self.predictor_).schema
+            tags.input_tags.allow_nan = schema.values.allow_nan
+            tags.input_tags.sparse = schema.conversion.sparse != "refuse"
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: item for name, item in super().__getstate__().items() if name != "_shortcut"}
+        state = {k: v for k, v in super().__getstate__().items() if k not in _NATIVE_METHODS}
+        # As plain facts, so that a pickle names no class that could move.
+        return state if self._dialect is None else state | {"_dialect": vars(self._dialect)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if self._dialect is not None:
-            self._shortcut = self._dialect.shortcut(self.predictor_)
+        if (facts := state.get("_dialect")) is not None:
+            self._dialect = dialect_of(unfrozen(state.get("estimator_", self.estimator)))
+            vars(self._dialect).update(facts if isinstance(facts, dict) else vars(facts))
+            self._bind_scorers()
 
     def _checked_dialect(self, source: Any) -> Dialect:
         dialect = dialect_of(source)
@@ -206,40 +221,43 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         return dialect
 
     def _convert(self, model: Any) -> dict[str, Any]:
-        """The attributes of a wrapper around a fitted model."""
+        """Return the attributes of a wrapper around a fitted model."""
         source = unfrozen(model)
         dialect = self._checked_dialect(source)
-        predictor = Predictor(to_forest(source), n_jobs=self.n_jobs)
+        plan = to_plan(source)
         copied = {
             name: getattr(source, name) for name in _COPIED_ATTRIBUTES if hasattr(source, name)
         }
         has_importances = hasattr(type(source), "feature_importances_")
         return copy.deepcopy(copied) | {
-            "predictor_": predictor,
-            "n_features_in_": predictor._forest.inputs.n_features,
+            "predictor_": Predictor(Model(plan, self.n_jobs)),
+            "n_features_in_": plan.schema.n_features,
             "_dialect": dialect,
             "_importances_source": snapshot(source) if has_importances else None,
-            "_shortcut": dialect.shortcut(predictor),
         }
 
     def _replace_fitted(self, attributes: dict[str, Any]) -> None:
         for name in _FITTED_ATTRIBUTES:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
+        self._bind_scorers()
+
+    def _bind_scorers(self) -> None:
+        if self._dialect is not None:
+            model = model_of(self.predictor_)
+            outputs = self._dialect.plain_outputs(model)
+            for name, method in _NATIVE_METHODS.items():
+                if method in outputs:
+                    self.__dict__[name] = model.scorer(outputs[method]).try_native
 
     def _fitted_predictor(self) -> Predictor:
         if self._dialect is None:
-            source = unfrozen(self.estimator)
-            self._checked_dialect(source)
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit', or give it a "
-                f"{type(source).__name__} that is already fitted."
-            )
+            self._checked_dialect(unfrozen(self.estimator))
         return self.predictor_
 
     def _call(self, method: str, X: Any, options: dict[str, Any]) -> Any:
-        predictor = self._fitted_predictor()
+        model = model_of(self._fitted_predictor())
         dialect = cast("Dialect", self._dialect)
         for keyword in dialect.idle_keywords:
             options.pop(keyword, None)
-        return getattr(dialect, method)(predictor, X, **options)
+        return getattr(dialect, method)(model, X, **options)

@@ -12,12 +12,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from fastforest._estimators.base import Wrapper, is_fitted, snapshot
-from fastforest._estimators.dialects import dialect_of
 from fastforest._estimators.wrappers import (
     FastForestClassifier,
     FastForestOutlierDetector,
     FastForestRegressor,
 )
+from fastforest._sources import dialect_of
 
 _WRAPPERS = {
     wrapper._wraps: wrapper

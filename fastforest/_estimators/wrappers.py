@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastforest._estimators.base import Wrapper, if_source_has
+from fastforest._predictor import model_of
 from fastforest._sources import unfrozen
 
 
@@ -41,6 +42,7 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         As in the source model, where it has them.
     """
 
+    __module__ = "fastforest"
     _wraps = "regressor"
     score = _if_source_scores_with(RegressorMixin.score)
 
@@ -53,13 +55,9 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         if return_std:
             if options:
                 raise TypeError(f"return_std cannot be combined with {', '.join(options)}")
-            return self._fitted_predictor()._mean_and_std(X)
-        # Spelled out here, since one more Python call shows in the time of a single row.
-        if self._shortcut is not None and not options:
-            scores = self.predictor_._engine.score_if_plain(X, self._shortcut)
-            if scores is not None:
-                return scores
-        return self._call("predict", X, options)
+            return model_of(self._fitted_predictor()).mean_and_std(X)
+        answer = None if options else self._try_predict(X)
+        return self._call("predict", X, options) if answer is None else answer
 
 
 class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
@@ -69,20 +67,19 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     the keywords of the source's, and exists only where the source has it.
     """
 
+    __module__ = "fastforest"
     _wraps = "classifier"
     score = _if_source_scores_with(ClassifierMixin.score)
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Return the label of each row."""
-        return self._call("predict", X, options)
+        answer = None if options else self._try_predict(X)
+        return self._call("predict", X, options) if answer is None else answer
 
     def predict_proba(self, X: Any, **options: Any) -> Any:
         """Return the probability of each class; a list with an array per target, for several."""
-        if self._shortcut is not None and not options:
-            scores = self.predictor_._engine.score_if_plain(X, self._shortcut)
-            if scores is not None:
-                return scores
-        return self._call("predict_proba", X, options)
+        answer = None if options else self._try_predict_proba(X)
+        return self._call("predict_proba", X, options) if answer is None else answer
 
     @if_source_has
     def predict_log_proba(self, X: Any, **options: Any) -> Any:
@@ -101,6 +98,7 @@ class FastForestOutlierDetector(OutlierMixin, Wrapper):  # type: ignore[misc]
     It has the parameters and attributes of `FastForestRegressor`, and `offset_`.
     """
 
+    __module__ = "fastforest"
     _wraps = "outlier_detector"
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -115,5 +113,5 @@ class FastForestOutlierDetector(OutlierMixin, Wrapper):  # type: ignore[misc]
     def decision_function(self, X: Any) -> NDArray[Any]:
         """Return `score_samples` minus `offset_`, which is negative for outliers."""
         scores = self.score_samples(X)
-        scores -= self.predictor_._forest.task.outlier_offset
+        scores -= model_of(self.predictor_).task.outlier_offset
         return scores

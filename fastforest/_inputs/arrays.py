@@ -17,25 +17,27 @@ from fastforest._inputs.rows import (
     to_floats,
     to_readable,
 )
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 
-def read_array(X: Any, rules: InputRules) -> Rows:
-    array = X if type(X) is np.ndarray else _to_array(X, rules)
+def read_array(X: Any, schema: Schema) -> Rows:
+    array = X if type(X) is np.ndarray else _to_array(X, schema)
     if array.dtype.kind == "c":
         refuse_complex(array)
-    if array.ndim != 2 and array.dtype.kind in "OV" and not rules.codes_arrays:
+    if array.ndim != 2 and array.dtype.kind in "OV" and not schema.codes_arrays:
         # What is wrong with a dict, or a list of them, is not its shape: let NumPy say so.
-        to_floats(array, rules.dtype)
-    check_shape(array.shape, rules)
-    if rules.codes_arrays or (array.dtype == object and not rules.arrays_hold_codes):
-        return _read_with_categories(array, rules)
-    if rules.objects_as_float64 and array.dtype.kind in "SUT":
+        to_floats(array, schema.dtype)
+    check_shape(array.shape, schema)
+    if schema.codes_arrays or (array.dtype == object and not schema.conversion.arrays_hold_codes):
+        return _read_with_categories(array, schema)
+    if schema.conversion.objects_as_float64 and array.dtype.kind in "SUT":
         # Such a source checks arrays as scikit-learn does when it asks for numbers.
         raise ValueError("X is an array of strings. Convert it to numbers first.")
-    keeps_objects = rules.objects_as_float64 and array.dtype == object and hasattr(X, "dtype")
-    rounds = rules.integers_as_float32 and not keeps_objects
-    return read_matrix(array, "float32" if rounds else rules.dtype)
+    keeps_objects = (
+        schema.conversion.objects_as_float64 and array.dtype == object and hasattr(X, "dtype")
+    )
+    rounds = schema.conversion.integers_as_float32 and not keeps_objects
+    return read_matrix(array, "float32" if rounds else schema.dtype)
 
 
 def read_matrix(matrix: NDArray[Any], dtype: str) -> Rows:
@@ -48,22 +50,22 @@ def read_matrix(matrix: NDArray[Any], dtype: str) -> Rows:
     )
 
 
-def _to_array(X: Any, rules: InputRules) -> NDArray[Any]:
+def _to_array(X: Any, schema: Schema) -> NDArray[Any]:
     if isinstance(X, np.ndarray):
-        _check_subclass(X, rules)
+        _check_subclass(X, schema)
     array = np.asarray(X)
-    if not isinstance(X, list | tuple) or rules.integers_as_float32:
+    if not isinstance(X, list | tuple) or schema.conversion.integers_as_float32:
         return array
     # The dtype that NumPy guesses for a list makes text of numbers that stand next to text, and
     # rounds huge integers otherwise than converting each item does.
     if array.dtype.kind in "fcmMO":
         return array
     with np.errstate(over="ignore"):
-        return np.asarray(X, object if rules.codes_arrays else rules.dtype)
+        return np.asarray(X, object if schema.codes_arrays else schema.dtype)
 
 
-def _check_subclass(X: NDArray[Any], rules: InputRules) -> None:
-    if isinstance(X, np.matrix) and rules.follows_sklearn:
+def _check_subclass(X: NDArray[Any], schema: Schema) -> None:
+    if isinstance(X, np.matrix) and schema.conversion.check_array:
         raise TypeError("np.matrix is not supported. Convert it to an array with np.asarray.")
     if hasattr(X, "mask") and np.ma.is_masked(X):
         raise ValueError(
@@ -72,18 +74,18 @@ def _check_subclass(X: NDArray[Any], rules: InputRules) -> None:
         )
 
 
-def _read_with_categories(array: NDArray[Any], rules: InputRules) -> Rows:
-    coders = coders_of(rules).by_feature
+def _read_with_categories(array: NDArray[Any], schema: Schema) -> Rows:
+    coders = coders_of(schema).by_feature
 
     def table(start: int, stop: int) -> Table:
         return tuple(
             coders[feature].code(values, feature)
             if feature in coders
-            else _to_numbers(values, rules.dtype)
+            else _to_numbers(values, schema.dtype)
             for feature, values in enumerate(array[start:stop].T)
         )
 
-    n_converted = len(coders) if array.dtype in READABLE else rules.n_features
+    n_converted = len(coders) if array.dtype in READABLE else schema.n_features
     return Rows(len(array), table, rows_per_chunk(n_converted))
 
 

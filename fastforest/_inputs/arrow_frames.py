@@ -11,38 +11,38 @@ from fastforest._inputs.categories import Labelled
 from fastforest._inputs.frames import Column, Kind, read_columns
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.rows import Rows, check_shape, to_readable
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 # Up to this many cells, one copy of a frame beats handling each column.
 _FEW_CELLS = 2**15
 
 
-def read_polars(X: Any, rules: InputRules) -> Rows:
-    polars, positions = sys.modules["polars"], match_columns(X.columns, rules)
+def read_polars(X: Any, schema: Schema) -> Rows:
+    polars, positions = sys.modules["polars"], match_columns(X.columns, schema)
     if positions is not None:
         X = X[:, positions]
-    check_shape(X.shape, rules)
+    check_shape(X.shape, schema)
     dtypes: set[Any] = set(map(type, X.dtypes))
-    if _is_quicker_whole(X.shape, rules) and all(
+    if _is_quicker_whole(X.shape, schema) and all(
         own.is_float() or own.is_integer() or own is polars.Boolean for own in dtypes
     ):
-        return read_matrix(X.to_numpy(), rules.dtype)
-    series, dtype = X.get_columns(), rules.dtype
+        return read_matrix(X.to_numpy(), schema.dtype)
+    series, dtype = X.get_columns(), schema.dtype
     # scikit-learn gets one array from polars, which holds integers only if every column fits.
-    if rules.follows_sklearn and (
+    if schema.conversion.check_array and (
         not all(own.is_integer() or own == polars.Boolean for own in dtypes)
         or (polars.UInt64 in dtypes and any(own.is_signed_integer() for own in dtypes))
         or any(column.has_nulls() for column in series)
     ):
         dtype = "float64"
     columns = [_polars_column(column, dtype) for column in series]
-    return read_columns(columns, X.height, rules, dtype, lambda start, stop: X[start:stop])
+    return read_columns(columns, X.height, schema, dtype, lambda start, stop: X[start:stop])
 
 
-def _is_quicker_whole(shape: tuple[int, int], rules: InputRules) -> bool:
+def _is_quicker_whole(shape: tuple[int, int], schema: Schema) -> bool:
     """Whether to let the library convert numeric columns, in which integers may become float64."""
-    rounds_alike = rules.follows_sklearn or rules.dtype == "float64"
-    return 0 < shape[0] * shape[1] <= _FEW_CELLS and rounds_alike and not rules.feature_categories
+    rounds_alike = schema.conversion.check_array or schema.dtype == "float64"
+    return 0 < shape[0] * shape[1] <= _FEW_CELLS and rounds_alike and not schema.feature_categories
 
 
 def _polars_column(series: Any, dtype: str) -> Column:
@@ -72,28 +72,30 @@ def _polars_column(series: Any, dtype: str) -> Column:
     return Column(series.name, own, kind, read, in_place)
 
 
-def read_pyarrow(X: Any, rules: InputRules) -> Rows:
+def read_pyarrow(X: Any, schema: Schema) -> Rows:
     """`X` is a table or a record batch."""
-    positions = None if rules.feature_names is None else match_columns(X.schema.names, rules)
+    positions = None if schema.feature_names is None else match_columns(X.schema.names, schema)
     if positions is not None:
         X = X.select(positions)
     shape, types = (X.num_rows, X.num_columns), sys.modules["pyarrow"].types
-    check_shape(shape, rules)
-    if _is_quicker_whole(shape, rules) and all(
+    check_shape(shape, schema)
+    if _is_quicker_whole(shape, schema) and all(
         types.is_floating(own) or types.is_integer(own) or types.is_boolean(own)
         for own in {own.id: own for own in X.schema.types}.values()
     ):
         vectors = [array.to_numpy(zero_copy_only=False) for array in X.columns]
-        table = [to_readable(vector, rules.dtype) for vector in vectors]
+        table = [to_readable(vector, schema.dtype) for vector in vectors]
         return Rows(shape[0], lambda a, b: tuple([vector[a:b] for vector in table]), shape[0])
     columns = [
-        _pyarrow_column(name, array, rules)
+        _pyarrow_column(name, array, schema)
         for name, array in zip(X.schema.names, X.columns, strict=True)
     ]
-    return read_columns(columns, X.num_rows, rules, rules.dtype, lambda start, stop: X[start:stop])
+    return read_columns(
+        columns, X.num_rows, schema, schema.dtype, lambda start, stop: X[start:stop]
+    )
 
 
-def _pyarrow_column(name: str, array: Any, rules: InputRules) -> Column:
+def _pyarrow_column(name: str, array: Any, schema: Schema) -> Column:
     pyarrow, own = sys.modules["pyarrow"], array.type
     types = pyarrow.types
     kind: Kind = "time" if types.is_temporal(own) else "other"
@@ -104,7 +106,7 @@ def _pyarrow_column(name: str, array: Any, rules: InputRules) -> Column:
         kind = "category"
     is_text = types.is_string(own) or types.is_large_string(own)
     # scikit-learn gets float64 for integers among which there is a null.
-    target = "float64" if rules.follows_sklearn else rules.dtype
+    target = "float64" if schema.conversion.check_array else schema.dtype
 
     def read(start: int, stop: int) -> NDArray[Any] | Labelled:
         part = array.slice(start, stop - start)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._inputs.rows import refuse_complex
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 # Stands for an unseen category until it is known whether a row holds it.
 _UNSEEN = -1.0
@@ -86,26 +86,26 @@ def _refuse_unless_missing(values: NDArray[Any], column: object) -> None:
 
 class Coders(NamedTuple):
     in_order: list[Coder]
-    """For `InputRules.ordered_categories`."""
+    """For `Schema.ordered_categories`."""
     by_feature: dict[int, Coder]
-    """For `InputRules.feature_categories`."""
+    """For `Schema.feature_categories`."""
 
 
-# Keyed by identity, since hashing the rules takes as long as building their coders.
+# Keyed by identity, since hashing the schema takes as long as building their coders.
 _coders_by_rules: dict[int, Coders] = {}
 
 
-def coders_of(rules: InputRules) -> Coders:
-    """Built on first use, and kept for as long as `rules` lives."""
-    coders = _coders_by_rules.get(id(rules))
+def coders_of(schema: Schema) -> Coders:
+    """Built on first use, and kept for as long as `schema` lives."""
+    coders = _coders_by_rules.get(id(schema))
     if coders is None:
-        refuses = rules.unseen_category == "refuse"
-        coders = _coders_by_rules[id(rules)] = Coders(
-            [Coder(categories, refuses) for categories in rules.ordered_categories or ()],
+        refuses = schema.unseen_category == "refuse"
+        coders = _coders_by_rules[id(schema)] = Coders(
+            [Coder(categories, refuses) for categories in schema.ordered_categories or ()],
             {
-                feature: Coder(values, refuses, checks_labels=rules.follows_sklearn)
-                for feature, values in rules.feature_categories
+                feature: Coder(values, refuses, checks_labels=schema.conversion.check_array)
+                for feature, values in schema.feature_categories
             },
         )
-        weakref.finalize(rules, _coders_by_rules.pop, id(rules), None)
+        weakref.finalize(schema, _coders_by_rules.pop, id(schema), None)
     return coders

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 _MOST_LISTED = 20
 
 
-def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
+def match_columns(labels: Sequence[Any], schema: Schema) -> list[int] | None:
     """Return the position of each feature's column, or None if they are to be taken in order."""
-    expected = rules.feature_names
+    expected = schema.feature_names
     if expected is None or tuple(labels) == expected:
         return None
-    if rules.underscored_names and _differ_only_in_spaces(labels, expected):
+    if schema.conversion.underscored_names and _differ_only_in_spaces(labels, expected):
         return None
     names = list(map(_name_of, labels))
-    if rules.underscored_names:
+    if schema.conversion.underscored_names:
         names = [name.replace(" ", "_") for name in names]
     if tuple(names) == expected:
         return None
@@ -25,16 +25,20 @@ def match_columns(labels: Sequence[Any], rules: InputRules) -> list[int] | None:
     # Labels such as 0, 1, 2 name nothing, unless the model was trained on those very labels.
     if n_text == 0 and sorted(names) != sorted(expected):
         return None
-    if 0 < n_text < len(labels) and rules.follows_sklearn and not rules.columns_by_name:
+    if (
+        0 < n_text < len(labels)
+        and schema.conversion.check_array
+        and not schema.conversion.columns_by_name
+    ):
         raise TypeError(
             "Feature names are only supported if all input features have string names, but X has "
             f"names of the types {sorted({type(label).__name__ for label in labels})}."
         )
     counts = Counter(names)
-    if rules.columns_by_name and all(counts[name] == 1 for name in expected):
+    if schema.conversion.columns_by_name and all(counts[name] == 1 for name in expected):
         positions = {name: position for position, name in enumerate(names)}
         return [positions[name] for name in expected]
-    raise ValueError(_describe_mismatch(names, expected, rules.columns_by_name))
+    raise ValueError(_describe_mismatch(names, expected, schema.conversion.columns_by_name))
 
 
 def _differ_only_in_spaces(labels: Sequence[Any], expected: tuple[str, ...]) -> bool:

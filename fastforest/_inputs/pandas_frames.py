@@ -14,44 +14,44 @@ from fastforest._inputs.frames import Column, Kind, as_labelled, check_category_
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.pandas_blocks import Blocks, blocks_of, labels_of, stack, stack_nullable
 from fastforest._inputs.rows import READABLE, Rows, Table, check_shape, rows_per_chunk
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 # Up to this many rows to a chunk, copying whole blocks beats handling each column.
 _FEW_ROWS = 1024
 
 
-def read_pandas(X: Any, rules: InputRules) -> Rows:
-    positions = None if rules.feature_names is None else match_columns(labels_of(X), rules)
+def read_pandas(X: Any, schema: Schema) -> Rows:
+    positions = None if schema.feature_names is None else match_columns(labels_of(X), schema)
     n_rows, width = X.shape
-    check_shape((n_rows, width if positions is None else len(positions)), rules)
+    check_shape((n_rows, width if positions is None else len(positions)), schema)
     blocks = blocks_of(X)
-    if positions is None and not rules.feature_categories and not rules.ordered_categories:
-        rows = _read_numeric_blocks(blocks, n_rows, rules)
+    if positions is None and not schema.feature_categories and not schema.ordered_categories:
+        rows = _read_numeric_blocks(blocks, n_rows, schema)
         if rows is not None:
             return rows
 
     labels, arrays, picked = labels_of(X), blocks.columns(), positions or range(width)
-    dtype: str = rules.dtype
-    if _may_round_twice(rules):
+    dtype: str = schema.dtype
+    if _may_round_twice(schema):
         dtype = _first_rounding({arrays[position].dtype for position in picked})
-    columns = [_column(labels[position], arrays[position], dtype, rules) for position in picked]
-    check_category_count([column.label for column in columns if column.kind == "category"], rules)
-    return read_columns(columns, n_rows, rules, dtype, lambda a, b: X.iloc[a:b, picked])
+    columns = [_column(labels[position], arrays[position], dtype, schema) for position in picked]
+    check_category_count([column.label for column in columns if column.kind == "category"], schema)
+    return read_columns(columns, n_rows, schema, dtype, lambda a, b: X.iloc[a:b, picked])
 
 
-def _read_numeric_blocks(blocks: Blocks, n_rows: int, rules: InputRules) -> Rows | None:
+def _read_numeric_blocks(blocks: Blocks, n_rows: int, schema: Schema) -> Rows | None:
     """None unless every column holds real numbers, and whole blocks are the faster way."""
-    arrays, chunk_rows = blocks.arrays, rows_per_chunk(rules.n_features)
+    arrays, chunk_rows = blocks.arrays, rows_per_chunk(schema.n_features)
     if set(map(type, arrays)) != {np.ndarray}:
         is_short = n_rows <= min(chunk_rows, _FEW_ROWS)
-        matrix = stack_nullable(blocks, rules.dtype) if is_short else None
-        return None if matrix is None else read_matrix(matrix, rules.dtype)
+        matrix = stack_nullable(blocks, schema.dtype) if is_short else None
+        return None if matrix is None else read_matrix(matrix, schema.dtype)
     dtypes = frozenset([array.dtype for array in arrays])
-    dtype = _stacking_dtype(dtypes, rules.dtype, _may_round_twice(rules))
+    dtype = _stacking_dtype(dtypes, schema.dtype, _may_round_twice(schema))
     if dtype is None:
         return None
-    if len(arrays) == 1 and blocks.rows == list(range(rules.n_features)):
-        return read_matrix(arrays[0].T, rules.dtype)
+    if len(arrays) == 1 and blocks.rows == list(range(schema.n_features)):
+        return read_matrix(arrays[0].T, schema.dtype)
     if min(n_rows, chunk_rows) > _FEW_ROWS:
         return None
 
@@ -71,8 +71,8 @@ def _stacking_dtype(dtypes: frozenset[Any], dtype: str, may_round_twice: bool) -
     return _first_rounding(dtypes) if may_round_twice else dtype
 
 
-def _may_round_twice(rules: InputRules) -> bool:
-    return rules.dtype == "float32" and rules.follows_sklearn
+def _may_round_twice(schema: Schema) -> bool:
+    return schema.dtype == "float32" and schema.conversion.check_array
 
 
 def _first_rounding(dtypes: Iterable[Any]) -> str:
@@ -95,13 +95,13 @@ def _first_rounding(dtypes: Iterable[Any]) -> str:
     return "float64" if np.result_type(*common) in (np.float64, object) else "float32"
 
 
-def _column(label: object, array: Any, dtype: str, rules: InputRules) -> Column:
+def _column(label: object, array: Any, dtype: str, schema: Schema) -> Column:
     own = array.dtype
     kind: Kind = "number" if own.kind in "fiub" else "time" if own.kind in "mM" else "other"
     if type(array) is np.ndarray:
         return Column(label, own, kind, lambda start, stop: array[start:stop], own in READABLE)
     if own.name == "category":
-        return _category_column(label, array, rules)
+        return _category_column(label, array, schema)
     if str(own).startswith("dictionary<"):
         kind = "category"
     target = dtype if kind == "number" and own.kind != "f" else "float64"
@@ -116,10 +116,10 @@ def _column(label: object, array: Any, dtype: str, rules: InputRules) -> Column:
     return Column(label, own, kind, read)
 
 
-def _category_column(label: object, array: Any, rules: InputRules) -> Column:
+def _category_column(label: object, array: Any, schema: Schema) -> Column:
     codes = array.codes
-    has_no_categories = rules.ordered_categories is None and not rules.feature_categories
-    if has_no_categories and not rules.lost_categories and rules.category_rounding != "none":
+    has_no_categories = schema.ordered_categories is None and not schema.feature_categories
+    if has_no_categories and not schema.lost_categories and schema.conversion.takes_frame_codes:
         # A booster that was trained on codes takes the frame's own.
         return Column(
             label, array.dtype, "number", lambda a, b: np.where(codes[a:b] < 0, np.nan, codes[a:b])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 Table = NDArray[Any] | tuple[NDArray[Any], ...]
 
@@ -43,7 +43,7 @@ def rows_per_chunk(n_converted: int) -> int:
     return max(1, min(512, 2**21 // n_converted))
 
 
-def check_shape(shape: tuple[int, ...], rules: InputRules) -> None:
+def check_shape(shape: tuple[int, ...], schema: Schema) -> None:
     """The messages hold scikit-learn's words, which callers and its own checks look for."""
     if len(shape) < 2:
         raise ValueError(
@@ -53,13 +53,13 @@ def check_shape(shape: tuple[int, ...], rules: InputRules) -> None:
         )
     if len(shape) > 2:
         raise ValueError(f"Found array with dim {len(shape)}, while dim <= 2 is required.")
-    if shape[0] == 0 and not rules.allow_empty:
+    if shape[0] == 0 and not schema.conversion.allow_empty:
         raise ValueError(
             f"Found array with 0 sample(s) (shape={shape}) while a minimum of 1 is required."
         )
-    if shape[1] != rules.n_features:
+    if shape[1] != schema.n_features:
         raise ValueError(
-            f"X has {shape[1]} features, but fastforest is expecting {rules.n_features} features "
+            f"X has {shape[1]} features, but fastforest is expecting {schema.n_features} features "
             "as input."
         )
 

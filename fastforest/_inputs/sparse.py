@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk, to_floats
 from fastforest._inputs.sparse_checks import check_values, chunks, is_sorted, to_compressed
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 # The widest matrix for which a table of every feature's position is small enough to build.
 _MOST_TABULATED = 2**22
@@ -26,30 +26,30 @@ class _Entries(NamedTuple):
 _FindEntries = Callable[[int, int], Iterator[_Entries]]
 
 
-def read_sparse(X: Any, rules: InputRules, used_features: NDArray[np.int32]) -> Rows:
-    if rules.sparse == "refuse":
+def read_sparse(X: Any, schema: Schema, used_features: NDArray[np.int32]) -> Rows:
+    if schema.conversion.sparse == "refuse":
         raise TypeError(
             "Sparse data was passed for X, but dense data is required. Use '.toarray()' to "
             "convert to a dense numpy array."
         )
-    check_shape(X.shape, rules)
-    absent = np.nan if rules.sparse == "missing" else 0.0
+    check_shape(X.shape, schema)
+    absent = np.nan if schema.conversion.sparse == "missing" else 0.0
     if (whole := _read_if_small_and_plain(X, used_features, absent)) is not None:
         return Rows(len(whole), lambda start, stop: whole[start:stop], len(whole), picked=True)
     X = to_compressed(X)
-    check_values(X.data[: X.indptr[-1]], rules)
+    check_values(X.data[: X.indptr[-1]], schema)
     if X.format == "csc" and not is_sorted(X):
         X = X.tocsr()
     find_entries = (_by_rows if X.format == "csr" else _by_columns)(X, used_features)
-    dtype = "float32" if X.dtype == np.float32 else rules.dtype
+    dtype = "float32" if X.dtype == np.float32 else schema.dtype
     # Entries of one cell are added up when scikit-learn casts a matrix. Otherwise the last counts.
-    adds_duplicates = rules.follows_sklearn and X.dtype != rules.dtype
+    adds_duplicates = schema.conversion.check_array and X.dtype != schema.dtype
 
     def table(start: int, stop: int) -> Table:
         chunk = np.full((stop - start) * len(used_features), absent, dtype)
         for cells, stored in find_entries(start, stop):
             values = to_floats(stored, dtype)
-            if rules.sparse_nan_goes_right:
+            if schema.conversion.sparse_nan_goes_right:
                 values = np.where(np.isnan(values), np.inf, values)
             if adds_duplicates:
                 with np.errstate(over="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._inputs.rows import refuse_complex, to_floats
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 _CHUNK_ENTRIES = 2**18
 _UNSIGNED: dict[Any, Any] = {np.dtype(np.int32): np.uint32, np.dtype(np.int64): np.uint64}
@@ -53,22 +53,24 @@ def is_sorted(X: Any) -> bool:
     return True
 
 
-def check_values(values: NDArray[Any], rules: InputRules) -> None:
+def check_values(values: NDArray[Any], schema: Schema) -> None:
     """Look at every stored value, since the engine sees only those of the used features."""
     refuse_complex(values)
     # scikit-learn's trees take NaN only in dense input, unless they check nothing at all.
-    allow_nan = rules.allow_nan and (rules.allow_infinity or not rules.follows_sklearn)
-    if values.dtype.kind != "f" or (allow_nan and rules.allow_infinity):
+    allow_nan = schema.values.allow_nan and (
+        schema.values.allow_infinity or not schema.conversion.check_array
+    )
+    if values.dtype.kind != "f" or (allow_nan and schema.values.allow_infinity):
         return
     for chunk in chunks(0, len(values)):
-        rounded = to_floats(values[chunk], rules.dtype)
+        rounded = to_floats(values[chunk], schema.dtype)
         if np.isfinite(rounded).all():
             continue
         if not allow_nan and np.isnan(rounded).any():
             raise ValueError("Input X contains NaN. This model accepts none in a sparse matrix.")
-        if not rules.allow_infinity and np.isinf(rounded).any():
+        if not schema.values.allow_infinity and np.isinf(rounded).any():
             raise ValueError(
-                f"Input X contains infinity or a value too large for dtype('{rules.dtype}')."
+                f"Input X contains infinity or a value too large for dtype('{schema.dtype}')."
             )
 
 

@@ -1,27 +1,34 @@
-"""The one model that every adapter produces and every kernel reads."""
+"""The immutable, validated data that every source produces and every kernel reads."""
 
 from typing import TYPE_CHECKING, Any
 
+from fastforest._model.conversion import Conversion
 from fastforest._model.forest import Forest, LinearLeaves, Reading
-from fastforest._model.input_rules import InputRules
+from fastforest._model.plan import Plan
+from fastforest._model.schema import Schema
 from fastforest._model.scoring import Scoring
 from fastforest._model.task import Task
+from fastforest._model.values import ValueRules
 
 if TYPE_CHECKING:
-    from fastforest._model.build import LinearTerms, SourceTrees, build_forest
+    from fastforest._model.build import LinearTerms, SourceTrees, build_forest, build_plan
     from fastforest._model.categories import CategorySets
 
 __all__ = [
     "CategorySets",
+    "Conversion",
     "Forest",
-    "InputRules",
     "LinearLeaves",
     "LinearTerms",
+    "Plan",
     "Reading",
+    "Schema",
     "Scoring",
     "SourceTrees",
     "Task",
+    "ValueRules",
     "build_forest",
+    "build_plan",
 ]
 
 

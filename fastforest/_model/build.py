@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from fastforest._cores import run_on_all_cores
 from fastforest._model.categories import CategorySets, pack_categories
 from fastforest._model.forest import Forest, LinearLeaves, Reading
-from fastforest._model.input_rules import InputRules
 from fastforest._model.limits import check_limit
 from fastforest._model.packing import Packer
+from fastforest._model.plan import Plan
 from fastforest._model.ragged import starts_of, take_lists
+from fastforest._model.schema import Schema
 from fastforest._model.scoring import Scoring
 from fastforest._model.task import Task
 from fastforest._model.validate import check_rules
+from fastforest._model.values import ValueRules
 
 # Below this, starting threads costs more than they save.
 _PARALLEL_FROM_NODES = 200_000
@@ -51,11 +53,18 @@ class LinearTerms(NamedTuple):
     coefficients: NDArray[np.float64]
 
 
+def build_plan(
+    batches: Sequence[SourceTrees], schema: Schema, scoring: Scoring, task: Task, **layout: Any
+) -> Plan:
+    """Build the plan of a bare model. `layout` holds the keywords of `build_forest`."""
+    forest = build_forest(batches, schema.values, scoring, **layout)
+    return Plan(schema=schema, forests=(forest,), task=task)
+
+
 def build_forest(
     batches: Sequence[SourceTrees],
-    inputs: InputRules,
+    inputs: ValueRules,
     scoring: Scoring,
-    task: Task,
     *,
     tree_outputs: ArrayLike | None = None,
     iteration_starts: ArrayLike | None = None,
@@ -68,7 +77,7 @@ def build_forest(
     By default every tree adds to output 0 onwards and is an iteration of its own, and a leaf's id
     is its index in its tree. `node_ids` and `linear` run over the nodes of all batches.
     """
-    check_rules(inputs, scoring, task)
+    check_rules(inputs, scoring)
     source_sizes = [np.diff(batch.starts) for batch in batches]
     first_trees = starts_of([len(sizes) for sizes in source_sizes])
     source_starts = starts_of(np.concatenate([np.empty(0, np.int64), *source_sizes]))
@@ -116,7 +125,6 @@ def build_forest(
     return Forest(
         inputs=inputs,
         scoring=scoring,
-        task=task,
         column_features=features.astype(np.int32),
         column_readings=readings.astype(np.uint8),
         nodes=nodes,

@@ -34,11 +34,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model.input_rules import InputRules
 from fastforest._model.ragged import owners_of
 from fastforest._model.scoring import Scoring
-from fastforest._model.task import Task
 from fastforest._model.validate import validate
+from fastforest._model.values import ValueRules
 
 
 class Reading(IntEnum):
@@ -64,9 +63,8 @@ class LinearLeaves:
 class Forest:
     """A tree ensemble that no longer depends on the library that trained it."""
 
-    inputs: InputRules
+    inputs: ValueRules
     scoring: Scoring
-    task: Task
 
     column_features: NDArray[np.int32]
     column_readings: NDArray[np.uint8]

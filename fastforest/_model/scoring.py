@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from fastforest._model.links import LINKS
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
@@ -32,6 +34,5 @@ class Scoring:
 
     @property
     def linked_dtype(self) -> Literal["float32", "float64"]:
-        """The dtype of the answer. Most ONNX operators give float32, whatever they add in."""
-        narrows = self.link.startswith("onnx_") and not self.link.startswith("onnx_double_")
-        return "float32" if narrows else self.dtype
+        """The dtype of the answer."""
+        return "float32" if LINKS[self.link].narrows else self.dtype

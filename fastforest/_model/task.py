@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._model.checks import check_choices, require
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Task:
@@ -30,8 +32,27 @@ class Task:
     outlier_offset: float = 0.0
     """A row is an outlier when its score is below this."""
 
+    def check_fits(self, n_outputs: int) -> None:
+        """Raise a ValueError unless the task can label that many scores."""
+        check_choices(self)
+        require(self.kind != "outlier" or n_outputs == 1, "an outlier score has one output")
+        require(
+            0 <= self.label_output < n_outputs, "its labels go by an output that does not exist"
+        )
+        # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
+        counts = [len(classes) for classes in self.classes]
+        require(
+            all(counts)
+            and (len(counts) < 2 or len(counts) * max(counts) == n_outputs)
+            and all(
+                classes.ndim == 1 or (len(counts) == 1 and classes.shape == (n_outputs, 2))
+                for classes in self.classes
+            ),
+            f"its classes do not match its {n_outputs} outputs",
+        )
+
     def winners(self, scores: NDArray[Any]) -> NDArray[np.intp]:
-        """Each row's place in the classes of one target. `scores` are as `label_rule` asks."""
+        """Return each row's place in the classes of one target, from the scores of `label_rule`."""
         rule = self.label_rule
         if scores.ndim == 2 and rule != "raw_above_threshold":
             if rule == "raw_of_voted":

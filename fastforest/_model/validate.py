@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastforest._model.input_rules import InputRules
+from fastforest._model.checks import check_choices, require
 from fastforest._model.limits import check_limit
+from fastforest._model.links import LINKS
 from fastforest._model.scoring import Scoring
 from fastforest._model.structure import check_trees
-from fastforest._model.task import Task
+from fastforest._model.values import ValueRules
 
 if TYPE_CHECKING:
     from fastforest._model.forest import Forest, LinearLeaves
 
-_CHOICES = {
-    rules: {
-        name: get_args(hint)
-        for name, hint in get_type_hints(rules).items()
-        if get_origin(hint) is Literal
-    }
-    for rules in (InputRules, Scoring, Task)
-}
-
 
 def validate(forest: Forest) -> None:
     """Raise a ValueError that names the first thing wrong with `forest`."""
-    check_rules(forest.inputs, forest.scoring, forest.task)
+    check_rules(forest.inputs, forest.scoring)
     _check_columns(forest)
     _check_categories(forest)
     _check_tree_tables(forest)
@@ -42,56 +34,26 @@ def validate(forest: Forest) -> None:
     )
 
 
-def check_rules(inputs: InputRules, scoring: Scoring, task: Task) -> None:
-    """The part of `validate` that needs no arrays, and so can run before any is allocated."""
-    for rules in (inputs, scoring, task):
-        for name, choices in _CHOICES[type(rules)].items():
-            value = getattr(rules, name)
-            _require(value in choices, f"{name} is {value!r}, not one of {choices}")
+def check_rules(inputs: ValueRules, scoring: Scoring) -> None:
+    """Run the part of `validate` that needs no arrays, before any is allocated."""
+    check_choices(inputs, scoring)
     check_limit("features", inputs.n_features)
     check_limit("outputs", scoring.n_outputs)
-    _require(inputs.n_features >= 1, "it has no features")
-    _require(scoring.n_outputs >= 1, "it has no outputs")
-    _require(inputs.zero_band >= 0, "the band of values read as zero is negative")
-    names, base = inputs.feature_names, scoring.base
-    _require(names is None or len(names) == inputs.n_features, "it needs one name per feature")
-    _require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
-    _require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
-    coded = [feature for feature, _ in inputs.feature_categories]
-    coded += inputs.lost_categories
-    _require(
-        len(set(coded)) == len(coded) and all(0 <= index < inputs.n_features for index in coded),
-        "it lists the categories of a feature twice, or of one that does not exist",
+    require(inputs.n_features >= 1, "it has no features")
+    require(scoring.n_outputs >= 1, "it has no outputs")
+    require(inputs.zero_band >= 0, "the band of values read as zero is negative")
+    base, link = scoring.base, scoring.link
+    require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
+    require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
+    require(
+        link in LINKS and scoring.dtype in LINKS[link].dtypes,
+        f"there is no {scoring.dtype} link named {link[:80]!r}",
     )
-    lists = (*(inputs.ordered_categories or ()), *dict(inputs.feature_categories).values())
-    check_limit("categories in one feature", max(map(len, lists), default=0))
-    _check_task(task, scoring.n_outputs)
-
-
-def _check_task(task: Task, n_outputs: int) -> None:
-    _require(task.kind != "outlier" or n_outputs == 1, "an outlier score has one output")
-    _require(0 <= task.label_output < n_outputs, "its labels go by an output that does not exist")
-    # One target may have fewer classes than outputs: LightGBM lets num_class be too high.
-    counts = [len(classes) for classes in task.classes]
-    _require(
-        all(counts)
-        and (len(counts) < 2 or len(counts) * max(counts) == n_outputs)
-        and all(
-            classes.ndim == 1 or (len(counts) == 1 and classes.shape == (n_outputs, 2))
-            for classes in task.classes
-        ),
-        f"its classes do not match its {n_outputs} outputs",
-    )
-
-
-def _require(holds: object, problem: str) -> None:
-    if not holds:
-        raise ValueError(f"invalid model: {problem}")
 
 
 def _check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int | None) -> None:
     """`None` in `shape` stands for any length."""
-    _require(
+    require(
         isinstance(array, np.ndarray)
         and array.dtype == dtype
         and array.flags.c_contiguous
@@ -104,7 +66,7 @@ def _check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int |
 
 def _check_starts(name: str, starts: NDArray[np.int64], count: int | None, total: int) -> None:
     _check_array(name, starts, np.int64, None if count is None else count + 1)
-    _require(
+    require(
         len(starts)
         and starts[0] == 0
         and starts[-1] == total
@@ -114,7 +76,7 @@ def _check_starts(name: str, starts: NDArray[np.int64], count: int | None, total
 
 
 def _check_indices(what: str, indices: NDArray[Any], stop: int) -> None:
-    _require(np.all((indices >= 0) & (indices < stop)), f"{what} is outside 0 to {stop - 1}")
+    require(np.all((indices >= 0) & (indices < stop)), f"{what} is outside 0 to {stop - 1}")
 
 
 def _check_columns(forest: Forest) -> None:
@@ -124,7 +86,7 @@ def _check_columns(forest: Forest) -> None:
     _check_indices("a feature index", forest.column_features, forest.inputs.n_features)
     _check_indices("a column's reading", readings, 3)
     order = readings.astype(np.int64) * forest.inputs.n_features + forest.column_features
-    _require(np.all(order[1:] > order[:-1]), "columns are not sorted by reading and feature")
+    require(np.all(order[1:] > order[:-1]), "columns are not sorted by reading and feature")
 
 
 def _check_categories(forest: Forest) -> None:
@@ -135,11 +97,11 @@ def _check_categories(forest: Forest) -> None:
     n_categorical = forest.n_columns - forest.first_categorical
     _check_starts("category_starts", starts, n_categorical, len(values))
     check_limit("categories in one feature", int(np.diff(starts).max(initial=0)))
-    _require(len(forest.category_sets) or not n_categorical, "it has categories but no sets")
+    require(len(forest.category_sets) or not n_categorical, "it has categories but no sets")
     rising = np.ones(len(values) + 1, dtype=bool)
     rising[1:-1] = values[1:] > values[:-1]
     rising[starts] = True
-    _require(rising.all() and not np.isnan(values).any(), "categories are not in ascending order")
+    require(rising.all() and not np.isnan(values).any(), "categories are not in ascending order")
 
 
 def _check_tree_tables(forest: Forest) -> None:
@@ -149,7 +111,7 @@ def _check_tree_tables(forest: Forest) -> None:
     check_limit("nodes", len(nodes))
     _check_starts("node_starts", forest.node_starts, None, len(nodes))
     check_limit("trees", forest.n_trees)
-    _require(np.all(np.diff(forest.node_starts) % 2), "a tree has an even number of nodes")
+    require(np.all(np.diff(forest.node_starts) % 2), "a tree has an even number of nodes")
     _check_starts("iteration_starts", forest.iteration_starts, None, forest.n_trees)
     _check_array("tree_outputs", forest.tree_outputs, np.int32, forest.n_trees)
 
@@ -158,14 +120,14 @@ def _check_leaves(forest: Forest) -> None:
     n_leaves, n_outputs = (len(forest.nodes) + forest.n_trees) // 2, forest.scoring.n_outputs
     _check_array("leaf_values", forest.leaf_values, forest.scoring.dtype, n_leaves, None)
     width = forest.leaf_values.shape[1]
-    _require(width in (1, n_outputs), f"leaves hold {width} values for {n_outputs} outputs")
+    require(width in (1, n_outputs), f"leaves hold {width} values for {n_outputs} outputs")
     _check_indices("a tree's output", forest.tree_outputs, n_outputs - width + 1)
     _check_array("leaf_ids", forest.leaf_ids, np.int32, n_leaves)
     if forest.leaf_weights is not None:
         _check_array("leaf_weights", forest.leaf_weights, np.float64, n_leaves)
     if forest.linear is not None:
         scoring = forest.scoring
-        _require(
+        require(
             width == 1
             and scoring.dtype == forest.inputs.dtype == "float64"
             and scoring.aggregate in ("sum", "mean"),

@@ -1,15 +1,18 @@
-"""One module per source library, each returning a `Forest`. All the sources' quirks end here."""
+"""The registry of source libraries. All that is known of one is in the folder of its name."""
 
+import functools
 import importlib
-import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fastforest._model import Forest
+from fastforest._model import Plan
+from fastforest._sources.source import Source
 from fastforest._sources.subclasses import package_of, refuse_overrides
 
-# Each has an adapter of the same name, with a `from_model`. scikit-learn comes last, because the
-# estimators of the other libraries inherit from its classes.
+if TYPE_CHECKING:
+    from fastforest._sources.dialect import Dialect
+
+# scikit-learn comes last, because the estimators of the other libraries inherit from its classes.
 _LIBRARIES = ("lightgbm", "xgboost", "onnx", "sklearn")
 
 _PREDICTING = (
@@ -22,41 +25,50 @@ _PREDICTING = (
 )
 
 
-def to_forest(source: object) -> Forest:
-    """Convert a model or a model file. Only the adapter that is needed gets imported."""
-    if isinstance(source, str | os.PathLike):
-        from fastforest._sources.files import from_file
+@functools.cache
+def all_sources() -> tuple[Source, ...]:
+    """Return each library's entry. That imports none of the libraries."""
+    return tuple(importlib.import_module(f"{__name__}.{name}").SOURCE for name in _LIBRARIES)
 
-        return from_file(source)
-    model = unfrozen(source)
-    adapter = importlib.import_module(f"{__name__}.{supported_library(model)}")
-    forest: Forest = adapter.from_model(model)
-    return forest
+
+def to_plan(model: object) -> Plan:
+    """Convert a fitted model of any supported library."""
+    model = unfrozen(model)
+    source = supported_source(model)
+    plan: Plan = source.load(source.converter)(model)
+    return plan
+
+
+def dialect_of(model: object) -> "Dialect":
+    """Return the dialect of a model, fitted or not. An unsupported model gets a TypeError."""
+    source = supported_source(model)
+    dialect: Dialect = source.load(source.dialect)(model)
+    return dialect
 
 
 def unfrozen(model: Any) -> Any:
-    """The model inside a `FrozenEstimator`, or `model` itself."""
+    """Return the model inside a `FrozenEstimator`, or `model` itself."""
     frozen = sys.modules.get("sklearn.frozen")
     while frozen is not None and isinstance(model, frozen.FrozenEstimator):
         model = model.estimator
     return model
 
 
-def library_of(model: object) -> str | None:
-    """The source library that the class of `model` comes from, if any."""
+def source_of(model: object) -> Source | None:
+    """Return the library that the class of `model` comes from, if any."""
     packages = {package_of(base) for base in type(model).__mro__}
-    return next((library for library in _LIBRARIES if library in packages), None)
+    return next((source for source in all_sources() if source.package in packages), None)
 
 
-def supported_library(model: object) -> str:
-    """Like `library_of`, but a TypeError unless that library's own code makes the predictions."""
-    library = library_of(model)
+def supported_source(model: object) -> Source:
+    """Return the library of `model`, or raise unless that library's own code makes its answers."""
+    source = source_of(model)
     if isinstance(model, type):
         raise TypeError(f"expected a model, not the class {model.__name__} itself")
-    if library is None:
+    if source is None:
         raise TypeError(
             f"{type(model).__name__} is not a supported model: fastforest takes the tree models "
             f"of {', '.join(_LIBRARIES)}, and fastforest.load also takes the path of a model file"
         )
-    refuse_overrides(model, _PREDICTING, library)
-    return library
+    refuse_overrides(model, _PREDICTING, source.package)
+    return source

@@ -2,42 +2,14 @@
 
 import codecs
 import contextlib
-import importlib
 import os
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
-from fastforest._model import Forest
+from fastforest._sources import all_sources
+from fastforest._sources.source import Format, Source
 from fastforest._storage import OPENING, Stored, decode, read_content
-
-
-class _Format(NamedTuple):
-    name: str
-    opening: bytes
-    """A pattern for the start of the file."""
-    reader: str
-    """The module with a `from_bytes` for it, imported only when needed."""
-    is_text: bool
-    """The pattern and the reader get UTF-8 with Unix line ends, however the file was saved."""
-
-
-_FORMATS = (
-    _Format("LightGBM text", rb"\s*tree[ \t]*\n", "fastforest._sources.lightgbm", is_text=True),
-    _Format(
-        "XGBoost JSON",
-        rb'\s*\{\s*"(learner|version|Config|Model)"',
-        "fastforest._sources.xgboost",
-        is_text=True,
-    ),
-    _Format("XGBoost UBJSON", rb"\{[iUIlL#]", "fastforest._sources.xgboost", is_text=False),
-    _Format(
-        "ONNX",
-        rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42\x72]",
-        "fastforest._sources.onnx",
-        is_text=False,
-    ),
-)
 
 # Files that are easily taken for a model file, and what to do about each.
 _MISTAKES = {
@@ -45,14 +17,8 @@ _MISTAKES = {
     rb"\x80[\x02-\x05]": "it is a pickle; if you trust it, unpickle it and pass the model",
     rb"\x1f\x8b|PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd": "it is compressed; unpack it first",
     rb"x[\x01\x5e\x9c\xda]": "it is compressed, as by joblib; if you trust it, pass what it holds",
-    rb"binf": "it is in XGBoost's old binary format; have XGBoost 3.0 or older save it as JSON",
     rb'(?s).{3}\0{5}\{"': "it is another program's safetensors file, or its start is damaged",
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
-    rb'\s*\{\s*"name":\s*"tree"': "it is LightGBM's lossy dump_model(); use save_model() instead",
-    rb'booster\[0\]:|\s*\[\s*\{\s*"nodeid"': (
-        "it is XGBoost's dump_model(), which lacks the objective and the base score; use "
-        "save_model() instead"
-    ),
 }
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
@@ -64,12 +30,6 @@ _MARKS = {
 }
 
 _OPENING_BYTES = 4096
-
-
-def from_file(path: str | os.PathLike[str]) -> Forest:
-    """Read the model at `path`. Every error names the file."""
-    with naming_file(path):
-        return read_file(path).forest
 
 
 @contextlib.contextmanager
@@ -88,14 +48,13 @@ def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> Stored:
         opening = file.read(_OPENING_BYTES)
         if re.match(OPENING, opening):
             return decode(read_content(file, opening, mapped=mapped))
-        found = _recognise(opening)
+        source, found = _recognise(opening)
         if mapped:
             raise ValueError(
                 f"it is {found.name}, and mmap=True needs a file written by Predictor.save"
             )
         content = _whole(file, opening)
-    reader = importlib.import_module(found.reader)
-    return Stored(reader.from_bytes(_plain_text(content) if found.is_text else content))
+    return Stored(source.load(found.reader)(_plain_text(content) if found.is_text else content))
 
 
 def _whole(file: BinaryIO, opening: bytes) -> bytes:
@@ -107,15 +66,17 @@ def _whole(file: BinaryIO, opening: bytes) -> bytes:
     return file.read(size)
 
 
-def _recognise(opening: bytes) -> _Format:
+def _recognise(opening: bytes) -> tuple[Source, Format]:
     text = _plain_text(opening, errors="replace")
-    for candidate in _FORMATS:
+    formats = [(source, candidate) for source in all_sources() for candidate in source.formats]
+    for source, candidate in formats:
         if re.match(candidate.opening, text if candidate.is_text else opening):
-            return candidate
-    for pattern, advice in _MISTAKES.items():
-        if re.match(pattern, text):
-            raise ValueError(advice)
-    names = ", ".join(["fastforest", *(candidate.name for candidate in _FORMATS)])
+            return source, candidate
+    for mistakes in (_MISTAKES, *(source.mistakes for source in all_sources())):
+        for pattern, advice in mistakes.items():
+            if re.match(pattern, text):
+                raise ValueError(advice)
+    names = ", ".join(["fastforest", *(candidate.name for _, candidate in formats)])
     raise ValueError(f"it is not in a supported model format ({names})")
 
 

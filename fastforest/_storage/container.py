@@ -17,7 +17,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-VERSION = 1
+VERSION = 2
+"""The newest format version."""
 
 _SIGNATURE = b'{"__metadata__":{"format":"fastforest",'
 OPENING = rb"(?s).{8}" + re.escape(_SIGNATURE)
@@ -26,7 +27,8 @@ OPENING = rb"(?s).{8}" + re.escape(_SIGNATURE)
 _VERSION = re.compile(OPENING + rb'"version":"([1-9][0-9]{0,8})"')
 _CHECKSUM = re.compile(_VERSION.pattern + rb',"crc32":"([0-9a-f]{8})"')
 _ALIGNMENT = 64
-_MOST_HEADER_BYTES = 2**16
+_MOST_HEADER_BYTES = {1: 2**16, 2: 2**24}
+_OPENING_BYTES = 128
 _DTYPES = {"U8": "|u1", "I32": "<i4", "U32": "<u4", "F32": "<f4"}
 _DTYPES |= {"I64": "<i8", "U64": "<u8", "F64": "<f8"}
 _DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
@@ -46,12 +48,13 @@ class _Header(NamedTuple):
     entries: list[_Entry]
     checksum_digits: slice
     file_size: int
+    version: int
 
 
-def pack(arrays: Arrays) -> list[bytes | memoryview]:
-    """The parts of the file, in order. They share the memory of `arrays`."""
+def pack(arrays: Arrays, version: int) -> list[bytes | memoryview]:
+    """Return the parts of the file, in order. They share the memory of `arrays`."""
     header: dict[str, object] = {
-        "__metadata__": {"format": "fastforest", "version": str(VERSION), "crc32": "0" * 8}
+        "__metadata__": {"format": "fastforest", "version": str(version), "crc32": "0" * 8}
     }
     parts, offset = [], 0
     # Gaps are not allowed, so the widest items go first, which leaves every array aligned.
@@ -66,13 +69,18 @@ def pack(arrays: Arrays) -> list[bytes | memoryview]:
         offset += array.nbytes
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % _ALIGNMENT)
+    if len(text) > (limit := _MOST_HEADER_BYTES[version]):
+        raise ValueError(
+            f"cannot save this model: its list of arrays passes the limit of {limit:,} bytes"
+        )
     before, _, after = (len(text).to_bytes(8, "little") + text).partition(b"0" * 8)
     return [before + _checksum([before, after, *parts]) + after, *parts]
 
 
-def unpack(content: NDArray[np.uint8]) -> Arrays:
-    """Check a whole file, and return its arrays as views of `content`."""
-    header = _read_header(content[: 8 + _MOST_HEADER_BYTES].tobytes())
+def unpack(content: NDArray[np.uint8]) -> tuple[Arrays, int]:
+    """Check a whole file, and return its arrays, as views of `content`, and its version."""
+    end, _ = _header_end(content[:_OPENING_BYTES].tobytes())
+    header = _read_header(content[: max(end, _OPENING_BYTES)].tobytes())
     _check_size(len(content), header.file_size)
     digits, data = header.checksum_digits, content.data
     if _checksum([data[: digits.start], data[digits.stop :]]) != data[digits]:
@@ -82,12 +90,12 @@ def unpack(content: NDArray[np.uint8]) -> Arrays:
         stored = content[start:stop].view(dtype).reshape(shape)
         # Copies only on a big-endian CPU, or if another writer left the array unaligned.
         arrays[name] = np.require(stored, dtype.newbyteorder("="), "A")
-    return arrays
+    return arrays, header.version
 
 
 def read_content(file: BinaryIO, opening: bytes, *, mapped: bool) -> NDArray[np.uint8]:
-    """The bytes of `file`, of which `opening` has been read. The header is checked first."""
-    opening += file.read(max(8 + _MOST_HEADER_BYTES - len(opening), 0))
+    """Return the bytes of `file`, of which `opening` has been read, once its header is checked."""
+    opening += file.read(max(_header_end(opening)[0] - len(opening), 0))
     size, status = _read_header(opening).file_size, os.fstat(file.fileno())
     if not stat.S_ISREG(status.st_mode):
         if mapped:
@@ -102,7 +110,7 @@ def read_content(file: BinaryIO, opening: bytes, *, mapped: bool) -> NDArray[np.
 
 
 def _read_stream(file: BinaryIO, opening: bytes, size: int) -> NDArray[np.uint8]:
-    """Memory grows with what arrives, whatever the header promises."""
+    """Read a pipe. Memory grows with what arrives, whatever the header promises."""
     content = bytearray(opening)
     while len(content) <= size and (piece := file.read(2**20)):
         content += piece
@@ -123,14 +131,21 @@ def _check_size(size: int, expected: int) -> None:
         raise ValueError(f"the file is damaged: it goes on past its {expected:,} bytes")
 
 
-def _read_header(opening: bytes) -> _Header:
-    if (version := _VERSION.match(opening)) and int(version[1]) > VERSION:
+def _header_end(opening: bytes) -> tuple[int, int]:
+    """Return where the header ends, and the file's version."""
+    version = int(found[1]) if (found := _VERSION.match(opening)) else 1
+    if version > VERSION:
         raise ValueError(
-            f"it has format version {int(version[1])}, and this release of fastforest reads up to "
+            f"it has format version {version}, and this release of fastforest reads up to "
             f"version {VERSION}; upgrade fastforest"
         )
     end = 8 + int.from_bytes(opening[:8], "little")
-    _require(end <= 8 + _MOST_HEADER_BYTES and end % 8 == 0, "has an impossible length")
+    _require(end <= 8 + _MOST_HEADER_BYTES[version] and end % 8 == 0, "has an impossible length")
+    return end, version
+
+
+def _read_header(opening: bytes) -> _Header:
+    end, version = _header_end(opening)
     if len(opening) < end:
         raise ValueError("the file is cut short: it ends inside its header")
     checksum = _CHECKSUM.match(opening)
@@ -142,7 +157,7 @@ def _read_header(opening: bytes) -> _Header:
     for entry in entries:
         _require(entry.start == end, f"has a gap or an overlap before {entry.name!r}")
         end = entry.stop
-    return _Header(entries, slice(*checksum.span(2)), end)
+    return _Header(entries, slice(*checksum.span(2)), end, version)
 
 
 def _read_entry(name: str, entry: Any, first: int) -> _Entry:
@@ -157,7 +172,7 @@ def _read_entry(name: str, entry: Any, first: int) -> _Entry:
 
 
 def is_shape(data: list[Any]) -> bool:
-    """Whether JSON `data` gives the shape of a vector or a matrix."""
+    """Say whether JSON `data` gives the shape of a vector or a matrix."""
     return len(data) in (1, 2) and _are_counts(*data)
 
 
@@ -171,7 +186,7 @@ def _require(holds: bool, problem: str) -> None:
 
 
 def parse_json(text: bytes, what: str) -> dict[str, Any]:
-    """The JSON object in `text`, which errors call `what`."""
+    """Return the JSON object in `text`, which errors call `what`."""
     try:
         parsed = json.loads(text.decode())
     except (ValueError, RecursionError):

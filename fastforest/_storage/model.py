@@ -1,156 +1,138 @@
-"""Lays a `Forest` out as named arrays, one of which is a JSON description of its rules.
+"""Lays a `Plan` out as named arrays, one of which is a JSON description of its rules.
 
-The fields are found by looking at the dataclasses, so a new one is stored without a change here.
-That makes their names and defaults part of the format. A rule at its default is left out, and one
-that the reader does not know is refused: an older release opens just the files it can get right.
+A bare model is written in format version 1, which every release reads. Any other plan takes
+version 2, in which the rules and arrays of forest `i` stand under `forests.i`.
 """
 
-import functools
 import json
-import reprlib
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model import Forest, InputRules, Scoring, Task
+from fastforest._model import (
+    Conversion,
+    Forest,
+    LinearLeaves,
+    Plan,
+    Schema,
+    Scoring,
+    Task,
+    ValueRules,
+)
+from fastforest._model.checks import require
+from fastforest._storage import keys
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
-from fastforest._storage.values import ValueReader, WrongValueError, write_value
+from fastforest._storage.records import Objects, RecordReader, RecordWriter
 from fastforest._version import __version__
-
-_RULES: dict[str, Any] = {"inputs": InputRules, "scoring": Scoring, "task": Task}
-_BESIDE_THE_FILE = {"python": True}
-_hints_of = functools.cache(get_type_hints)
-
-Objects = dict[str, object]
-"""Rules that only a pickle can hold, by names such as `scoring.base_of_rows`."""
 
 
 class Stored(NamedTuple):
     """What a model file holds."""
 
-    forest: Forest
+    plan: Plan
     tuned: dict[str, Any] | None = None
 
 
 def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memoryview]:
-    """The parts of the file. A rule that it cannot hold is put in `objects`, or else refused."""
-    description: dict[str, Any] = {"written_by": __version__}
+    """Return the parts of the file. A rule that it cannot hold goes in `objects`, or is refused."""
+    plan, writer = stored.plan, RecordWriter(objects)
+    description = {"written_by": __version__, "inputs": _write_schema(plan.schema, writer)}
     arrays: Arrays = {}
-    reader = ValueReader()
-    for field in fields(stored.forest):
-        value = getattr(stored.forest, field.name)
-        if field.name in _RULES:
-            description[field.name] = _write_rules(field.name, value, reader, objects)
-        else:
-            arrays |= _arrays_of(field.name, value)
+    if plan.is_bare:
+        description["scoring"] = _write_forest(plan.forest, "", writer, arrays)
+    else:
+        description["forests"] = [
+            {
+                "inputs": writer.write(f"forests.{index}.inputs", keys.VALUES, forest.inputs),
+                "scoring": _write_forest(forest, f"forests.{index}.", writer, arrays),
+            }
+            for index, forest in enumerate(plan.forests)
+        ]
+    description["task"] = writer.write("task", keys.TASK, plan.task)
     if stored.tuned is not None:
         description["tuned"] = stored.tuned
     text = json.dumps(description, separators=(",", ":")).encode()
-    return pack(arrays | {"description": np.frombuffer(text, np.uint8)})
+    arrays["description"] = np.frombuffer(text, np.uint8)
+    return pack(arrays, version=1 if plan.is_bare else 2)
 
 
 def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored:
-    """Check and read a whole file. The forest's arrays are views of `content`."""
-    arrays = unpack(content)
+    """Check and read a whole file. The forests' arrays are views of `content`."""
+    arrays, version = unpack(content)
     description = parse_json(_take(arrays, "description").tobytes(), "description")
-    _refuse_unknown(description.keys() - {"written_by", "tuned", *_RULES}, description)
-    reader = ValueReader()
-    rules = {group: _read_rules(group, description, reader, objects or {}) for group in _RULES}
-    parts = _take_fields(Forest, "", arrays)
-    _refuse_unknown(set(arrays), description)
+    reader = RecordReader(objects or {}, description.get("written_by"))
+    known = {"written_by", "inputs", "task", "tuned", "scoring" if version == 1 else "forests"}
+    reader.refuse_unknown(description.keys() - known)
+    schema = _read_schema(description.get("inputs"), reader)
+    task = Task(**reader.read("task", keys.TASK, description.get("task"))[Task])
+    if version == 1:
+        parts = [_read_forest(schema.values, description, "", reader, arrays)]
+    else:
+        parts = _read_forests(description.get("forests"), reader, arrays)
+    # An unknown array may explain why the known ones are invalid, so it is named first.
+    reader.refuse_unknown(arrays)
     tuned = description.get("tuned")
-    if not isinstance(tuned, dict | None):
-        raise ValueError("invalid model: its tuned settings are not a JSON object")
-    return Stored(Forest(**rules, **parts), tuned)
+    require(isinstance(tuned, dict | None), "its tuned settings are not a JSON object")
+    forests = tuple(Forest(**fields) for fields in parts)
+    return Stored(Plan(schema=schema, forests=forests, task=task), tuned)
 
 
-def _arrays_of(name: str, value: Any) -> Arrays:
-    if value is None:
-        return {}
-    if isinstance(value, np.ndarray):
-        return {name: value}
-    if not is_dataclass(value):
-        raise TypeError(f"Forest.{name} is not an array, so the model file has no place for it")
-    return {f"{name}.{field.name}": getattr(value, field.name) for field in fields(value)}
-
-
-def _take_fields(owner: Any, prefix: str, arrays: Arrays) -> dict[str, Any]:
-    """Move the arrays of the dataclass `owner` out of `arrays`."""
-    taken: dict[str, Any] = {}
-    for field, hint in _hints_of(owner).items():
-        name, choices = prefix + field, get_args(hint)
-        if name in _RULES:
-            continue
-        group: Any = next(filter(is_dataclass, (hint, *choices)), None)
-        if type(None) in choices and not any(key.partition(".")[0] == name for key in arrays):
-            taken[field] = None
-        elif group:
-            taken[field] = group(**_take_fields(group, f"{name}.", arrays))
-        else:
-            taken[field] = _take(arrays, name)
-    return taken
-
-
-def _take(arrays: Arrays, name: str) -> NDArray[Any]:
-    if name not in arrays:
-        raise ValueError(f"invalid model: it lacks the array {name}")
-    return arrays.pop(name)
-
-
-def _write_rules(
-    group: str, rules: Any, reader: ValueReader, objects: Objects | None
-) -> dict[str, Any]:
-    written = {}
-    for field in fields(rules):
-        value = getattr(rules, field.name)
-        try:
-            data = write_value(value)
-            # A file that would not open must not be written.
-            reader.read(data, _hints_of(_RULES[group])[field.name])
-        except ValueError as error:
-            if objects is None:
-                raise ValueError(_explain_refusal(field.name, error)) from None
-            objects[f"{group}.{field.name}"], data = value, _BESIDE_THE_FILE
-        # Compared as text, since -0.0 == 0.0.
-        if field.default is MISSING or repr(data) != repr(write_value(field.default)):
-            written[field.name] = data
+def _write_schema(schema: Schema, writer: RecordWriter) -> Any:
+    written = writer.write("inputs", keys.INPUTS, schema, schema.values, schema.conversion)
+    if keys.implied_inputs(written)["check_array"] and not schema.conversion.check_array:
+        written["own_readers"] = True
+    for name, implied in keys.implied_inputs(written).items():
+        if written[name] == implied:
+            del written[name]
     return written
 
 
-def _explain_refusal(field: str, error: ValueError) -> str:
-    cause = f"a model file cannot hold its {field} ({error})"
-    if field == "base_of_rows":
-        cause = "its custom init estimator is Python code, which a model file does not hold"
-    return f"cannot save this model: {cause}; pickle the Predictor instead"
+def _read_schema(written: Any, reader: RecordReader) -> Schema:
+    if isinstance(written, dict):
+        written = keys.implied_inputs(written) | written
+        require(type(written.pop("own_readers", False)) is bool, "inputs.own_readers is no boolean")
+    fields = reader.read("inputs", keys.INPUTS, written)
+    values, conversion = ValueRules(**fields[ValueRules]), Conversion(**fields[Conversion])
+    return Schema(values=values, conversion=conversion, **fields[Schema])
 
 
-def _read_rules(
-    group: str, description: dict[str, Any], reader: ValueReader, objects: Objects
-) -> Any:
-    written, hints = description.get(group), _hints_of(_RULES[group])
-    if not isinstance(written, dict):
-        raise ValueError(f"invalid model: its description lacks {group}")
-    _refuse_unknown({f"{group}.{name}" for name in written.keys() - hints.keys()}, description)
-    values = {}
-    for field in fields(_RULES[group]):
-        name = f"{group}.{field.name}"
-        if name in objects:
-            values[field.name] = objects[name]
-        elif field.name in written:
-            try:
-                values[field.name] = reader.read(written[field.name], hints[field.name])
-            except WrongValueError as error:
-                raise ValueError(f"invalid model: in {name}, {error}") from None
-        elif field.default is MISSING:
-            raise ValueError(f"invalid model: its description lacks {name}")
-    return _RULES[group](**values)
+def _write_forest(forest: Forest, prefix: str, writer: RecordWriter, arrays: Arrays) -> Any:
+    """Add the forest's arrays to `arrays`, and return its scoring."""
+    for owner, table in ((forest, keys.FOREST_ARRAYS), (forest.linear, keys.LINEAR_ARRAYS)):
+        for name, field in table.items():
+            if owner is not None and (array := getattr(owner, field)) is not None:
+                arrays[prefix + name] = array
+    return writer.write(prefix + "scoring", keys.SCORING, forest.scoring)
 
 
-def _refuse_unknown(names: set[str], description: dict[str, Any]) -> None:
-    if names:
-        raise ValueError(
-            f"it uses {min(names)[:80]!r}, which fastforest {__version__} does not know; upgrade "
-            f"to the release that wrote it, {reprlib.repr(description.get('written_by'))}"
-        )
+def _read_forests(listed: Any, reader: RecordReader, arrays: Arrays) -> list[dict[str, Any]]:
+    require(isinstance(listed, list), "its description lacks forests")
+    parts = []
+    for index, entry in enumerate(listed):
+        prefix = f"forests.{index}."
+        require(isinstance(entry, dict), f"its description lacks {prefix[:-1]}")
+        reader.refuse_unknown([prefix + name for name in entry.keys() - {"inputs", "scoring"}])
+        values = reader.read(prefix + "inputs", keys.VALUES, entry.get("inputs"))[ValueRules]
+        parts.append(_read_forest(ValueRules(**values), entry, prefix, reader, arrays))
+    return parts
+
+
+def _read_forest(
+    values: ValueRules, entry: dict[str, Any], prefix: str, reader: RecordReader, arrays: Arrays
+) -> dict[str, Any]:
+    """Return the fields of a forest, whose arrays are moved out of `arrays`."""
+    scoring = reader.read(prefix + "scoring", keys.SCORING, entry.get("scoring"))[Scoring]
+    fields: dict[str, Any] = {"inputs": values, "scoring": Scoring(**scoring), "linear": None}
+    for name, field in keys.FOREST_ARRAYS.items():
+        is_absent = name in keys.OPTIONAL_ARRAYS and prefix + name not in arrays
+        fields[field] = None if is_absent else _take(arrays, prefix + name)
+    if any(prefix + name in arrays for name in keys.LINEAR_ARRAYS):
+        terms = {field: _take(arrays, prefix + name) for name, field in keys.LINEAR_ARRAYS.items()}
+        fields["linear"] = LinearLeaves(**terms)
+    return fields
+
+
+def _take(arrays: Arrays, name: str) -> NDArray[Any]:
+    require(name in arrays, f"it lacks the array {name}")
+    return arrays.pop(name)

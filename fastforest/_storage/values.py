@@ -14,8 +14,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model.input_rules import Category
 from fastforest._model.limits import check_limit
+from fastforest._model.schema import Category
 from fastforest._storage.container import is_shape
 
 _LABEL_DTYPE = re.compile(

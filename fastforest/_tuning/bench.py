@@ -16,7 +16,7 @@ from fastforest._engine.tuned import (
     params_of,
     with_params,
 )
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
 from fastforest._tuning.stopwatch import Call, Protocol, Stopwatch, now
 
 Times = dict[int, float]
@@ -48,7 +48,7 @@ class Bench:
     def __init__(
         self, predictor: Predictor, batches: Mapping[int, list[Any]], protocol: Protocol
     ) -> None:
-        engine = predictor._engine
+        engine = model_of(predictor).engine
         self.protocol, self.sizes = protocol, list(batches)
         self.trials: list[dict[str, Any]] = []
         self.wrong: list[Params] = []
@@ -58,7 +58,9 @@ class Bench:
         self.isa = self._defaults.isa
         self.kernels = engine.layouts.kernels(self.isa)
         self.default = params_of(self._defaults)
-        self.earlier = params_of(choose_settings(engine.forest, engine.layouts, predictor._tuned))
+        self.earlier = params_of(
+            choose_settings(engine.forest, engine.layouts, model_of(predictor).tuned)
+        )
         """What the last tuning found, or the default."""
         self._watches = {size: Stopwatch(batches[size], protocol) for size in batches}
         self._checked = [
@@ -120,7 +122,7 @@ class Bench:
     def _call_with(self, params: Params) -> Call:
         """Other threads may be using the predictor, so a copy takes the settings."""
         twin = copy.copy(self._predictor)
-        twin._adopt(make_tuned(params, self.isa))
+        model_of(twin).adopt(make_tuned(params, self.isa))
         return twin.predict
 
     def _time(

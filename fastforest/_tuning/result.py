@@ -28,6 +28,8 @@ class TuningResult:
         `repeat`.
     """
 
+    __module__ = "fastforest"
+
     predictor: Predictor
     best: dict[str, Any]
     applied: bool

@@ -10,8 +10,7 @@ from typing import Any
 from fastforest._engine.driver import openmp_threads
 from fastforest._engine.threads import thread_limit
 from fastforest._engine.tuned import Params, make_tuned, params_of
-from fastforest._loading import load
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, load, model_of
 from fastforest._tuning import arguments
 from fastforest._tuning.batches import Batches
 from fastforest._tuning.bench import Bench
@@ -88,7 +87,7 @@ def tune(
         raise TypeError(f"baseline must be a function of X, not {type(baseline).__name__}")
     predictor = _predictor_of(model)
     start = now()
-    batches = Batches(X, predictor._read(X).n_rows)
+    batches = Batches(X, model_of(predictor).reader.read(X).n_rows)
     if not batches.n_rows:
         raise ValueError("X has no rows to time")
 
@@ -131,7 +130,7 @@ def tune(
     return TuningResult(
         predictor=predictor,
         trials=bench.trials,
-        best=params_of(predictor._engine.settings),
+        best=params_of(model_of(predictor).engine.settings),
         applied=gain is not None,
         speedup=gain or 1.0,
         _remarks=(verdict, *notes),
@@ -139,8 +138,8 @@ def tune(
 
 
 def _predictor_of(model: Any) -> Predictor:
-    if hasattr(model, "_fitted_predictor") and not isinstance(model, type):
-        model = model._fitted_predictor()
+    if hasattr(type(model), "predictor_"):
+        model = model.predictor_
     return model if isinstance(model, Predictor) else load(model)
 
 
@@ -174,7 +173,7 @@ def _runnable(bench: Bench, grid: list[Params], notes: list[str]) -> list[Params
 
 
 def _moves(predictor: Predictor, bench: Bench) -> Moves:
-    engine = predictor._engine
+    engine = model_of(predictor).engine
     sweep = engine.layouts.sweep
     return Moves(
         default=bench.default,
@@ -189,7 +188,7 @@ def _apply(predictor: Predictor, bench: Bench, winner: Params | None, gain: floa
     """Give the predictor its settings, and say why."""
     if winner is None:
         return "Nothing changed: the budget is too small to compare settings on these batches."
-    predictor._adopt(None if gain is None else make_tuned(winner, bench.isa))
+    model_of(predictor).adopt(None if gain is None else make_tuned(winner, bench.isa))
     if gain is not None:
         return f"Applied {bench.name_of(winner)}: {gain:.2f} times as fast as the default."
     if winner == bench.default:

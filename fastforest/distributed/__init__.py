@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from fastforest._loading import load
+from fastforest._predictor import load
 from fastforest._sources.subclasses import package_of
 from fastforest.distributed._call import Call
 

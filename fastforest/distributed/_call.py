@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._labels import labels_of, split_targets
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
+from fastforest._runtime.labels import labels_of, split_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +22,13 @@ class Call:
         cls, predictor: Predictor, method: str, raw_score: bool, start: int, count: int | None
     ) -> Self:
         """Raises at once what would otherwise fail in every task."""
-        task, scoring = predictor._forest.task, predictor._forest.scoring
-        dtype = scoring.dtype if raw_score else scoring.linked_dtype
+        model = model_of(predictor)
+        task, iterations = model.task, model.iterations(start, count)
         options: dict[str, Any] = {"start_iteration": start, "num_iteration": count}
         if method not in ("predict", "classify"):
             raise ValueError(f"method must be 'predict' or 'classify', not {method!r}")
-        example = np.zeros((1, *predictor._spec(start, count, raw_score).row_shape), dtype)
         if method == "predict":
+            example = model.scorer("raw" if raw_score else "prediction", iterations).example
             if len(task.classes) > 1:
                 example = np.hstack(split_targets(example, task))
             return cls(method, options | {"raw_score": raw_score}, example)
@@ -36,7 +36,7 @@ class Call:
             raise TypeError("method='classify' needs a classifier or an outlier detector")
         if raw_score:
             raise ValueError("raw_score applies to method='predict' only")
-        return cls(method, options, labels_of(example, task))
+        return cls(method, options, labels_of(model.scorer("raw", iterations).example, task))
 
     def answer(self, predictor: Predictor, X: Any) -> NDArray[Any]:
         # A filter can leave a partition empty, which scikit-learn's models would refuse.

@@ -1,6 +1,5 @@
 """Finds a model's features among the columns of a frame, before any row is read."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from fastforest._inputs.frames import check_category_count
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.rows import check_shape
-from fastforest._model import InputRules
+from fastforest._model import Schema
 
 
 def offered_columns(labels: list[Any], features: Sequence[Any] | None) -> list[Any]:
@@ -16,12 +15,12 @@ def offered_columns(labels: list[Any], features: Sequence[Any] | None) -> list[A
     return labels if features is None else _checked_names("features", features, labels)
 
 
-def feature_columns(labels: list[Any], offered: list[Any], rules: InputRules) -> list[Any]:
+def feature_columns(labels: list[Any], offered: list[Any], schema: Schema) -> list[Any]:
     """The column of each feature: by name where there are names, or else in the order offered."""
-    positions = match_columns(offered, dataclasses.replace(rules, columns_by_name=True))
+    positions = match_columns(offered, schema.with_conversion(columns_by_name=True))
     chosen = offered if positions is None else [offered[position] for position in positions]
     try:
-        check_shape((1, len(chosen)), rules)
+        check_shape((1, len(chosen)), schema)
     except ValueError as error:
         raise ValueError(f"{error} Name the columns to read with `features`.") from None
     counts = Counter(labels)
@@ -31,25 +30,25 @@ def feature_columns(labels: list[Any], offered: list[Any], rules: InputRules) ->
 
 
 def category_columns(
-    chosen: list[Any], not_numbers: list[Any], categorical: Sequence[Any], rules: InputRules
+    chosen: list[Any], not_numbers: list[Any], categorical: Sequence[Any], schema: Schema
 ) -> list[Any]:
     """The columns to read as categories, a type that Spark and many file formats lack.
 
     `not_numbers` are those that hold text or categories.
     """
     named = _checked_names("categorical", categorical, chosen)
-    if rules.ordered_categories:
+    if schema.ordered_categories:
         wanted = {*not_numbers, *named}
         columns = [label for label in chosen if label in wanted]
         try:
-            check_category_count(columns, rules)
+            check_category_count(columns, schema)
         except ValueError as error:
             raise ValueError(f"{error}. Name those of numbers with `categorical`.") from None
         return columns
-    columns = [chosen[feature] for feature, _ in rules.feature_categories]
+    columns = [chosen[feature] for feature, _ in schema.feature_categories]
     if strays := [label for label in named if label not in columns]:
         raise ValueError(f"categorical names {strays}, for which the model has no categories")
-    if not rules.arrays_hold_codes:
+    if not schema.conversion.arrays_hold_codes:
         return columns
     # A column of numbers could hold either categories or their codes, so the caller has to say.
     return [label for label in columns if label in not_numbers or label in named]

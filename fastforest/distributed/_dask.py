@@ -7,8 +7,8 @@ import dask
 from numpy.typing import NDArray
 
 from fastforest._inputs.rows import check_shape
-from fastforest._model import InputRules
-from fastforest._predictor import Predictor
+from fastforest._model import Schema
+from fastforest._predictor import Predictor, model_of
 from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
 from fastforest.distributed._parcel import Parcel
@@ -24,7 +24,7 @@ def predict_array(predictor: Predictor, call: Call, array: Any) -> Any:
         raise ValueError(f"data must have the shape (n_rows, n_features), not {array.shape}")
     if isinstance(array.shape[1], float):
         raise ValueError("The width of data is unknown. Call its compute_chunk_sizes() first.")
-    check_shape((1, array.shape[1]), predictor._forest.inputs)
+    check_shape((1, array.shape[1]), model_of(predictor).schema)
     new_axes = dict(zip("k", call.example.shape[1:], strict=False))
     return blockwise(
         _predict_block,
@@ -46,13 +46,13 @@ def predict_frame(
     categorical: Sequence[Any],
     name: str,
 ) -> Any:
-    rules, labels = predictor._forest.inputs, list(frame.columns)
-    chosen = feature_columns(labels, offered_columns(labels, features), rules)
+    schema, labels = model_of(predictor).schema, list(frame.columns)
+    chosen = feature_columns(labels, offered_columns(labels, features), schema)
     # Selecting first lets Dask read only these columns from a file.
     frame = frame[chosen]
-    _refuse_unstable_codes(frame, rules)
+    _refuse_unstable_codes(frame, schema)
     not_numbers = [label for label, dtype in frame.dtypes.items() if dtype.kind in "OU"]
-    categories = category_columns(chosen, not_numbers, categorical, rules)
+    categories = category_columns(chosen, not_numbers, categorical, schema)
     names = call.column_names(name)
     return frame.map_partitions(
         _predict_partition,
@@ -70,10 +70,10 @@ def _in_graph(predictor: Predictor) -> Any:
     return dask.delayed(parcel, name=f"fastforest-model-{parcel.digest}", traverse=False)
 
 
-def _refuse_unstable_codes(frame: Any, rules: InputRules) -> None:
+def _refuse_unstable_codes(frame: Any, schema: Schema) -> None:
     """A booster that keeps no categories reads the codes, which each partition would make up."""
-    keeps_categories = rules.ordered_categories is not None or rules.feature_categories
-    if keeps_categories or rules.category_rounding == "none":
+    keeps_categories = schema.ordered_categories is not None or schema.feature_categories
+    if keeps_categories or not schema.conversion.takes_frame_codes:
         return
     categories = [label for label, dtype in frame.dtypes.items() if dtype.name == "category"]
     if unknown := [label for label in categories if not frame[label].cat.known]:

@@ -7,7 +7,7 @@ import weakref
 from collections import deque
 from typing import Any, Self
 
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, load
 
 _lock = threading.Lock()
 _loaded: weakref.WeakValueDictionary[tuple[str, int], Predictor] = weakref.WeakValueDictionary()
@@ -32,7 +32,7 @@ class Parcel:
         with _lock:
             predictor = _loaded.get((self.digest, n_jobs))
             if predictor is None:
-                predictor = pickle.loads(self._content)._with_n_jobs(n_jobs)
+                predictor = load(pickle.loads(self._content), n_jobs=n_jobs)
                 _loaded[self.digest, n_jobs] = predictor
                 _latest.append(predictor)
         self._opened = predictor

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pyspark import TaskContext
 from pyspark.sql import functions, types
 
-from fastforest._model import InputRules
-from fastforest._predictor import Predictor
+from fastforest._model import Schema
+from fastforest._predictor import Predictor, model_of
 from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
 from fastforest.distributed._parcel import Parcel
@@ -28,7 +28,7 @@ def predict_frame(
     categorical: Sequence[Any],
     name: str,
 ) -> Any:
-    rules, names = predictor._forest.inputs, call.column_names(name)
+    schema, names = model_of(predictor).schema, call.column_names(name)
     taken = {label.lower() for label in frame.columns}
     if clashes := [label for label in names if label.lower() in taken]:
         raise ValueError(f"data already has the columns {clashes}. Choose another `name`.")
@@ -41,11 +41,11 @@ def predict_frame(
         raise TypeError("categorical cannot name a part of a column of arrays")
     categories = []
     if not packed:
-        chosen = feature_columns(frame.columns, chosen, rules)
+        chosen = feature_columns(frame.columns, chosen, schema)
         text = [label for label in chosen if isinstance(kinds[label], types.StringType)]
-        categories = category_columns(chosen, text, categorical, rules)
+        categories = category_columns(chosen, text, categorical, schema)
     columns = [_readable(label, kinds[label], packed, label in categories) for label in chosen]
-    if _has_huge_categories(rules):
+    if _has_huge_categories(schema):
         # Integers beside a null reach pandas as floats, which would round them.
         columns = [
             column.cast("decimal(19, 0)")
@@ -53,7 +53,7 @@ def predict_frame(
             else column
             for label, column in zip(chosen, columns, strict=True)
         ]
-    get_parcel, width = _send(frame.sparkSession, Parcel.of(predictor)), rules.n_features
+    get_parcel, width = _send(frame.sparkSession, Parcel.of(predictor)), schema.n_features
 
     def fastforest_predict(batch: pd.DataFrame) -> pd.DataFrame:
         context = TaskContext.get()
@@ -96,8 +96,8 @@ def _readable(label: str, kind: Any, packed: bool, is_category: bool) -> Any:
     )
 
 
-def _has_huge_categories(rules: InputRules) -> bool:
-    lists = [*(rules.ordered_categories or ()), *dict(rules.feature_categories).values()]
+def _has_huge_categories(schema: Schema) -> bool:
+    lists = [*(schema.ordered_categories or ()), *dict(schema.feature_categories).values()]
     return any(isinstance(value, int) and abs(value) >= 2**53 for run in lists for value in run)
 
 

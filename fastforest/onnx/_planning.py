@@ -8,6 +8,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TypeProto, helper
 
 from fastforest._predictor import Predictor
+from fastforest._runtime import Model
 from fastforest._sources.onnx.attributes import Attributes, UnsupportedError
 from fastforest._sources.onnx.graphs import (
     Graph,
@@ -26,7 +27,7 @@ from fastforest._sources.onnx.operators import (
     scores_dtype,
 )
 from fastforest._sources.onnx.scores import read_labels
-from fastforest.onnx._steps import Call, Stage, Step, operator_steps, zip_map
+from fastforest.onnx._steps import Function, Stage, Step, operator_steps, zip_map
 from fastforest.onnx._values import read_type, tensor_type
 
 
@@ -66,18 +67,20 @@ class Planner:
             if (dtype := dtype_of(given)) is None:
                 raise UnsupportedError("its input is not a tensor of a supported type")
             operand = Operand(dtype, width_of(given))
-            forest = convert_operator(node, self._graph.ml_opset, operand)
+            plan = convert_operator(node, self._graph.ml_opset, operand)
         except UnsupportedError as error:
             _warn(f"{node.op_type} {node.name!r} stays with onnxruntime: {error}")
             return
-        predictor, dtype = Predictor(forest, n_jobs=self._n_jobs), scores_dtype(node, operand)
+        model, dtype = Model(plan, self._n_jobs), scores_dtype(node, operand)
         self._unplaced.remove(index)
         targets = [self._skip_copies(node.output[-1], dtype)]
-        self.types[targets[0]] = tensor_type(dtype, [None, *predictor._linked.row_shape])
-        for labels in forest.task.classes:
+        self.types[targets[0]] = tensor_type(
+            dtype, [None, *model.scorer("prediction").example.shape[1:]]
+        )
+        for labels in plan.task.classes:
             targets.insert(0, self._skip_copies(node.output[0], labels.dtype))
             self.types[targets[0]] = tensor_type(labels.dtype, [None])
-        self.steps += operator_steps(predictor, node.input[0], targets, dtype)
+        self.steps += operator_steps(Predictor(model), node.input[0], targets, dtype)
 
     def _skip_copies(self, name: str, dtype: np.dtype[Any]) -> str:
         """Drop the nodes that only hand a value on, and return the name that it ends up with."""
@@ -129,7 +132,7 @@ class Planner:
             made = read_type(f"seq(map({key_type},tensor(float)))")
         else:
             return False
-        self.steps.append(Call(function, source, node.output[0]))
+        self.steps.append(Function(function, source, node.output[0]))
         self.types[node.output[0]] = made
         return True
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import onnx
 from numpy import ndarray
 
-from fastforest._engine.threads import check_n_jobs
+from fastforest._runtime import check_n_jobs
 from fastforest._sources.onnx.graphs import Graph, dtype_of, parse
 from fastforest.onnx._planning import Planner
-from fastforest.onnx._steps import Call, Stage, Step, Trees, Values
+from fastforest.onnx._steps import Function, Stage, Step, Trees, Values
 from fastforest.onnx._values import NodeArg, describe, feed_checker
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_PLANS = 64
 
-_Shortcut = tuple[str, Any, list[str], Trees, list[Call]]
+_Shortcut = tuple[str, Any, list[str], Trees, list[Function]]
 """The input's name and dtype, the names of the outputs, and the steps."""
 
 
@@ -91,7 +91,7 @@ class InferenceSession:
             X = input_feed.get(name)
             is_plain = type(X) is ndarray and X.dtype is dtype
             if is_plain and (output_names is None or output_names == outputs):
-                scores = trees.predictor._engine.score_if_plain(X, trees.spec)
+                scores = trees.scorer.try_native(X)
                 if scores is not None:
                     if not calls and len(outputs) == 1:
                         return [scores]
@@ -130,7 +130,7 @@ class InferenceSession:
         """For one operator and its glue, on any number of rows. The engine checks their width."""
         match self._steps, self._inputs:
             case [Trees() as trees, *rest], [NodeArg(shape=[None | str(), _]) as given]:
-                calls = [step for step in rest if isinstance(step, Call)]
+                calls = [step for step in rest if isinstance(step, Function)]
                 if len(calls) == len(rest):
                     dtype = dtype_of(graph.inputs[0].type)
                     return given.name, dtype, list(self._all_names), trees, calls

@@ -6,8 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.links import Linker
-from fastforest._predictor import Predictor
+from fastforest._predictor import Predictor, model_of
 
 Values = dict[str, Any]
 
@@ -19,7 +18,7 @@ class Step(Protocol):
     def run(self, values: Values, run_options: Any) -> None: ...
 
 
-class Call:
+class Function:
     """Makes one value of another, in Python."""
 
     def __init__(self, function: Callable[[Any], Any], source: str, target: str) -> None:
@@ -51,15 +50,13 @@ class Trees:
         self.predictor, self.source, self.target = predictor, source, target
         self.inputs: Sequence[str] = (source,)
         self.outputs: Sequence[str] = (target,)
-        forest = predictor._forest
-        self._n_features = forest.inputs.n_features
-        self.spec = predictor._raw if forest.task.classes else predictor._linked
+        model = model_of(predictor)
+        self._n_features = model.schema.n_features
+        self.scorer = model.scorer("raw" if model.task.classes else "prediction")
 
     def run(self, values: Values, run_options: Any) -> None:
-        scores = self.predictor._engine.score_if_plain(values[self.source], self.spec)
-        if scores is None:
-            scores = self.predictor._score(self.rows(values), self.spec)
-        values[self.target] = scores
+        scores = self.scorer.try_native(values[self.source])
+        values[self.target] = self.scorer(self.rows(values)) if scores is None else scores
 
     def rows(self, values: Values) -> NDArray[Any]:
         """onnxruntime takes a vector as one row, and ignores columns past the last in use."""
@@ -76,17 +73,20 @@ def operator_steps(
     predictor: Predictor, source: str, targets: Sequence[str], scores_dtype: np.dtype[Any]
 ) -> list[Step]:
     """`targets` are the operator's outputs: the labels if it has any, then the scores."""
-    task, scoring = predictor._forest.task, predictor._forest.scoring
+    model = model_of(predictor)
+    if not model.task.classes:
+        return [Trees(predictor, source, targets[0])]
     # The names of ONNX's values are C strings, so these are no model's own.
     raw = f"\0raw {targets}"
-    linked = targets[-1] if scoring.dtype == scores_dtype else f"\0linked {targets}"
-    steps: list[Step] = [Trees(predictor, source, raw if task.classes else linked)]
-    if task.classes:
-        label_of, winners = task.classes[0].take, task.winners
-        steps.append(Call(lambda scores: label_of(winners(scores)), raw, targets[0]))
-        steps.append(Call(Linker(scoring), raw, linked))
+    linked = targets[-1] if model.forest.scoring.dtype == scores_dtype else f"\0linked {targets}"
+    label_of, winners = model.task.classes[0].take, model.task.winners
+    steps: list[Step] = [
+        Trees(predictor, source, raw),
+        Function(lambda scores: label_of(winners(scores)), raw, targets[0]),
+        Function(model.linker(), raw, linked),
+    ]
     if linked != targets[-1]:
-        steps.append(Call(lambda scores: scores.astype(scores_dtype), linked, targets[-1]))
+        steps.append(Function(lambda scores: scores.astype(scores_dtype), linked, targets[-1]))
     return steps
 
 

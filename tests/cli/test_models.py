@@ -63,14 +63,14 @@ def test_info(run, named):
     assert found["trees"] == "5"
     assert found["nodes"].startswith(f"{sum(t.tree_.node_count for t in named.estimators_):,} (")
     assert found["names"] == "'age', 'annual income', 'score'"
-    assert int(found["bytes"].split()[0].replace(",", "")) >= predictor._forest.nbytes
+    assert int(found["bytes"].split()[0].replace(",", "")) >= predictor._model.forest.nbytes
     assert found["settings"] == "default"
     for settings, kernel in [
         ({"kernel": "walk"}, "walk for every batch"),
         ({"kernel": "sweep"}, "sweep for every batch"),
         ({"kernel": "walk", "sweep_from": 101}, "walk up to 100 rows, sweep from 101"),
     ]:
-        predictor._adopt(make_tuned(settings | {"threads": 1}, found["instruction set"]))
+        predictor._model.adopt(make_tuned(settings | {"threads": 1}, found["instruction set"]))
         predictor.save("model.ff")
         tuned = facts(run("info", "model.ff"))
         assert (tuned["kernel"], tuned["settings"]) == (kernel, "tuned")
@@ -84,7 +84,7 @@ def test_tune(run, named, people, monkeypatch):
         calls.append((X.shape, options["batch_sizes"]))
         result = real_tune(self, X, **options)
         # Whether anything wins depends on the clock.
-        self._adopt(make_tuned({"threads": 1}, self._engine.settings.isa))
+        self._model.adopt(make_tuned({"threads": 1}, self._model.engine.settings.isa))
         return result
 
     monkeypatch.setattr(fastforest.Predictor, "tune", tune)

@@ -227,17 +227,21 @@ def test_each_worker_loads_once_and_uses_one_thread(client):
     def watch():
         """Note each model that this process builds, and the threads of each prediction."""
         predictor, notes = fastforest.Predictor, {"loads": 0, "n_jobs": set()}
-        build, score = predictor.__init__, predictor.predict
+        build, score = predictor.__setstate__, predictor.predict
 
         def noting_build(self, *arguments, **options):
             notes["loads"] += 1
             build(self, *arguments, **options)
 
         def noting_score(self, *arguments, **options):
-            notes["n_jobs"].add(self._engine.n_jobs)
+            notes["n_jobs"].add(self._model.engine.n_jobs)
             return score(self, *arguments, **options)
 
-        predictor.__init__, predictor.predict, predictor.notes = noting_build, noting_score, notes
+        predictor.__setstate__, predictor.predict, predictor.notes = (
+            noting_build,
+            noting_score,
+            notes,
+        )
 
     client.run(watch)
     model = regressor(ARRAY, y + 1)

@@ -165,10 +165,17 @@ def test_the_model_is_sent_once_and_loaded_once_per_worker(spark, monkeypatch, t
         def __init__(self, predictor):
             self.predictor = predictor
 
-        def _with_n_jobs(self, n_jobs):
-            with open(tmp_path / "loads", "a") as notes:
-                print(os.getpid(), n_jobs, file=notes)
-            return self.predictor._with_n_jobs(n_jobs)
+        @property
+        def predictor_(self):
+            model, with_n_jobs = self.predictor._model, self.predictor._model.with_n_jobs
+
+            def noting(n_jobs):
+                with open(tmp_path / "loads", "a") as notes:
+                    print(os.getpid(), n_jobs, file=notes)
+                return with_n_jobs(n_jobs)
+
+            model.with_n_jobs = noting
+            return self.predictor
 
     sent, pack = [], Parcel.__reduce__
     monkeypatch.setattr(Parcel, "of", lambda model: Parcel("spy", cloudpickle.dumps(Spy(model))))

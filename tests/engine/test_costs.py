@@ -11,7 +11,7 @@ from support.random_forests import random_forest
 
 
 def settings_for(isa=None, **shape):
-    engine = random_forest(**shape).predictor()._engine
+    engine = random_forest(**shape).predictor()._model.engine
     settings = default_settings(engine.forest, engine.layouts, isa or engine.settings.isa)
     settings.check_fits(engine.layouts)
     return settings
@@ -70,7 +70,7 @@ def test_depth_is_judged_from_trees_of_every_size():
     X = np.random.default_rng(0).normal(size=(2000, 3))
     y = np.where(X[:, 0] > 1, 3, np.arange(len(X)) % 3)
     model = xgboost.XGBClassifier(n_estimators=8, max_depth=8, n_jobs=1).fit(X, y)
-    assert load(model)._engine.layouts.mean_depth > 4
+    assert load(model)._model.engine.layouts.mean_depth > 4
 
 
 def test_thousands_of_outputs_take_shorter_blocks():

@@ -51,18 +51,18 @@ def test_any_forest(n_rows, **shape):
 def test_sizes_at_which_a_kernel_changes_method(n_leaves, n_outputs, dtype):
     shape = {"n_trees": 2, "n_leaves": n_leaves, "n_outputs": n_outputs, "vector_leaves": True}
     predictor = check(random_forest(n_leaves, dtype=dtype, **shape), 530)
-    assert "sweep" in predictor._engine.layouts.kernels("portable")
+    assert "sweep" in predictor._model.engine.layouts.kernels("portable")
 
 
 @pytest.mark.parametrize("n_features", [1, 16, 17, 33, 49, 64, 65, 81, 97, 113, 128, 300])
 def test_any_number_of_planes(n_features):
     predictor = check(random_forest(n_trees=66, n_leaves=30, n_features=n_features), 20)
-    assert predictor._engine.layouts.across or n_features > 113
+    assert predictor._model.engine.layouts.across or n_features > 113
 
 
 def test_columns_with_thousands_of_thresholds():
     predictor = check(random_forest(n_trees=60, n_leaves=120, n_features=1))
-    assert predictor._engine.layouts.ranks.counts[0] > 2000
+    assert predictor._model.engine.layouts.ranks.counts[0] > 2000
 
 
 @pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
@@ -70,7 +70,7 @@ def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
     forest = random_forest(n_trees=140, readings=readings, n_outputs=2)
     huge = random_forest(n_trees=1, n_leaves=8300).trees
     predictor = check(forest._replace(trees=huge + forest.trees[1:]), 1100)
-    assert len(predictor._engine.layouts.sweep.exit_nodes) > 140
+    assert len(predictor._model.engine.layouts.sweep.exit_nodes) > 140
 
 
 @pytest.mark.parametrize("rounding", ["none", "trunc", "floor"])
@@ -97,7 +97,7 @@ def test_a_tree_thousands_of_levels_deep():
 
 def test_float32_forests_take_wide_nodes_when_the_link_overflows():
     predictor = check(random_forest(n_trees=1, n_leaves=70_000, n_features=10**6), 3)
-    assert predictor._forest.nodes.dtype == np.uint64
+    assert predictor._model.forest.nodes.dtype == np.uint64
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

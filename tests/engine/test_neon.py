@@ -31,7 +31,7 @@ def harness(tmp_path_factory):
 
 def describe(predictor, X):
     """The arrays that cross_harness.cpp reads, in its order."""
-    forest, (_, ranks, sweep, across) = predictor._forest, predictor._engine.layouts
+    forest, (_, ranks, sweep, across) = predictor._model.forest, predictor._model.engine.layouts
     numbers = [
         forest.n_columns,
         np.count_nonzero(forest.column_readings == Reading.NUMBER),

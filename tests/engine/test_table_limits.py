@@ -51,7 +51,7 @@ def check(forest, thresholds):
     predictor = forest.predictor()
     leaves = np.column_stack([descend(tree, X) for tree in forest.trees])
     assert_every_variant_gives(predictor, X, leaves, "apply")
-    return predictor._engine.layouts
+    return predictor._model.engine.layouts
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

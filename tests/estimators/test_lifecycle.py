@@ -114,7 +114,7 @@ def test_n_jobs_applies_at_once_and_leaves_the_old_predictor(forest):
     fast = FastForestRegressor(forest, n_jobs=1)
     before = fast.predictor_
     fast.set_params(n_jobs=2)
-    assert (before._engine.n_jobs, fast.predictor_._engine.n_jobs) == (1, 2)
+    assert (before._model.engine.n_jobs, fast.predictor_._model.engine.n_jobs) == (1, 2)
     assert_same_calls(fast, forest, X)
 
 
@@ -136,7 +136,7 @@ def test_copies_keep_the_converted_model(forest, duplicate):
     fast, original = FastForestRegressor(forest), copy.deepcopy(forest)
     forest.fit(X, -y)
     twin = duplicate(fast)
-    assert twin._shortcut is not None
+    assert twin._try_predict(X) is not None
     assert_same_calls(twin, original, X)
     assert_same(twin.feature_importances_, original.feature_importances_)
 

@@ -33,7 +33,7 @@ def rounds_one_by_one(model, rows):
 def assert_spread_on_every_variant(model, per_tree):
     for name, variant in every_variant(load(model)):
         for n_rows in (1, 7, 15, len(ROWS)):
-            mean, std = variant._mean_and_std(ROWS[:n_rows])
+            mean, std = variant._model.mean_and_std(ROWS[:n_rows])
             assert_same_bits(mean, variant.predict(ROWS[:n_rows]), name)
             expected = per_tree[:n_rows].std(axis=1)
             np.testing.assert_allclose(std, expected, rtol=1e-11, err_msg=name, strict=True)

@@ -106,7 +106,7 @@ def test_linear_leaves_are_refused():
 def test_those_who_only_predict_build_no_tables():
     fast = fastforest.accelerate(train())
     fast.predict(X), dir(fast), repr(fast), fast._repr_html_(), pickle.dumps(fast)
-    assert fast.predictor_._last_explainer is None
+    assert fast.predictor_._model._explainer is None
 
 
 few = {"n_estimators": 4, "random_state": 0}

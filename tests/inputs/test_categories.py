@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from fastforest._inputs import categories, read_rows
-from fastforest._model import InputRules
+from fastforest._inputs import Reader, categories
+from support.random_forests import schema_of
 
 COLOURS = ["red", "green", "blue", "grün", ""]
 SIZES = [-5, 3, 1000, 7]
@@ -146,7 +146,7 @@ def test_histogram_tells_huge_categories_apart(pair_type):
         pair.check(container(X + 1), like=X + 1)
 
 
-STRICT = InputRules(
+STRICT = schema_of(
     n_features=2,
     dtype="float32",
     sparse="missing",
@@ -157,7 +157,7 @@ STRICT = InputRules(
 
 
 def read_strictly(X):
-    rows = read_rows(X, STRICT, np.arange(2, dtype=np.int32))
+    rows = Reader(STRICT, np.arange(2, dtype=np.int32)).read(X)
     table = rows.table(0, rows.n_rows)
     return table[1] if isinstance(table, tuple) else table[:, 1]
 
@@ -174,7 +174,7 @@ def test_unseen_categories_can_be_refused(convert):
 
 
 def test_coders_go_with_their_rules():
-    rules = InputRules(n_features=1, dtype="float64", ordered_categories=(("a",),))
+    rules = schema_of(n_features=1, dtype="float64", ordered_categories=(("a",),))
     assert categories.coders_of(rules) is categories.coders_of(rules)
     key = id(rules)
     del rules

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 import fastforest
-from fastforest._inputs import read_rows
+from fastforest._inputs import Reader
 from support import assert_same_bits
 
 N_ROWS = 10_000_000
@@ -65,7 +65,7 @@ def test_memory_is_bounded(pair_type, make):
 def test_float_columns_are_read_in_place(fitted, convert):
     arrays = {name: np.ones(9000, dtype) for name, dtype in zip("abcd", "fdfd", strict=True)}
     X = convert(arrays)
-    rows = read_rows(X, fitted("forest").predictor._forest.inputs, np.arange(4, dtype=np.int32))
+    rows = Reader(fitted("forest").predictor._model.schema, np.arange(4, dtype=np.int32)).read(X)
     for name, column in zip(arrays, rows.table(0, 9000), strict=True):
         assert np.shares_memory(column, X[name].to_numpy())
 

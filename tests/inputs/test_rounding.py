@@ -45,7 +45,7 @@ def test_pandas(pair, first, n_copies):
     for second in ("i8", "u8", "i1", "f4", "f8", "?", "Int8", "Float32", "boolean", "Sparse[int]"):
         X = pd.DataFrame({0: [HUGE, ODD] * n_copies, 1: 1}).astype({0: first, 1: second})
         # The sources that work in float64 do not read all of these dtypes.
-        is_float64 = pair.predictor._forest.inputs.dtype == "float64"
+        is_float64 = pair.predictor._model.forest.inputs.dtype == "float64"
         pair.check(X, like=X.to_numpy(float) if is_float64 and "[" in first else X)
 
 

@@ -1,11 +1,9 @@
-import dataclasses
-
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
-from fastforest._inputs import read_rows
+from fastforest._inputs import Reader
 from support import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
@@ -108,9 +106,9 @@ def test_stored_nan_and_infinity(pair_type, numbers, form, source, train_with_na
 
 @COMPRESSED
 def test_absent_entries_can_be_missing(fitted, form):
-    rules = dataclasses.replace(fitted("lightgbm").predictor._forest.inputs, sparse="missing")
+    rules = fitted("lightgbm").predictor._model.schema.with_conversion(sparse="missing")
     X = form(([0.0, 5.0, 6.0], ([0, 1, 1], [1, 2, 3])), shape=(2, 4))
-    rows = read_rows(X, rules, np.array([1, 3], np.int32))
+    rows = Reader(rules, np.array([1, 3], np.int32)).read(X)
     assert rows.picked
     assert_same_bits(rows.table(0, 2), np.array([[0, np.nan], [np.nan, 6]]))
 

@@ -5,10 +5,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fastforest import Predictor
-from fastforest._model import InputRules, Reading, Scoring, SourceTrees, Task, build_forest
+from fastforest._model import Reading, Scoring, SourceTrees, Task, build_plan
 from support import assert_every_variant_gives
-from support.random_forests import random_forest
+from support.random_forests import predictor_of, random_forest, schema_of
 
 TREE = SourceTrees(
     starts=(0, 5),
@@ -21,9 +20,13 @@ TREE = SourceTrees(
 )
 
 
-def build(trees=(TREE,), n_features=2, scoring=None, **options):
-    inputs = InputRules(n_features=n_features, dtype="float32")
-    return build_forest(trees, inputs, scoring or Scoring(n_outputs=1), Task(), **options)
+def plan_of(trees=(TREE,), n_features=2, scoring=None, **options):
+    inputs = schema_of(n_features=n_features, dtype="float32")
+    return build_plan(trees, inputs, scoring or Scoring(n_outputs=1), Task(), **options)
+
+
+def build(*arguments, **options):
+    return plan_of(*arguments, **options).forest
 
 
 @pytest.mark.parametrize(
@@ -72,8 +75,8 @@ def test_unreachable_nodes_are_dropped():
 
 
 def test_a_forest_without_trees_gives_its_base():
-    forest = build([], scoring=Scoring(n_outputs=1, base=(2.5,)))
-    assert_every_variant_gives(Predictor(forest), np.zeros((3, 2)), np.full(3, 2.5))
+    plan = plan_of([], scoring=Scoring(n_outputs=1, base=(2.5,)))
+    assert_every_variant_gives(predictor_of(plan), np.zeros((3, 2)), np.full(3, 2.5))
 
 
 def test_a_forest_cannot_be_changed():
@@ -87,7 +90,8 @@ def test_a_forest_cannot_be_changed():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_damaged_forest_is_refused_or_runs_alike_on_every_kernel(dtype):
     source = random_forest(n_outputs=2, readings=tuple(Reading), inputs={"dtype": dtype})
-    forest, X = source.predictor()._forest, source.rows(20)
+    plan, X = source.plan(), source.rows(20)
+    forest = plan.forest
     names = [
         name for name, value in dataclasses.asdict(forest).items() if isinstance(value, np.ndarray)
     ]
@@ -96,7 +100,7 @@ def test_a_damaged_forest_is_refused_or_runs_alike_on_every_kernel(dtype):
         array = getattr(forest, name).copy()
         array.view(np.uint8).ravel()[rng.integers(array.nbytes)] ^= 1 << rng.integers(8)
         try:
-            predictor = Predictor(dataclasses.replace(forest, **{name: array}))
+            predictor = predictor_of(plan, **{name: array})
         except ValueError:
             n_refused += 1
         else:

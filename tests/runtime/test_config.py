@@ -64,13 +64,13 @@ def test_an_instruction_set_can_be_forced(shown, monkeypatch, isa):
     monkeypatch.setenv("FASTFOREST_ISA", f"{isa.upper()} ")
     forest = random_forest()
     predictor, X = forest.predictor(), forest.rows(700)
-    assert predictor._engine.settings.isa == shown()["instruction set"].split()[0] == isa
+    assert predictor._model.engine.settings.isa == shown()["instruction set"].split()[0] == isa
     np.testing.assert_array_equal(predictor.predict(X), forest.predict(X))
 
 
 def test_an_empty_variable_forces_nothing(monkeypatch):
     monkeypatch.setenv("FASTFOREST_ISA", "")
-    assert random_forest().predictor()._engine.settings.isa == available_isas()[0]
+    assert random_forest().predictor()._model.engine.settings.isa == available_isas()[0]
 
 
 @pytest.mark.parametrize("isa", [*(isa for isa in ISAS if isa not in available_isas()), "sse9"])

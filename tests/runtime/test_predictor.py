@@ -67,7 +67,7 @@ def test_out_cannot_hold_several_targets():
 
 @every_model
 def test_answers_do_not_depend_on_chunks(model, monkeypatch):
-    monkeypatch.setattr("fastforest._predictor._CHUNK_CELLS", 50)
+    monkeypatch.setattr("fastforest._runtime.scorer.CHUNK_CELLS", 50)
     assert_same_calls(fastforest.accelerate(model), model, X)
 
 
@@ -92,13 +92,13 @@ def test_base_margin_replaces_the_start():
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p))])
 def test_copies_give_the_same_answers(model, duplicate):
     twin = duplicate(fastforest.load(model, n_jobs=1))
-    assert twin._engine.n_jobs == 1
-    assert not twin._forest.nodes.flags.writeable
+    assert twin._model.engine.n_jobs == 1
+    assert not twin._model.forest.nodes.flags.writeable
     assert_same(twin.predict(X), numbers_of(model, X))
 
 
 @pytest.mark.parametrize("wrap", [FrozenEstimator, fastforest.accelerate, fastforest.load])
 def test_load_takes_a_wrapped_model(wrap):
     predictor = fastforest.load(wrap(MODELS["forest"]), n_jobs=2)
-    assert predictor._engine.n_jobs == 2
+    assert predictor._model.engine.n_jobs == 2
     assert_same(predictor.predict(X), MODELS["forest"].predict(X))

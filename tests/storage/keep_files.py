@@ -19,10 +19,9 @@ from onnx import TensorProto, helper
 from sklearn import ensemble, tree
 
 import fastforest
-from fastforest._storage.container import VERSION
 from support.model_files import KEPT, current_rules
 
-FOLDER = KEPT / f"version_{VERSION}"
+FOLDER = KEPT / "version_1"
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
 LIGHTGBM = {**SMALL, "verbose": -1, "n_jobs": 1, "min_child_samples": 5, "min_data_per_group": 2}
 XGBOOST = {**SMALL, "n_jobs": 1}
@@ -196,11 +195,11 @@ def keep(name, model, rows, answers):
     predictor = fastforest.load(model)
     if name == "sklearn_forest":
         machine = {"isa": "avx512", "cpu": "another CPU", "cores": 64}
-        predictor._adopt({"machine": machine, "settings": {"kernel": "sweep", "threads": 8}})
+        predictor._model.adopt({"machine": machine, "settings": {"kernel": "sweep", "threads": 8}})
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
     if isinstance(rows, pd.DataFrame):
         rows = rows.astype({"kind": object}).to_records(index=False, column_dtypes={"kind": "U1"})
-    if predictor._forest.task.kind == "regression":
+    if predictor._model.task.kind == "regression":
         answers.pop("classify", None)
     if "classify" in answers and answers["classify"].dtype == object:
         answers["classify"] = answers["classify"].astype(str)

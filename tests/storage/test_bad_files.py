@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 import random
 import re
 import tracemalloc
@@ -12,10 +11,11 @@ import numpy as np
 import pytest
 
 import fastforest
-from fastforest._model import InputRules, Reading, Scoring, Task
+from fastforest._model import Reading, Task
 from fastforest._model.limits import LIMITS
 from support import assert_same_bits, every_variant
 from support.model_files import (
+    GROUPS,
     KEPT_FILES,
     LINKS,
     file_of,
@@ -26,7 +26,7 @@ from support.model_files import (
     take_apart,
     with_checksum,
 )
-from support.random_forests import random_forest
+from support.random_forests import predictor_of, random_forest
 
 NAMES_THE_FILE = r"^cannot load .*model\.ff: "
 N_MUTATIONS = 400
@@ -41,12 +41,11 @@ def make_file(dtype):
     }
     rules = {"base": (0.5, np.inf), "best_iteration": 4, "link": "softmax"}
     source = random_forest(n_outputs=2, n_leaves=7, readings=tuple(Reading), inputs=inputs, **rules)
-    forest = source.predictor()._forest
+    plan = source.plan()
     task = Task(kind="classification", classes=(np.array(["no", "yes"]),))
-    weights = np.arange(1.0, len(forest.leaf_ids) + 1)
-    forest = dataclasses.replace(forest, task=task, leaf_weights=weights)
+    weights = np.arange(1.0, len(plan.forest.leaf_ids) + 1)
     tuned = {"machine": {"isa": "neon"}, "settings": {"threads": 2}}
-    return file_of(fastforest.Predictor(forest, tuned=tuned)), source.rows(9)
+    return file_of(predictor_of(plan, tuned=tuned, task=task, leaf_weights=weights)), source.rows(9)
 
 
 FILE, _ = make_file("float32")
@@ -104,7 +103,7 @@ BAD_FILES = [
     (FILE[:-1] + b"!", "checksum does not match"),
     (b"\xff" * 8 + FILE[8:], "header has an impossible length"),
     (FILE.replace(b"fastforest", b"pt", 1), "another program's safetensors file"),
-    (with_version("2"), "format version 2, .* reads up to version 1; upgrade"),
+    (with_version("3"), "format version 3, .* reads up to version 2; upgrade"),
     (b"\xff" * 8 + with_version("10")[8:62], "format version 10"),
     (with_version("0"), "lacks the version or the checksum"),
     (with_entry("nodes", shape=[2**40, 2]), "gives 'nodes' a wrong type, shape or place"),
@@ -240,8 +239,8 @@ def mutate_description(content, rng):
         return put_together(description, arrays)
     if choice < 0.55:
         # A rule at its default is absent, and so would never be changed.
-        group, rules = rng.choice([("inputs", InputRules), ("scoring", Scoring), ("task", Task)])
-        description[group][rng.choice(dataclasses.fields(rules)).name] = rng.choice(ODD_JSON)
+        group, table = rng.choice(list(GROUPS.items()))
+        description[group][rng.choice(list(table))] = rng.choice(ODD_JSON)
         return put_together(description, arrays)
     return put_together(mutate_json(description, rng), arrays)
 

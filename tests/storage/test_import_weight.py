@@ -8,7 +8,7 @@ from support.model_files import KEPT, run_python
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
 SLOW |= {"multiprocessing", "numpy.ma", "numpy.random", "subprocess"}
 ON_DEMAND = {"_cli", "_estimators", "_explain", "_storage", "_tuning", "distributed", "onnx"}
-ON_DEMAND |= {"_forest.build"}
+ON_DEMAND |= {"_model.build"}
 
 
 def imported_by(code):

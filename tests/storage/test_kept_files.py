@@ -12,7 +12,6 @@ import pytest
 
 import fastforest
 from fastforest._model.limits import LIMITS
-from fastforest._storage.container import VERSION
 from support import assert_every_variant_gives, assert_same_bits
 from support.model_files import (
     KEPT,
@@ -42,7 +41,7 @@ def test_a_kept_file_gives_the_answers_of_its_source(path, mmap):
         got = getattr(predictor, method)(rows)
         if method == "shap_values":
             np.testing.assert_allclose(got, expected, atol=16 * np.finfo(expected.dtype).eps)
-        elif method == "predict" and predictor._forest.scoring.link != "identity":
+        elif method == "predict" and predictor._model.forest.scoring.link != "identity":
             # Platforms differ in the last bits of exp.
             ulps = 4 * np.finfo(expected.dtype).eps
             np.testing.assert_allclose(got, expected, rtol=ulps, atol=ulps, strict=True)
@@ -50,18 +49,29 @@ def test_a_kept_file_gives_the_answers_of_its_source(path, mmap):
             assert_same_bits(got.astype(str) if got.dtype == object else got, expected, method)
 
 
-def test_every_version_has_a_file_from_every_source():
+def test_there_is_a_file_from_every_source():
     kept = {(path.parent.name, path.stem.partition("_")[0]) for path in KEPT_FILES}
     sources = ("lightgbm", "onnx", "sklearn", "xgboost")
-    assert kept >= {(f"version_{n + 1}", source) for n in range(VERSION) for source in sources}
+    assert kept >= {("version_1", source) for source in sources}
 
 
 def test_kept_tuned_settings_apply_on_their_own_machine(monkeypatch):
     machine = {"isa": "avx512", "cpu": "another CPU", "cores": 64}
-    assert fastforest.load(FOREST)._engine.settings.threads != 8
+    assert fastforest.load(FOREST)._model.engine.settings.threads != 8
     monkeypatch.setattr("fastforest._engine.tuned._machine", lambda isa: machine)
-    settings = fastforest.load(FOREST)._engine.settings
+    settings = fastforest.load(FOREST)._model.engine.settings
     assert (settings.sweep_from, settings.threads) == (1, 8)
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("version_1/*.ff")), ids=lambda path: path.stem)
+def test_a_bare_model_is_written_as_the_first_release_wrote_it(path):
+    content = file_of(fastforest.load(path))
+    (written, arrays), (kept, kept_arrays) = take_apart(content), take_apart(path.read_bytes())
+    assert b'"version":"1"' in content[:80]
+    assert (written | {"written_by": ""}, arrays.keys()) == (
+        kept | {"written_by": ""},
+        kept_arrays.keys(),
+    )
 
 
 def test_a_kept_pickle_holds_the_same_model():

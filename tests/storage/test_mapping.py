@@ -10,14 +10,13 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 import fastforest
-from fastforest import Predictor
 from fastforest._model import Reading
 from support import assert_same_bits
 from support.model_files import run_python
-from support.random_forests import random_forest
+from support.random_forests import predictor_of, random_forest
 
 SOURCE = random_forest(n_outputs=2, readings=tuple(Reading))
-FOREST, ROWS = SOURCE.predictor()._forest, SOURCE.rows(70)
+PLAN, ROWS = SOURCE.plan(), SOURCE.rows(70)
 
 
 def owner_of(array):
@@ -28,10 +27,10 @@ def owner_of(array):
 
 def test_a_mapped_model_copies_no_array_and_a_copied_one_needs_no_file(tmp_path):
     path = tmp_path / "model.ff"
-    Predictor(FOREST).save(path)
-    owners = {type(owner_of(a)) for a in fastforest.load(path, mmap=True)._forest._arrays()}
+    predictor_of(PLAN).save(path)
+    owners = {type(owner_of(a)) for a in fastforest.load(path, mmap=True)._model.forest._arrays()}
     assert owners == {mmap.mmap}
-    Predictor(FOREST).save(path := tmp_path / "other.ff")
+    predictor_of(PLAN).save(path := tmp_path / "other.ff")
     copied = fastforest.load(path)
     path.write_bytes(bytes(path.stat().st_size))
     assert_same_bits(copied.predict(ROWS), SOURCE.predict(ROWS))
@@ -39,7 +38,7 @@ def test_a_mapped_model_copies_no_array_and_a_copied_one_needs_no_file(tmp_path)
 
 def test_mmap_is_refused_where_nothing_would_be_shared(tmp_path):
     (tmp_path / "model.txt").write_text("tree\n")
-    for source in (tmp_path / "model.txt", Predictor(FOREST)):
+    for source in (tmp_path / "model.txt", predictor_of(PLAN)):
         with pytest.raises(ValueError, match=r"mmap=True needs .* written by Predictor\.save"):
             fastforest.load(source, mmap=True)
 
@@ -60,7 +59,7 @@ def test_a_mapped_deep_forest_keeps_little_of_its_own(deep_file):
         kept = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert kept < predictor._forest.nbytes / 10
+    assert kept < predictor._model.forest.nbytes / 10
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/smaps"), reason="needs Linux's memory maps")

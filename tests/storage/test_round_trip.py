@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import itertools
 import json
 import os
 import pickle
@@ -15,18 +16,17 @@ from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression
 
 import fastforest
-from fastforest import Predictor
 from fastforest._engine.tuned import make_tuned
-from fastforest._model import Forest, InputRules, LinearLeaves, Reading, Scoring, Task
-from fastforest._storage import model as file_model
-from fastforest._storage.values import ValueReader
+from fastforest._model import Forest, LinearLeaves, Plan, Reading
+from fastforest._storage import Stored, decode, encode, keys
+from fastforest._storage.records import RecordReader, RecordWriter
 from support import assert_every_variant_gives, assert_same_bits
-from support.model_files import file_of, put_together, take_apart
-from support.random_forests import random_forest
+from support.model_files import GROUPS, file_of, put_together, take_apart
+from support.random_forests import predictor_of, random_forest, schema_of
 from support.sklearn_models import make_data
 
 SOURCE = random_forest(n_outputs=2, readings=tuple(Reading))
-FOREST, ROWS = SOURCE.predictor()._forest, SOURCE.rows(70)
+PLAN, ROWS = SOURCE.plan(), SOURCE.rows(70)
 
 
 @pytest.fixture(params=["copied", "mapped", "pickled"])
@@ -41,8 +41,7 @@ def round_trip(request, tmp_path):
 
 
 def with_rules(group, **rules):
-    changed = dataclasses.replace(getattr(FOREST, group), **rules)
-    return Predictor(dataclasses.replace(FOREST, **{group: changed}))
+    return predictor_of(PLAN, **{group: dataclasses.replace(getattr(PLAN, group), **rules)})
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -65,16 +64,16 @@ def test_a_saved_model_answers_and_explains_the_same(round_trip):
 
 
 def test_every_array_of_a_forest_is_stored(round_trip):
-    plain = random_forest(inputs={"dtype": "float64"}, readings=tuple(Reading)).predictor()._forest
-    n = len(plain.leaf_ids)
+    plain = random_forest(inputs={"dtype": "float64"}, readings=tuple(Reading)).plan()
+    n = len(plain.forest.leaf_ids)
     linear = LinearLeaves(
         constants=np.arange(n) / 3,
         starts=np.arange(n + 1),
         columns=np.zeros(n, np.int32),
         coefficients=np.arange(n) / 7,
     )
-    forest = dataclasses.replace(plain, linear=linear, leaf_weights=np.arange(n) / 9)
-    loaded = round_trip(Predictor(forest))._forest
+    predictor = predictor_of(plain, linear=linear, leaf_weights=np.arange(n) / 9)
+    forest, loaded = predictor._model.forest, round_trip(predictor)._model.forest
     for before, after in ((forest, loaded), (linear, loaded.linear)):
         for name in (field.name for field in dataclasses.fields(before)):
             value = getattr(before, name)
@@ -102,36 +101,51 @@ def examples_of(hint):
     return {**plain, type(None): [None]}[hint]
 
 
-EVERY_RULE = [
-    (group, field.name, get_type_hints(rules)[field.name])
-    for group, rules in get_type_hints(Forest).items()
-    if rules in (InputRules, Scoring, Task)
-    for field in dataclasses.fields(rules)
-    if field.name != "base_of_rows"
-]
+EVERY_KEY = [(name, key) for table in GROUPS.values() for name, key in table.items()]
 
 
-@pytest.mark.parametrize(("group", "name", "hint"), EVERY_RULE, ids=[r[1] for r in EVERY_RULE])
-def test_every_rule_keeps_every_kind_of_value(group, name, hint):
-    for value in examples_of(hint):
-        rules = dataclasses.replace(getattr(FOREST, group), **{name: value})
-        text = json.dumps(
-            file_model._write_rules(group, rules, ValueReader(), None), allow_nan=False
-        )
-        read = file_model._read_rules(group, {group: json.loads(text)}, ValueReader(), {})
-        assert repr(read) == repr(rules)
+@pytest.mark.parametrize(("name", "key"), EVERY_KEY, ids=[name for name, _ in EVERY_KEY])
+def test_every_rule_keeps_every_kind_of_value(name, key):
+    hint = None if name == "base_of_rows" else get_type_hints(key.record)[key.field]
+    for value in examples_of(hint) if hint else [None]:
+        # Left unchecked, since the value need not fit the record's other fields.
+        record = object.__new__(key.record)
+        vars(record)[key.field] = value
+        text = json.dumps(RecordWriter(None).write("group", {name: key}, record), allow_nan=False)
+        read = RecordReader({}, "").read("group", {name: key}, json.loads(text))
+        assert repr(read[key.record][key.field]) == repr(value)
 
 
-def test_a_new_part_of_a_forest_is_stored_or_stops_the_save():
-    @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-    class Extended(Forest):
-        extra: object
+def test_every_field_has_a_key():
+    stored = {(key.record, key.field) for _, key in EVERY_KEY}
+    stored |= {(Forest, field) for field in keys.FOREST_ARRAYS.values()}
+    stored |= {(LinearLeaves, field) for field in keys.LINEAR_ARRAYS.values()}
+    records = {record for record, _ in stored}
+    for record in records:
+        for field, hint in get_type_hints(record).items():
+            assert (record, field) in stored or records & {hint, *get_args(hint)}, field
 
-    parts = {field.name: getattr(FOREST, field.name) for field in dataclasses.fields(FOREST)}
-    _, arrays = take_apart(file_of(Predictor(Extended(**parts, extra=np.ones(2)))))
-    assert arrays["extra"].tolist() == [1, 1]
-    with pytest.raises(TypeError, match=r"Forest\.extra is not an array"):
-        file_of(Predictor(Extended(**parts, extra=3)))
+
+def test_rules_that_other_rules_imply_can_differ_from_them(round_trip):
+    choices = {
+        "check_array": [False, True],
+        "takes_frame_codes": [False, True],
+        "sparse": ["zero", "missing"],
+        "category_rounding": ["none", "floor"],
+    }
+    for chosen in itertools.product(*choices.values()):
+        schema = schema_of(n_features=4, dtype="float32", **dict(zip(choices, chosen, strict=True)))
+        assert repr(round_trip(predictor_of(PLAN, schema=schema))._model.schema) == repr(schema)
+
+
+def test_a_file_has_room_for_hundreds_of_forests():
+    forests = [random_forest(seed, n_trees=1, n_leaves=3).plan().forest for seed in range(500)]
+    plan = Plan(schema=PLAN.schema, forests=tuple(forests), task=PLAN.task)
+    content = b"".join(encode(Stored(plan)))
+    loaded = decode(np.frombuffer(content, np.uint8)).plan
+    for before, after in zip(forests, loaded.forests, strict=True):
+        assert_same_bits(after.leaf_values, before.leaf_values)
+        assert_same_bits(after.nodes, before.nodes)
 
 
 LABELS = [
@@ -158,25 +172,28 @@ def test_labels_keep_their_type(round_trip, labels):
 def test_a_table_of_labels_keeps_its_shape(round_trip):
     labels = np.asfortranarray([[0.0, 1.0], [2.0, 3.0]])
     loaded = round_trip(with_rules("task", kind="classification", classes=(labels,)))
-    assert_same_bits(loaded._forest.task.classes[0], labels)
+    assert_same_bits(loaded._model.task.classes[0], labels)
 
 
 def test_categories_keep_their_type(round_trip):
     categories = ((1, 1.0, True, "1", b"1", None, -0.0, np.inf, 10**30),)
-    loaded = round_trip(with_rules("inputs", ordered_categories=categories))
-    assert repr(loaded._forest.inputs.ordered_categories) == repr(categories)
+    loaded = round_trip(with_rules("schema", ordered_categories=categories))
+    assert repr(loaded._model.schema.ordered_categories) == repr(categories)
 
 
 def test_tuned_settings_travel_with_the_model(round_trip):
-    tuned = make_tuned({"rows_per_block": 77}, SOURCE.predictor()._engine.settings.isa)
-    loaded = round_trip(Predictor(FOREST, tuned=tuned))
-    assert (loaded._tuned, loaded._engine.settings.rows_per_block) == (tuned, 77)
+    tuned = make_tuned({"rows_per_block": 77}, SOURCE.predictor()._model.engine.settings.isa)
+    loaded = round_trip(predictor_of(PLAN, tuned=tuned))
+    assert (loaded._model.tuned, loaded._model.engine.settings.rows_per_block) == (tuned, 77)
 
 
 def test_settings_tuned_on_another_machine_are_kept_and_not_used(round_trip):
     tuned = {"machine": {"isa": "sve"}, "settings": {"rows_per_block": 77}}
-    loaded = round_trip(Predictor(FOREST, tuned=tuned))
-    assert (loaded._tuned, loaded._engine.settings) == (tuned, Predictor(FOREST)._engine.settings)
+    loaded = round_trip(predictor_of(PLAN, tuned=tuned))
+    assert (loaded._model.tuned, loaded._model.engine.settings) == (
+        tuned,
+        predictor_of(PLAN)._model.engine.settings,
+    )
 
 
 def test_a_custom_init_is_refused_by_save_but_pickles(tmp_path):
@@ -195,22 +212,22 @@ def test_a_custom_init_is_refused_by_save_but_pickles(tmp_path):
 
 @pytest.mark.parametrize("category", [datetime.date(2020, 1, 1), (1, 2)])
 def test_other_python_values_are_refused_by_save_but_pickle(tmp_path, category):
-    predictor = with_rules("inputs", feature_categories=((0, (category,)),))
+    predictor = with_rules("schema", feature_categories=((0, (category,)),))
     with pytest.raises(ValueError, match=r"cannot hold its feature_categories.*pickle"):
         predictor.save(tmp_path / "model.ff")
     loaded = pickle.loads(pickle.dumps(predictor))
-    assert loaded._forest.inputs.feature_categories == ((0, (category,)),)
+    assert loaded._model.schema.feature_categories == ((0, (category,)),)
 
 
 @pytest.mark.parametrize("protocol", [0, 2, pickle.HIGHEST_PROTOCOL])
 def test_a_pickle_keeps_n_jobs(protocol):
-    loaded = pickle.loads(pickle.dumps(Predictor(FOREST, n_jobs=3), protocol))
-    assert loaded._engine.n_jobs == 3
+    loaded = pickle.loads(pickle.dumps(predictor_of(PLAN, n_jobs=3), protocol))
+    assert loaded._model.engine.n_jobs == 3
     assert_same_bits(loaded.predict(ROWS), SOURCE.predict(ROWS))
 
 
 def test_a_pickle_holds_the_file_and_checks_it():
-    content, pickled = file_of(Predictor(FOREST)), pickle.dumps(Predictor(FOREST))
+    content, pickled = file_of(predictor_of(PLAN)), pickle.dumps(predictor_of(PLAN))
     assert content in pickled
     with pytest.raises(ValueError, match=r"cannot unpickle .* checksum"):
         pickle.loads(pickled.replace(content, content[:-1] + b"!"))
@@ -221,14 +238,14 @@ def test_through_a_pipe():
     reading, writing = os.pipe()
     with open(reading, "rb"):
         with open(writing, "wb"):
-            Predictor(FOREST).save(f"/dev/fd/{writing}")
+            predictor_of(PLAN).save(f"/dev/fd/{writing}")
         loaded = fastforest.load(f"/dev/fd/{reading}")
     assert_same_bits(loaded.predict(ROWS), SOURCE.predict(ROWS))
 
 
 @pytest.mark.parametrize("padding", range(8))
 def test_arrays_may_come_in_any_order_and_alignment(tmp_path, padding):
-    description, arrays = take_apart(file_of(Predictor(FOREST)))
+    description, arrays = take_apart(file_of(predictor_of(PLAN)))
     text = json.dumps(description).encode() + b" " * padding
     (tmp_path / "model.ff").write_bytes(put_together(text, dict(reversed(arrays.items()))))
     loaded = fastforest.load(tmp_path / "model.ff", mmap=True)
@@ -237,6 +254,6 @@ def test_arrays_may_come_in_any_order_and_alignment(tmp_path, padding):
 
 def test_the_safetensors_package_reads_the_file():
     safetensors = pytest.importorskip("safetensors.numpy")
-    arrays = safetensors.load(file_of(Predictor(FOREST)))
-    assert_same_bits(arrays["nodes"], FOREST.nodes)
+    arrays = safetensors.load(file_of(predictor_of(PLAN)))
+    assert_same_bits(arrays["nodes"], PLAN.forest.nodes)
     assert json.loads(arrays["description"].tobytes())["scoring"] == {"n_outputs": 2}

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fastforest._model import InputRules, Reading, Scoring, Task
+from fastforest._model import Reading, Scoring, Task
 from fastforest._model.structure import check_trees
-from support.random_forests import random_forest
+from support.random_forests import predictor_of, random_forest, schema_of
 
 
 def is_well_formed(tree, n_columns, highest_key):
@@ -52,7 +52,7 @@ def test_agrees_with_a_plain_walk(dtype, n_leaves):
     rng, verdicts = np.random.default_rng(n_leaves), set()
     for seed in range(8):
         source = random_forest(seed, n_trees=1, n_leaves=n_leaves, inputs={"dtype": dtype})
-        forest = source.predictor()._forest
+        forest = source.predictor()._model.forest
         for n_changes in rng.integers(4, size=150):
             nodes = forest.nodes.copy()
             for _ in range(n_changes):
@@ -68,7 +68,8 @@ def test_agrees_with_a_plain_walk(dtype, n_leaves):
     assert verdicts == {False, True}
 
 
-FOREST = random_forest(n_outputs=2, readings=(Reading.CATEGORY,)).predictor()._forest
+PLAN = random_forest(n_outputs=2, readings=(Reading.CATEGORY,)).plan()
+FOREST = PLAN.forest
 
 
 def test_splits_cannot_all_share_one_category_set():
@@ -78,9 +79,21 @@ def test_splits_cannot_all_share_one_category_set():
         dataclasses.replace(FOREST, nodes=nodes, category_sets=FOREST.category_sets[:2])
 
 
-def coding(*features):
-    categories = tuple((feature, ("a",)) for feature in features)
-    return InputRules(n_features=4, dtype="float32", feature_categories=categories)
+@pytest.mark.parametrize(
+    ("coded", "lost", "cause"),
+    [
+        ([4], (), "one that does not exist"),
+        ([-1], (), "one that does not exist"),
+        ([1, 1], (), "a feature twice"),
+        ([1], (1,), "a feature twice"),
+    ],
+)
+def test_categories_of_the_wrong_features(coded, lost, cause):
+    categories = tuple((feature, ("a",)) for feature in coded)
+    with pytest.raises(ValueError, match=cause):
+        schema_of(
+            n_features=4, dtype="float32", feature_categories=categories, lost_categories=lost
+        )
 
 
 def classifying(*counts):
@@ -90,10 +103,6 @@ def classifying(*counts):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"inputs": coding(4)}, "one that does not exist"),
-        ({"inputs": coding(-1)}, "one that does not exist"),
-        ({"inputs": coding(1, 1)}, "a feature twice"),
-        ({"inputs": dataclasses.replace(coding(1), lost_categories=(1,))}, "a feature twice"),
         ({"task": Task(label_output=2)}, "an output that does not exist"),
         ({"task": classifying(0)}, "classes do not match its 2 outputs"),
         ({"task": classifying(2, 2)}, "classes do not match its 2 outputs"),
@@ -105,4 +114,4 @@ def classifying(*counts):
 )
 def test_parts_that_contradict_each_other(changes, cause):
     with pytest.raises(ValueError, match=cause):
-        dataclasses.replace(FOREST, **changes)
+        predictor_of(PLAN, **changes)

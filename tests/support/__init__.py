@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastforest._engine import Engine, available_isas
+from fastforest._engine import available_isas
 from fastforest._engine.settings import NEVER
 
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"
@@ -27,20 +27,19 @@ def import_skl2onnx():
 
 def with_settings(predictor, **changes):
     """A copy of `predictor` with some engine settings changed."""
-    engine, changed = predictor._engine, copy.copy(predictor)
-    settings = dataclasses.replace(engine.settings, **changes)
-    changed._engine = Engine(engine.forest, engine.layouts, settings, engine.n_jobs)
+    changed = copy.copy(predictor)
+    changed._model.use_settings(dataclasses.replace(predictor._model.engine.settings, **changes))
     return changed
 
 
 def every_variant(predictor):
     """Yield (name, copy of `predictor`) for each instruction set, kernel and use of threads."""
     yield "default", predictor
-    if "avx512" in available_isas() and predictor._engine.layouts.across:
+    if "avx512" in available_isas() and predictor._model.engine.layouts.across:
         across = {"small_batch_kernel": "across", "sweep_from": NEVER}
         yield "no VBMI", with_settings(predictor, isa="avx512", may_use_vbmi=False, **across)
     for isa in available_isas():
-        for kernel in predictor._engine.layouts.kernels(isa):
+        for kernel in predictor._model.engine.layouts.kernels(isa):
             for split in ("one thread", "by rows", "by trees"):
                 variant = with_settings(
                     predictor,

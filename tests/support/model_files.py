@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 import fastforest
-from fastforest._storage import Stored, encode
-from fastforest._storage.model import _RULES
+from fastforest._storage import Stored, encode, keys
 from fastforest._storage.values import write_value
 
+GROUPS = {"inputs": keys.INPUTS, "scoring": keys.SCORING, "task": keys.TASK}
 KEPT = Path(__file__).parents[1] / "storage"
 KEPT_FILES = sorted(KEPT.glob("version_*/*.ff"))
 DTYPES = {"U8": "|u1", "I32": "<i4", "U32": "<u4", "F32": "<f4"}
@@ -35,7 +35,7 @@ LINKS = [
 
 
 def file_of(predictor):
-    return b"".join(encode(Stored(predictor._forest, predictor._tuned)))
+    return b"".join(encode(Stored(predictor._model.plan, predictor._model.tuned)))
 
 
 def split_file(content):
@@ -91,13 +91,13 @@ def kept_answers(path):
 
 def current_rules():
     """The default and the choices of each rule, as JSON data."""
-    rules = {}
-    for group, owner in _RULES.items():
-        for field in dataclasses.fields(owner):
-            facts = rules[f"{group}.{field.name}"] = {}
-            if field.default is not dataclasses.MISSING:
-                facts["default"] = write_value(field.default)
-            if get_origin(hint := get_type_hints(owner)[field.name]) is Literal:
+    rules = {"inputs.own_readers": {"default": False}}
+    for group, table in GROUPS.items():
+        for name, key in table.items():
+            facts = rules[f"{group}.{name}"] = {}
+            if key.default is not dataclasses.MISSING:
+                facts["default"] = write_value(key.default)
+            if get_origin(hint := get_type_hints(key.record)[key.field]) is Literal:
                 facts["choices"] = sorted(get_args(hint))
     return rules
 

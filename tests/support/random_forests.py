@@ -1,5 +1,6 @@
 """Random forests that use every part of the format, and a slow, plain way to evaluate them."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -7,32 +8,58 @@ import numpy as np
 from fastforest import Predictor
 from fastforest._model import (
     CategorySets,
-    InputRules,
+    Conversion,
+    Plan,
     Reading,
+    Schema,
     Scoring,
     SourceTrees,
     Task,
-    build_forest,
+    ValueRules,
+    build_plan,
 )
+from fastforest._runtime import Model
 from support import edge_values
 
 ODD_VALUES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-40, 5e-324, 1e300, -0.5, 2.9, 2.0**32]
 
 
+def schema_of(**rules):
+    """A schema from the fields of all its records."""
+
+    def take(record):
+        return {f.name: rules.pop(f.name) for f in dataclasses.fields(record) if f.name in rules}
+
+    values, conversion = ValueRules(**take(ValueRules)), Conversion(**take(Conversion))
+    return Schema(values=values, conversion=conversion, **rules)
+
+
+def predictor_of(plan, *, n_jobs=None, tuned=None, **changes):
+    """A predictor of a bare `plan`, with some fields of it or of its forest changed."""
+    schema, task = changes.pop("schema", plan.schema), changes.pop("task", plan.task)
+    forest = dataclasses.replace(plan.forest, inputs=schema.values, **changes)
+    return Predictor(Model(Plan(schema=schema, forests=(forest,), task=task), n_jobs, tuned))
+
+
 class RandomForest(NamedTuple):
     trees: list
     sets: list
-    inputs: InputRules
+    schema: Schema
     scoring: Scoring
     tree_outputs: np.ndarray
 
+    @property
+    def inputs(self):
+        return self.schema.values
+
     def predictor(self):
+        return Predictor(Model(self.plan()))
+
+    def plan(self):
         starts = np.cumsum([0, *map(len, self.sets)])
         sets = CategorySets(starts, np.concatenate([[], *self.sets]))
-        rules = self.inputs, self.scoring, Task()
-        return Predictor(
-            build_forest(self.trees, *rules, tree_outputs=self.tree_outputs, sets=sets)
-        )
+        rules = self.schema, self.scoring, Task()
+        return build_plan(self.trees, *rules, tree_outputs=self.tree_outputs, sets=sets)
 
     def rows(self, n_rows, seed=0):
         """Values on and beside the thresholds, with odd ones mixed in."""
@@ -125,7 +152,9 @@ def random_forest(
     return RandomForest(
         trees=[grow(size) for size in sizes],
         sets=sets,
-        inputs=InputRules(n_features=n_features, **{"dtype": "float32", **(inputs or {})}),
+        schema=schema_of(
+            n_features=n_features, **{"check_array": True, "dtype": "float32", **(inputs or {})}
+        ),
         scoring=Scoring(n_outputs=n_outputs, **scoring),
         tree_outputs=np.arange(n_trees) % (1 if vector_leaves else n_outputs),
     )

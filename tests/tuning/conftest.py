@@ -24,7 +24,7 @@ class Machine:
         self.seconds += seconds
 
     def charge(self, predictor, X):
-        settings = predictor._engine.settings
+        settings = predictor._model.engine.settings
         self.calls.append((settings, X))
         self.seconds += self.cost(settings, X.shape[0] if hasattr(X, "shape") else len(X))
 
@@ -65,7 +65,7 @@ def forest():
 @pytest.fixture
 def predictor(forest, machine):
     predictor = forest.predictor()
-    if "sweep" not in predictor._engine.layouts.kernels(predictor._engine.settings.isa):
+    if "sweep" not in predictor._model.engine.layouts.kernels(predictor._model.engine.settings.isa):
         pytest.skip("this instruction set has only the walk")
     return predictor
 

@@ -26,7 +26,7 @@ def model():
 def test_a_source_model_gives_a_tuned_predictor(model, four_trees_win):
     result = tune(model, ROWS, four_trees_win)
     assert isinstance(result, fastforest.TuningResult)
-    assert result.predictor._engine.settings.trees_per_block == 4
+    assert result.predictor._model.engine.settings.trees_per_block == 4
     assert_same_bits(result.predictor.predict(ROWS), model.predict(ROWS))
 
 
@@ -41,7 +41,7 @@ def test_an_estimator_is_tuned_in_place(model, four_trees_win):
     estimator = FastForestRegressor(model)
     assert estimator.tune(ROWS, four_trees_win).predictor is estimator.predictor_
     estimator.set_params(n_jobs=1)
-    assert estimator.predictor_._engine.settings.trees_per_block == 4
+    assert estimator.predictor_._model.engine.settings.trees_per_block == 4
     assert_same_bits(estimator.predict(ROWS), model.predict(ROWS))
 
 
@@ -146,7 +146,7 @@ def test_what_kernel_and_sweep_from_mean(predictor, X, machine, params, name, sw
     machine.cost = lambda settings, n_rows: 2e-3 if settings.sweep_from == 16 else 1e-3
     result = tune(predictor, X, params)
     assert result.trials[1]["name"] == name
-    assert predictor._engine.settings.sweep_from == sweep_from
+    assert predictor._model.engine.settings.sweep_from == sweep_from
     assert tune(predictor, X, result.best).best == result.best
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastforest
-from fastforest import Predictor
 from fastforest._engine import Layouts, available_isas, tuned
 from support import assert_same_bits
+from support.random_forests import predictor_of
 
 
 @pytest.fixture
@@ -29,12 +29,12 @@ def reopen(request, tmp_path):
 
 
 def is_tuned(predictor):
-    return predictor._engine.settings.trees_per_block == 4
+    return predictor._model.engine.settings.trees_per_block == 4
 
 
 def test_settings_survive(fast, reopen):
     assert is_tuned(fast)
-    assert reopen(fast)._engine.settings == fast._engine.settings
+    assert reopen(fast)._model.engine.settings == fast._model.engine.settings
     assert is_tuned(copy.deepcopy(fast))
 
 
@@ -54,8 +54,8 @@ def test_forcing_another_instruction_set_sets_them_aside(fast, reopen, monkeypat
     for isa in available_isas():
         monkeypatch.setenv("FASTFOREST_ISA", isa)
         again = reopen(fast)
-        assert again._engine.settings.isa == isa
-        assert is_tuned(again) == (isa == fast._engine.settings.isa)
+        assert again._model.engine.settings.isa == isa
+        assert is_tuned(again) == (isa == fast._model.engine.settings.isa)
     monkeypatch.setenv("FASTFOREST_ISA", "mmx")
     with pytest.raises(ValueError, match="FASTFOREST_ISA"):
         reopen(fast)
@@ -81,8 +81,10 @@ def test_forcing_another_instruction_set_sets_them_aside(fast, reopen, monkeypat
 )
 def test_one_bad_setting_sets_all_aside(fast, reopen, monkeypatch, change):
     monkeypatch.setattr(Layouts, "kernels", lambda self, isa: ("walk", "sweep"))
-    fast._tuned["settings"] |= change
-    assert reopen(fast)._engine.settings == Predictor(fast._forest)._engine.settings
+    fast._model.tuned["settings"] |= change
+    assert (
+        reopen(fast)._model.engine.settings == predictor_of(fast._model.plan)._model.engine.settings
+    )
 
 
 JSON = st.recursive(
@@ -94,13 +96,13 @@ JSON = st.recursive(
 
 @given(junk=JSON)
 def test_any_data_in_any_place_gives_the_same_answers(fast, forest, X, junk):
-    good, expected = fast._tuned, forest.predict(X[:40])
+    good, expected = fast._model.tuned, forest.predict(X[:40])
     damaged = [junk, good | {"more": junk}, good | {"machine": junk}, good | {"settings": junk}]
     for data in damaged:
-        assert not is_tuned(Predictor(fast._forest, tuned=data))
+        assert not is_tuned(predictor_of(fast._model.plan, tuned=data))
     for part, facts in good.items():
         for name in facts:
-            predictor = Predictor(fast._forest, tuned=good | {part: facts | {name: junk}})
+            predictor = predictor_of(fast._model.plan, tuned=good | {part: facts | {name: junk}})
             assert_same_bits(predictor.predict(X[:40]), expected)
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import fastforest
 from fastforest import Predictor, tune
 from fastforest._engine.tuned import params_of
 from support import assert_same_bits
@@ -16,13 +17,13 @@ def searched(result):
 
 
 def test_the_winner_of_a_grid_is_applied(predictor, forest, X, four_trees_win):
-    default = params_of(predictor._engine.settings)
+    default = params_of(predictor._model.engine.settings)
     result = tune(predictor, X, four_trees_win)
     assert result.applied
     assert result.predictor is predictor
     assert result.speedup == pytest.approx(2)
     assert result.best == default | {"trees_per_block": 4}
-    assert predictor._engine.settings.trees_per_block == 4
+    assert predictor._model.engine.settings.trees_per_block == 4
     assert_same_bits(predictor.predict(X), forest.predict(X))
 
 
@@ -88,7 +89,7 @@ def test_a_doubtful_winner_is_not_applied(predictor, X, machine, later_costs):
     machine.cost = lambda settings, n_rows: next(costs) if settings.threads else 1.0
     result = tune(predictor, X, {"threads": 1}, number=1)
     assert (result.applied, result.speedup, result.best["threads"]) == (False, 1.0, None)
-    assert predictor._tuned is None
+    assert predictor._model.tuned is None
     assert "threads=1 led, but was not confirmed" in result.summary()
 
 
@@ -115,7 +116,7 @@ def test_a_candidate_with_other_answers_never_wins(
 
     def faulty(self, rows):
         scores = predict(self, rows)
-        if self._engine.settings.trees_per_block == 4 and len(rows) > 1:
+        if self._model.engine.settings.trees_per_block == 4 and len(rows) > 1:
             scores[-1] = spoil(scores[-1])
         return scores
 
@@ -127,7 +128,7 @@ def test_a_candidate_with_other_answers_never_wins(
 
 
 def test_the_predictor_is_untouched_until_the_end(predictor, X, machine, four_trees_win):
-    engine, cost = predictor._engine, machine.cost
+    engine, cost = predictor._model.engine, machine.cost
 
     def interrupt_the_end(batch):
         if len(machine.calls) > 20:
@@ -135,13 +136,13 @@ def test_the_predictor_is_untouched_until_the_end(predictor, X, machine, four_tr
         machine.seconds += 1
 
     def watched_cost(settings, n_rows):
-        assert predictor._engine is engine
+        assert predictor._model.engine is engine
         return cost(settings, n_rows)
 
     machine.cost = watched_cost
     with pytest.raises(KeyboardInterrupt):
         tune(predictor, X, four_trees_win, baseline=interrupt_the_end)
-    assert predictor._engine is engine
+    assert predictor._model.engine is engine
 
 
 def test_earlier_settings_compete_again(predictor, X, machine, four_trees_win):
@@ -150,7 +151,7 @@ def test_earlier_settings_compete_again(predictor, X, machine, four_trees_win):
     assert tune(predictor, X).best["trees_per_block"] == 4
     machine.cost = lambda settings, n_rows: 1e-3
     assert tune(predictor, X).best["trees_per_block"] == 1
-    assert predictor._tuned is None
+    assert predictor._model.tuned is None
 
 
 def way_of(settings, n_rows):
@@ -173,7 +174,7 @@ def way_of(settings, n_rows):
     ],
 )
 def test_the_search_changes_no_more_than_it_must(predictor, X, machine, size, is_fast, changes):
-    default = params_of(predictor._engine.settings)
+    default = params_of(predictor._model.engine.settings)
     machine.cost = lambda settings, n_rows: 1e-3 if is_fast(settings) else 2e-3
     assert tune(predictor, X, batch_sizes=size).best == default | changes
 
@@ -219,7 +220,7 @@ def test_deep_trees_get_the_settings_of_the_walk(X, machine):
 
 
 def test_one_thread_means_no_trials_of_threads(predictor, X):
-    result = tune(predictor._with_n_jobs(1), X, batch_sizes=[1, 100, 2000])
+    result = tune(fastforest.load(predictor, n_jobs=1), X, batch_sizes=[1, 100, 2000])
     names = {trial["name"] for trial in result.trials}
     assert len(names) > 3
     assert not [name for name in names if "parallel" in name or "threads" in name]

@@ -49,9 +49,9 @@ def differences(call: Call, X: Rows, size: int, expected: NDArray[Any]) -> NDArr
 
 def count_nodes(predictor: Any) -> int:
     """Splits and leaves."""
-    return len(predictor._forest.nodes)
+    return len(predictor._model.forest.nodes)
 
 
 def count_bytes(predictor: Any) -> int:
     """The forest's arrays, and the tables that the kernels derive from them."""
-    return int(predictor._forest.nbytes + predictor._engine.layouts.nbytes)
+    return int(predictor._model.forest.nbytes + predictor._model.engine.layouts.nbytes)

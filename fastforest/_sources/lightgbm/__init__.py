@@ -1,6 +1,13 @@
 """LightGBM's boosters, scikit-learn wrappers and text files. Files need no LightGBM installed."""
 
-from fastforest._sources.lightgbm.convert import from_bytes
-from fastforest._sources.lightgbm.models import from_model
+from fastforest._sources.source import Format, Source
 
-__all__ = ["from_bytes", "from_model"]
+SOURCE = Source(
+    "lightgbm",
+    "models:from_model",
+    "dialect:LightGBMDialect",
+    formats=(Format("LightGBM text", rb"\s*tree[ \t]*\n", "convert:from_bytes", is_text=True),),
+    mistakes={
+        rb'\s*\{\s*"name":\s*"tree"': "it is LightGBM's lossy dump_model(); use save_model()"
+    },
+)

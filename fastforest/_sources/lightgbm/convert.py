@@ -1,8 +1,10 @@
-"""Joins the parts of a LightGBM model text into a `Forest`."""
+"""Joins the parts of a LightGBM model text into a `Plan`."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from fastforest._model import Forest, InputRules, Scoring, Task, build_forest
+from fastforest._model import Conversion, Plan, Schema, Scoring, Task, ValueRules, build_plan
 from fastforest._sources.lightgbm.categories import category_sets
 from fastforest._sources.lightgbm.fields import read_fields
 from fastforest._sources.lightgbm.objectives import read_scoring, read_task
@@ -12,16 +14,22 @@ from fastforest._sources.lightgbm.trees import Shapes, linear_terms, source_tree
 # LightGBM's kZeroThreshold is a float32 literal.
 _ZERO_BAND = float(np.float32(1e-35))
 
+BOOSTER_CONVERSION = Conversion(
+    integers_as_float32=True, allow_empty=True, underscored_names=True, takes_frame_codes=True
+)
+# The wrappers also pass arrays through scikit-learn's checks.
+WRAPPER_CONVERSION = replace(BOOSTER_CONVERSION, objects_as_float64=True)
 
-def from_bytes(text: bytes) -> Forest:
+
+def from_bytes(text: bytes) -> Plan:
     """Convert a model text in UTF-8 with Unix line ends."""
     sections = read_sections(text)
-    return to_forest(sections, read_scoring(sections), read_task(sections))
+    return to_plan(sections, read_scoring(sections), read_task(sections))
 
 
-def to_forest(
-    sections: Sections, scoring: Scoring, task: Task, *, objects_as_float64: bool = False
-) -> Forest:
+def to_plan(
+    sections: Sections, scoring: Scoring, task: Task, conversion: Conversion = BOOSTER_CONVERSION
+) -> Plan:
     fields = read_fields(sections.text, sections.trees_start, sections.trees_stop)
     shapes = Shapes(fields)
     n_trees, per_iteration = len(shapes.n_leaves), scoring.n_outputs
@@ -34,9 +42,9 @@ def to_forest(
             f"invalid model: {n_trees} trees do not make whole iterations of {per_iteration}"
         )
     sets, set_of_split = category_sets(fields, shapes)
-    return build_forest(
+    return build_plan(
         [source_trees(fields, shapes, set_of_split)],
-        _input_rules(sections, objects_as_float64),
+        _schema(sections, conversion),
         scoring,
         task,
         tree_outputs=np.arange(n_trees) % per_iteration,
@@ -47,18 +55,14 @@ def to_forest(
     )
 
 
-def _input_rules(sections: Sections, objects_as_float64: bool) -> InputRules:
+def _schema(sections: Sections, conversion: Conversion) -> Schema:
     names = sections.feature_names
     automatic = all(name == f"Column_{index}" for index, name in enumerate(names))
-    return InputRules(
-        n_features=len(names),
-        dtype="float64",
-        integers_as_float32=True,
-        objects_as_float64=objects_as_float64,
-        allow_empty=True,
-        zero_band=_ZERO_BAND,
-        category_rounding="trunc",
+    return Schema(
+        values=ValueRules(
+            n_features=len(names), dtype="float64", zero_band=_ZERO_BAND, category_rounding="trunc"
+        ),
+        conversion=conversion,
         feature_names=None if automatic else names,
-        underscored_names=True,
         ordered_categories=sections.pandas_categories,
     )

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._model import Forest, Task
-from fastforest._sources.lightgbm.convert import to_forest
+from fastforest._model import Plan, Task
+from fastforest._sources.lightgbm.convert import WRAPPER_CONVERSION, to_plan
 from fastforest._sources.lightgbm.objectives import read_scoring, read_task
 from fastforest._sources.lightgbm.sections import read_sections
 
 
-def from_model(model: Any) -> Forest:
+def from_model(model: Any) -> Plan:
     """Convert a `Booster`, or a fitted `LGBMModel` of any kind."""
     import lightgbm
 
@@ -35,8 +35,8 @@ def from_model(model: Any) -> Forest:
     return _from_booster(booster, Task())
 
 
-def _from_booster(booster: Any, task: Task | None) -> Forest:
-    """A wrapper brings its `task`. It also passes arrays through scikit-learn's checks."""
+def _from_booster(booster: Any, task: Task | None) -> Plan:
+    """Convert a booster, with the `task` of its wrapper if it has one."""
     # By default the text stops at the best iteration, but `predict` can reach past it.
     sections = read_sections(booster.model_to_string(num_iteration=-1).encode())
     scoring = read_scoring(sections)
@@ -46,8 +46,8 @@ def _from_booster(booster: Any, task: Task | None) -> Forest:
         best_iteration=int(booster.best_iteration) if booster.best_iteration > 0 else None,
     )
     if task is None:
-        return to_forest(sections, scoring, read_task(sections))
-    return to_forest(sections, scoring, task, objects_as_float64=True)
+        return to_plan(sections, scoring, read_task(sections))
+    return to_plan(sections, scoring, task, WRAPPER_CONVERSION)
 
 
 def _sigmoid_in_use(booster: Any, written: float) -> float:

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from fastforest._model.input_rules import Category
 from fastforest._model.limits import check_limit
+from fastforest._model.schema import Category
 
 _VERSIONS = ("v2", "v3", "v4")
 _HEADER_KEYS = (

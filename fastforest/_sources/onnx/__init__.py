@@ -1,12 +1,12 @@
 """ONNX's tree operators, as onnxruntime computes them. Reading them needs only the onnx package."""
 
-try:
-    import onnx.helper  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "ONNX models need the onnx package: pip install onnx", name="onnx"
-    ) from error
+from fastforest._sources.source import Format, Source
 
-from fastforest._sources.onnx.models import from_bytes, from_model
+_OPENING = rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42\x72]"
 
-__all__ = ["from_bytes", "from_model"]
+SOURCE = Source(
+    "onnx",
+    "models:from_model",
+    "models:refuse_estimator",
+    formats=(Format("ONNX", _OPENING, "models:from_bytes"),),
+)

@@ -1,12 +1,12 @@
 """Converts a whole model whose work is one tree operator."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from onnx import ModelProto, NodeProto
 
-from fastforest._model import Forest, Task
+from fastforest._model import Plan, Task
 from fastforest._sources.onnx.attributes import require
 from fastforest._sources.onnx.graphs import (
     Graph,
@@ -25,12 +25,12 @@ from fastforest._sources.onnx.operators import (
 )
 
 
-def from_bytes(content: bytes) -> Forest:
+def from_bytes(content: bytes) -> Plan:
     """Convert the content of a model file."""
     return from_model(parse(content))
 
 
-def from_model(model: object) -> Forest:
+def from_model(model: object) -> Plan:
     """Convert a `ModelProto`. Around its operator may stand only nodes that do no arithmetic."""
     if not isinstance(model, ModelProto):
         raise TypeError(
@@ -53,14 +53,22 @@ def from_model(model: object) -> Forest:
     operator = operators[0]
     check_arity(operator)
     operand = _operand(graph, operator)
-    forest = convert_operator(operator, graph.ml_opset, operand)
+    plan = convert_operator(operator, graph.ml_opset, operand)
 
     for cast in _casts_after(operator.output[-1], nodes):
         if cast.kind != "f" or not np.can_cast(scores_dtype(operator, operand), cast):
             raise _needs_session(f"it casts its scores to {cast}")
-    if forest.task.classes:
-        forest = replace(forest, task=_cast_labels(forest.task, operator.output[0], nodes))
-    return forest
+    if plan.task.classes:
+        plan = replace(plan, task=_cast_labels(plan.task, operator.output[0], nodes))
+    return plan
+
+
+def refuse_estimator(model: object) -> NoReturn:
+    """Raise the TypeError that stands in for a dialect."""
+    raise TypeError(
+        "an ONNX model has no estimator to stand in for: use fastforest.load or "
+        "fastforest.onnx.InferenceSession"
+    )
 
 
 def _needs_session(reason: str) -> ValueError:

@@ -1,11 +1,11 @@
-"""Converts one tree operator into a `Forest`."""
+"""Converts one tree operator into a `Plan`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import NodeProto
 
-from fastforest._model import Forest, InputRules, Reading, SourceTrees, build_forest
+from fastforest._model import Conversion, Plan, Reading, Schema, SourceTrees, ValueRules, build_plan
 from fastforest._model.limits import check_limit
 from fastforest._sources.onnx.attributes import ML_DOMAIN, Attributes, UnsupportedError, require
 from fastforest._sources.onnx.leaves import collect_votes, lay_out
@@ -55,7 +55,7 @@ def scores_dtype(node: NodeProto, operand: Operand) -> np.dtype[Any]:
     return operand.dtype if node.op_type == "TreeEnsemble" else np.dtype(np.float32)
 
 
-def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Forest:
+def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Plan:
     """`opset` is the model's version of ai.onnx.ml."""
     attributes = Attributes(node, opset)
     is_classifier = node.op_type == "TreeEnsembleClassifier"
@@ -89,13 +89,12 @@ def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Forest:
 
     sources = trees.sources
     features = nodes.features[sources]
-    inputs = InputRules(
+    value_rules = ValueRules(
         n_features=operand.width or int(features[trees.children[:, 0] >= 0].max(initial=0)) + 1,
         dtype="float32" if operand.was_float32 else dtype,
-        allow_empty=True,
         category_rounding="trunc" if splits.truncates else "none",
-        own_readers=True,
     )
+    conversion = Conversion(allow_empty=True, takes_frame_codes=splits.truncates)
     source_trees = SourceTrees(
         starts=trees.starts,
         left=trees.children[:, 0],
@@ -106,9 +105,9 @@ def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Forest:
         value=values,
         reading=splits.is_set[sources] * np.uint8(Reading.CATEGORY),
     )
-    return build_forest(
+    return build_plan(
         [source_trees],
-        inputs,
+        Schema(values=value_rules, conversion=conversion),
         rules.scoring,
         rules.task,
         tree_outputs=tree_outputs,

@@ -1,48 +1,5 @@
 """scikit-learn's tree models."""
 
-from collections.abc import Callable
-from typing import Any
+from fastforest._sources.source import Source
 
-from sklearn import ensemble
-from sklearn.utils.validation import check_is_fitted
-
-from fastforest._model import Forest
-from fastforest._sources.sklearn import averaging, boosting, histogram, isolation, private
-from fastforest._sources.sklearn.trees import TREES
-from fastforest._sources.subclasses import refuse_overrides
-
-_CONVERTERS: dict[tuple[type, ...], Callable[[Any], Forest]] = {
-    TREES: averaging.from_tree,
-    (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor): averaging.from_forest,
-    (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor): averaging.from_forest,
-    (ensemble.BaggingClassifier, ensemble.BaggingRegressor): averaging.from_bagging,
-    (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor): boosting.convert,
-    (ensemble.HistGradientBoostingClassifier,): histogram.convert,
-    (ensemble.HistGradientBoostingRegressor,): histogram.convert,
-    (ensemble.IsolationForest,): isolation.convert,
-}
-
-
-def from_model(model: Any) -> Forest:
-    """Convert a fitted model."""
-    convert = find_converter(model)
-    check_is_fitted(model)
-    return convert(model)
-
-
-def find_converter(model: Any) -> Callable[[Any], Forest]:
-    """Raise a TypeError unless `model`, fitted or not, is of a supported kind."""
-    convert = next(
-        (found for kinds, found in _CONVERTERS.items() if isinstance(model, kinds)), None
-    )
-    if convert is None:
-        raise TypeError(
-            f"{type(model).__name__} is not a supported model: of scikit-learn's, fastforest takes "
-            "DecisionTree, ExtraTree, RandomForest, ExtraTrees, Bagging, GradientBoosting, "
-            "HistGradientBoosting and IsolationForest. fastforest.accelerate reaches those inside "
-            "a pipeline or another meta-estimator."
-        )
-    refuse_overrides(model, private.PREDICTING, "sklearn")
-    if convert is averaging.from_bagging:
-        averaging.check_bags_trees(model)
-    return convert
+SOURCE = Source("sklearn", "models:from_model", "dialect:ScikitLearnDialect")

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from fastforest._model import Forest, Scoring, SourceTrees, build_forest
-from fastforest._sources import supported_library
+from fastforest._model import Plan, Scoring, SourceTrees, build_plan
+from fastforest._sources import supported_source
 from fastforest._sources.sklearn import private
 from fastforest._sources.sklearn.categories import categories_of_trees, with_category_splits
-from fastforest._sources.sklearn.trees import TREES, float32_rules, read_tree, task_of
+from fastforest._sources.sklearn.trees import TREES, read_tree, task_of, tree_schema
 from fastforest._sources.subclasses import refuse_overrides
 
 
-def from_tree(model: Any) -> Forest:
+def from_tree(model: Any) -> Plan:
     tree = read_tree(model)
     n_outputs = tree.value.shape[1]
     # Adding to -0.0 changes no number, whereas 0.0 + -0.0 loses the sign.
@@ -24,11 +24,11 @@ def from_tree(model: Any) -> Forest:
     return _build(model, [model], [tree], scoring)
 
 
-def from_forest(model: Any) -> Forest:
+def from_forest(model: Any) -> Plan:
     return _average(model, [read_tree(tree) for tree in model.estimators_], len(model.estimators_))
 
 
-def from_bagging(model: Any) -> Forest:
+def from_bagging(model: Any) -> Plan:
     # Unlike a forest, bagging goes by `n_estimators` even if that was changed after fitting.
     count = model.n_estimators
     if any(categories_of_trees(tree) for tree in model.estimators_):
@@ -51,7 +51,7 @@ def check_bags_trees(model: Any) -> None:
             f"{type(model).__name__} over {type(member).__name__} is not a supported model: "
             "bagging must be over decision trees of its own kind"
         )
-    supported_library(member)
+    supported_source(member)
     refuse_overrides(member, private.PREDICTING, "sklearn")
 
 
@@ -64,7 +64,7 @@ def _bagged_values(model: Any, tree: Any) -> NDArray[np.float64] | None:
     return values
 
 
-def _average(model: Any, trees: list[SourceTrees], divisor: int) -> Forest:
+def _average(model: Any, trees: list[SourceTrees], divisor: int) -> Plan:
     if not trees:
         raise ValueError(f"this {type(model).__name__} has no trees")
     n_outputs = trees[0].value.shape[1]
@@ -79,17 +79,15 @@ def _build(
     trees: list[SourceTrees],
     scoring: Scoring,
     iteration_starts: NDArray[np.int64] | None = None,
-) -> Forest:
-    inputs, sets = float32_rules(model, allow_nan=private.accepts_nan(estimators[0])), None
+) -> Plan:
+    schema, sets = tree_schema(model, allow_nan=private.accepts_nan(estimators[0])), None
     if categories := categories_of_trees(model):
         # Numbers too are matched before the kernels, which would round them to float32 first.
-        inputs = dataclasses.replace(
-            inputs,
-            sparse="refuse",
+        schema = dataclasses.replace(
+            schema.with_conversion(sparse="refuse", arrays_hold_codes=False),
             feature_categories=tuple(categories.items()),
-            arrays_hold_codes=False,
         )
-        n_codes = np.array([len(categories.get(f, ())) for f in range(inputs.n_features)])
+        n_codes = np.array([len(categories.get(f, ())) for f in range(schema.n_features)])
         trees, sets = with_category_splits(trees, estimators, n_codes)
     task = task_of(model)
-    return build_forest(trees, inputs, scoring, task, iteration_starts=iteration_starts, sets=sets)
+    return build_plan(trees, schema, scoring, task, iteration_starts=iteration_starts, sets=sets)

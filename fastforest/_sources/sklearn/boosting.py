@@ -6,22 +6,22 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from fastforest._model import Forest, Scoring, build_forest
+from fastforest._model import Plan, Scoring, build_plan
 from fastforest._sources.sklearn import private
 from fastforest._sources.sklearn.links import link_of
-from fastforest._sources.sklearn.trees import float32_rules, read_tree, task_of
+from fastforest._sources.sklearn.trees import read_tree, task_of, tree_schema
 
 
-def convert(model: Any) -> Forest:
+def convert(model: Any) -> Plan:
     n_stages, n_outputs = model.estimators_.shape
     trees = [
         read_tree(tree, model.learning_rate * tree.tree_.value) for tree in model.estimators_.flat
     ]
     link, scale = link_of(model, "numpy_softmax") if is_classifier(model) else ("identity", 1.0)
     base, base_of_rows = _start(model)
-    return build_forest(
+    return build_plan(
         trees,
-        float32_rules(model, allow_nan=False),
+        tree_schema(model, allow_nan=False),
         Scoring(
             n_outputs=n_outputs, base=base, base_of_rows=base_of_rows, link=link, link_scale=scale
         ),

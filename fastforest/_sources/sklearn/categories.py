@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model import CategorySets, Reading, SourceTrees
-from fastforest._model.input_rules import Category
 from fastforest._model.ragged import owners_of, starts_of
+from fastforest._model.schema import Category
 from fastforest._sources.sklearn import private
 
 _NUMERIC, _BY_BITSET, _BY_HASH = range(3)

@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 
 from fastforest._model import (
     CategorySets,
-    Forest,
-    InputRules,
+    Conversion,
+    Plan,
     Reading,
+    Schema,
     Scoring,
     SourceTrees,
-    build_forest,
+    ValueRules,
+    build_plan,
 )
-from fastforest._model.input_rules import Category
 from fastforest._model.ragged import starts_of
+from fastforest._model.schema import Category
 from fastforest._sources.sklearn import private
 from fastforest._sources.sklearn.categories import known_categories
 from fastforest._sources.sklearn.links import link_of
@@ -24,7 +26,7 @@ from fastforest._sources.sklearn.trees import feature_names, task_of
 _CODES_PER_BITSET = 256
 
 
-def convert(model: Any) -> Forest:
+def convert(model: Any) -> Plan:
     source = private.histogram_trees(model)
     n_features, n_outputs = int(model.n_features_in_), int(model.n_trees_per_iteration_)
     # The source moves the categorical features to the front, and its nodes count from there.
@@ -36,22 +38,24 @@ def convert(model: Any) -> Forest:
         for feature, values in zip(features, source.categories, strict=False)
     }
     names = feature_names(model)
-    inputs = InputRules(
-        n_features=n_features,
-        dtype="float64",
-        sparse="refuse",
+    schema = Schema(
+        values=ValueRules(n_features=n_features, dtype="float64"),
+        conversion=Conversion(
+            check_array=True,
+            sparse="refuse",
+            columns_by_name=bool(categories) and names is not None,
+            arrays_hold_codes=not categories,
+        ),
         feature_names=names,
-        columns_by_name=bool(categories) and names is not None,
         feature_categories=tuple(item for item in categories.items() if _needs_codes(item[1])),
-        arrays_hold_codes=not categories,
     )
     link, scale = link_of(model, "numpy_softmax_by_column")
     base = tuple((0.0 + source.baseline).tolist())
     trees, sets = _read_trees(source, features, list(categories.values()))
     n_iterations = len(source.nodes) // n_outputs
-    return build_forest(
+    return build_plan(
         [trees],
-        inputs,
+        schema,
         Scoring(n_outputs=n_outputs, base=base, link=link, link_scale=scale),
         task_of(model, label_rule="raw_above_zero", both_probabilities=True),
         tree_outputs=np.tile(np.arange(n_outputs), n_iterations),

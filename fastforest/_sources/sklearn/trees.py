@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from fastforest._model import InputRules, SourceTrees, Task
+from fastforest._model import Conversion, Schema, SourceTrees, Task, ValueRules
 from fastforest._sources.sklearn import private
 
 TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
+CONVERSION = Conversion(check_array=True, sparse_nan_goes_right=private.SPARSE_NAN_GOES_RIGHT)
 
 
 def read_tree(
@@ -43,22 +44,21 @@ def feature_names(model: Any) -> tuple[str, ...] | None:
     return None if names is None else tuple(map(str, names))
 
 
-def float32_rules(model: Any, *, allow_nan: bool, allow_infinity: bool = False) -> InputRules:
-    """The input rules of the models that are made of decision trees."""
+def tree_schema(model: Any, *, allow_nan: bool, allow_infinity: bool = False) -> Schema:
+    """Return the schema of a model that is made of decision trees."""
     if private.UNKNOWN_NODE_FIELDS:
         warnings.warn(
             f"This scikit-learn's trees hold {sorted(private.UNKNOWN_NODE_FIELDS)}, which "
             "fastforest does not read. Compare their predictions, or upgrade fastforest.",
             stacklevel=2,
         )
-    return InputRules(
+    values = ValueRules(
         n_features=int(model.n_features_in_),
         dtype="float32",
         allow_nan=allow_nan,
         allow_infinity=allow_infinity,
-        sparse_nan_goes_right=private.SPARSE_NAN_GOES_RIGHT,
-        feature_names=feature_names(model),
     )
+    return Schema(values=values, conversion=CONVERSION, feature_names=feature_names(model))
 
 
 def task_of(model: Any, **label_rules: Any) -> Task:

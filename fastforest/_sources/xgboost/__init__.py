@@ -1,6 +1,22 @@
 """XGBoost's boosters, scikit-learn wrappers and model files. Files need no XGBoost installed."""
 
-from fastforest._sources.xgboost.convert import from_bytes
-from fastforest._sources.xgboost.models import check_supported, from_model
+from fastforest._sources.source import Format, Source
 
-__all__ = ["check_supported", "from_bytes", "from_model"]
+_JSON = rb'\s*\{\s*"(learner|version|Config|Model)"'
+
+SOURCE = Source(
+    "xgboost",
+    "models:from_model",
+    "dialect:xgboost_dialect",
+    formats=(
+        Format("XGBoost JSON", _JSON, "convert:from_bytes", is_text=True),
+        Format("XGBoost UBJSON", rb"\{[iUIlL#]", "convert:from_bytes"),
+    ),
+    mistakes={
+        rb"binf": "it is in XGBoost's old binary format; have XGBoost 3.0 or older save it as JSON",
+        rb'booster\[0\]:|\s*\[\s*\{\s*"nodeid"': (
+            "it is XGBoost's dump_model(), which lacks the objective and the base score; use "
+            "save_model() instead"
+        ),
+    },
+)

@@ -1,4 +1,4 @@
-"""Joins the parts of an XGBoost model into a `Forest`."""
+"""Joins the parts of an XGBoost model into a `Plan`."""
 
 import reprlib
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model import Forest, InputRules, Scoring, Task, build_forest
+from fastforest._model import Plan, Schema, Scoring, Task, build_plan
 from fastforest._sources.xgboost.document import Part, parse
-from fastforest._sources.xgboost.features import read_input_rules
+from fastforest._sources.xgboost.features import read_schema
 from fastforest._sources.xgboost.objectives import Version, read_scoring, read_task
 from fastforest._sources.xgboost.trees import Tree, join_trees, read_trees
 
@@ -31,11 +31,11 @@ _MODEL_KEYS = (
 )
 
 
-class Model(NamedTuple):
+class ParsedModel(NamedTuple):
     """A model that has been read, and that a wrapper's settings may still change."""
 
     version: Version
-    inputs: InputRules
+    schema: Schema
     scoring: Scoring
     task: Task
     trees: list[Tree]
@@ -44,12 +44,12 @@ class Model(NamedTuple):
     dart_weights: NDArray[np.float32] | None
 
 
-def from_bytes(content: bytes) -> Forest:
+def from_bytes(content: bytes) -> Plan:
     """Convert a model in UBJSON or in UTF-8 JSON."""
-    return to_forest(read_model(content))
+    return to_plan(read_model(content))
 
 
-def read_model(content: bytes) -> Model:
+def read_model(content: bytes) -> ParsedModel:
     top = parse(content)
     learner, version = top.part("learner"), tuple(top.integers("version", 3).tolist())
     if "learner_train_param" in learner:
@@ -70,9 +70,9 @@ def read_model(content: bytes) -> Model:
     # In 3.3 dart became a gbtree with weights, and in 3.4 those moved next to the trees.
     has_weights = "gbtree" in booster or "weight_drop" in booster
     weighted = booster if has_weights else model if "weight_drop" in model else None
-    return Model(
+    return ParsedModel(
         version=version,
-        inputs=read_input_rules(learner, model, version),
+        schema=read_schema(learner, model, version),
         scoring=scoring,
         task=read_task(learner, scoring),
         trees=trees,
@@ -84,15 +84,15 @@ def read_model(content: bytes) -> Model:
 
 # A damaged file's numbers may overflow or be signalling NaN, which is no cause for a warning.
 @np.errstate(all="ignore")
-def to_forest(model: Model) -> Forest:
+def to_plan(model: ParsedModel) -> Plan:
     trees = model.trees
     if model.dart_weights is not None:
         pairs = zip(trees, model.dart_weights, strict=True)
         trees = [tree._replace(value=tree.value * weight) for tree, weight in pairs]
     batch, sets, outputs = join_trees(trees, model.tree_outputs)
-    return build_forest(
+    return build_plan(
         [batch],
-        model.inputs,
+        model.schema,
         model.scoring,
         model.task,
         tree_outputs=outputs,

@@ -7,24 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
-from fastforest._engine import OutputSpec
-from fastforest._labels import labels_of
-from fastforest._predictor import Predictor
+from fastforest._runtime import Iterations, Model, Output
+from fastforest._runtime.scorer import check_margins
 from fastforest._sources.dialect import Dialect
-from fastforest._sources.xgboost import check_supported
-
-Range = tuple[int, int]
+from fastforest._sources.xgboost.models import check_supported
 
 
-def xgboost_dialect(model: Any) -> Dialect:
-    check_supported(model)
-    return WrapperDialect(model) if hasattr(model, "get_booster") else BoosterDialect(model)
+def xgboost_dialect(source: Any) -> Dialect:
+    check_supported(source)
+    return WrapperDialect(source) if hasattr(source, "get_booster") else BoosterDialect(source)
 
 
 class BoosterDialect(Dialect):
     def predict(
         self,
-        predictor: Predictor,
+        model: Model,
         X: Any,
         *,
         output_margin: bool = False,
@@ -34,7 +31,7 @@ class BoosterDialect(Dialect):
         pred_interactions: bool = False,
         validate_features: bool = True,
         training: bool = False,
-        iteration_range: Range = (0, 0),
+        iteration_range: Iterations = (0, 0),
         strict_shape: bool = False,
         base_margin: ArrayLike | None = None,
     ) -> Any:
@@ -43,81 +40,79 @@ class BoosterDialect(Dialect):
             raise ValueError("approx_contribs, pred_interactions and training are not supported")
         if bool(output_margin) + bool(pred_leaf) + bool(pred_contribs) > 1:
             raise ValueError("only one of output_margin, pred_leaf and pred_contribs can be set")
-        X = X if validate_features else _with_trained_names(X, predictor)
-        iterations = _checked_range(predictor, iteration_range)
+        X = X if validate_features else _with_trained_names(X, model)
+        iterations = _checked_range(model, iteration_range)
         if pred_leaf:
-            return _leaves(predictor, X, iterations, strict_shape)
+            return _leaves(model, X, iterations, strict_shape)
         if pred_contribs:
-            values = _contributions(predictor, X, iterations, base_margin)
+            values = _contributions(model, X, iterations, base_margin)
         else:
-            spec = OutputSpec(predictor._forest, *iterations, raw=output_margin)
-            values = predictor._score(X, spec, base_margin)
+            scorer = model.scorer("raw" if output_margin else "prediction", iterations)
+            values = scorer(X, base_margin)
         lacks_output_axis = values.ndim == (2 if pred_contribs else 1)
         return values[:, None] if strict_shape and lacks_output_axis else values
 
 
 class WrapperDialect(Dialect):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        self.is_ranker = any(base.__name__ == "XGBRanker" for base in type(model).__mro__)
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        self.is_ranker = any(base.__name__ == "XGBRanker" for base in type(source).__mro__)
 
-    def shortcut(self, predictor: Predictor) -> OutputSpec | None:
-        if self.estimator_type == "regressor":
-            return predictor._linked
-        return None if _gives_class_index(predictor) else predictor._per_class
+    def plain_outputs(self, model: Model) -> dict[str, Output]:
+        outputs = super().plain_outputs(model)
+        if outputs.pop("predict_proba", None) and not _gives_class_index(model):
+            outputs["predict_proba"] = "probabilities"
+        return outputs
 
     def predict(
         self,
-        predictor: Predictor,
+        model: Model,
         X: Any,
         *,
         output_margin: bool = False,
         validate_features: bool = True,
         base_margin: ArrayLike | None = None,
-        iteration_range: Range | None = None,
+        iteration_range: Iterations | None = None,
     ) -> Any:
-        X = self._features(predictor, X, validate_features)
-        if output_margin or self.estimator_type == "regressor":
-            spec = _spec(predictor, iteration_range, raw=output_margin)
-            return predictor._score(X, spec, base_margin)
-        raw = _gives_class_index(predictor)
-        spec = _spec(predictor, iteration_range, raw=raw, per_class=True)
-        return labels_of(predictor._score(X, spec, base_margin), predictor._forest.task)
+        X = self._features(model, X, validate_features)
+        output = "raw" if output_margin else self.plain_outputs(model)["predict"]
+        return model.scorer(output, _wrapper_range(model, iteration_range))(X, base_margin)
 
     def predict_proba(
         self,
-        predictor: Predictor,
+        model: Model,
         X: Any,
         *,
         validate_features: bool = True,
         base_margin: ArrayLike | None = None,
-        iteration_range: Range | None = None,
+        iteration_range: Iterations | None = None,
     ) -> Any:
-        raw = _gives_class_index(predictor)
-        spec = _spec(predictor, iteration_range, raw=raw, per_class=True)
-        X = self._features(predictor, X, validate_features)
-        scores = predictor._score(X, spec, base_margin)
+        raw = _gives_class_index(model)
+        scorer = model.scorer(
+            "raw" if raw else "probabilities", _wrapper_range(model, iteration_range)
+        )
+        scores = scorer(self._features(model, X, validate_features), base_margin)
         return softmax(scores, axis=1) if raw else scores
 
     def apply(
-        self, predictor: Predictor, X: Any, *, iteration_range: Range | None = None
+        self, model: Model, X: Any, *, iteration_range: Iterations | None = None
     ) -> NDArray[Any]:
-        iterations = _wrapper_range(predictor, iteration_range)
-        return _leaves(predictor, self._features(predictor, X, True), iterations, False)
+        iterations = _wrapper_range(model, iteration_range)
+        return _leaves(model, self._features(model, X, True), iterations, False)
 
-    def _features(self, predictor: Predictor, X: Any, checks_names: bool) -> Any:
+    def _features(self, model: Model, X: Any, checks_names: bool) -> Any:
         if self.is_ranker and hasattr(X, "iloc") and "qid" in getattr(X, "columns", ()):
             X = X.drop(columns="qid")
-        return X if checks_names else _with_trained_names(X, predictor)
+        return X if checks_names else _with_trained_names(X, model)
 
 
-def _gives_class_index(predictor: Predictor) -> bool:
-    return predictor._forest.scoring.link == "argmax"
+def _gives_class_index(model: Model) -> bool:
+    return model.forest.scoring.link == "argmax"
 
 
-def _with_trained_names(X: Any, predictor: Predictor) -> Any:
+def _with_trained_names(X: Any, model: Model) -> Any:
     """A frame whose columns are taken by position, whatever they are called."""
-    names = predictor._forest.inputs.feature_names
+    names = model.schema.feature_names
     if names is None or not hasattr(X, "columns") or len(X.columns) != len(names):
         return X
     if hasattr(X, "set_axis"):
@@ -127,8 +122,8 @@ def _with_trained_names(X: Any, predictor: Predictor) -> Any:
     return X.rename(dict(zip(X.columns, names, strict=True)))
 
 
-def _checked_range(predictor: Predictor, iteration_range: Range) -> Range:
-    total = predictor._forest.n_iterations
+def _checked_range(model: Model, iteration_range: Iterations) -> Iterations:
+    total = model.forest.n_iterations
     first, stop = map(operator.index, iteration_range)
     if not 0 <= first <= (stop or total) <= total:
         raise ValueError(
@@ -137,25 +132,16 @@ def _checked_range(predictor: Predictor, iteration_range: Range) -> Range:
     return first, stop or total
 
 
-def _wrapper_range(predictor: Predictor, iteration_range: Range | None) -> Range:
+def _wrapper_range(model: Model, iteration_range: Iterations | None) -> Iterations:
     """The wrappers take any range that ends at 0 for their default, wherever it starts."""
     if iteration_range is None or iteration_range[1] == 0:
-        return predictor._iterations(0, None)
-    return _checked_range(predictor, iteration_range)
+        return model.default_iterations
+    return _checked_range(model, iteration_range)
 
 
-def _spec(
-    predictor: Predictor, iteration_range: Range | None, *, raw: bool, per_class: bool = False
-) -> OutputSpec:
-    if iteration_range is None:
-        return predictor._spec(0, None, raw, per_class)
-    iterations = _wrapper_range(predictor, iteration_range)
-    return OutputSpec(predictor._forest, *iterations, raw=raw, pairs=per_class and not raw)
-
-
-def _leaves(predictor: Predictor, X: Any, iterations: Range, strict_shape: bool) -> NDArray[Any]:
-    forest = predictor._forest
-    leaves = predictor._leaf_ids(X, OutputSpec(forest, *iterations, raw=True), np.float32)
+def _leaves(model: Model, X: Any, iterations: Iterations, strict_shape: bool) -> NDArray[Any]:
+    forest = model.forest
+    leaves = model.leaf_ids(X, iterations, np.float32)
     if not strict_shape:
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
     if forest.leaf_values.shape[1] > 1:
@@ -166,10 +152,11 @@ def _leaves(predictor: Predictor, X: Any, iterations: Range, strict_shape: bool)
 
 
 def _contributions(
-    predictor: Predictor, X: Any, iterations: Range, base_margin: ArrayLike | None
+    model: Model, X: Any, iterations: Iterations, base_margin: ArrayLike | None
 ) -> NDArray[Any]:
-    values = predictor._explainer().contributions(predictor._read(X), iterations, flat=False)
+    values = model.explainer().contributions(model.reader.read(X), iterations, flat=False)
     if base_margin is not None:
-        margins, biases = predictor._check_margins(base_margin, len(values)), values[..., -1]
-        biases += margins.reshape(biases.shape) - np.array(predictor._forest.scoring.base)
+        margins = check_margins(base_margin, len(values), model.forest.scoring)
+        biases = values[..., -1]
+        biases += margins.reshape(biases.shape) - np.array(model.forest.scoring.base)
     return values

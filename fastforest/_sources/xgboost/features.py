@@ -4,17 +4,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastforest._model import InputRules
-from fastforest._model.input_rules import Category
+from fastforest._model import Conversion, Schema, ValueRules
+from fastforest._model.schema import Category
 from fastforest._sources.xgboost.document import Part
 from fastforest._sources.xgboost.objectives import Version
 
 # XGBoost's numbers for the types of integer categories. It writes large unsigned ones as signed.
 _INTEGER_TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 _KEEPS_ANY_TEXT_FROM = (3, 4)
+_CONVERSION = Conversion(allow_empty=True, sparse="missing", takes_frame_codes=True)
 
 
-def read_input_rules(learner: Part, model: Part, version: Version) -> InputRules:
+def read_schema(learner: Part, model: Part, version: Version) -> Schema:
     n_features = learner.part("learner_model_param").count("num_feature")
     encodings = (
         model.part("cats").parts("enc", "the categories of feature") if "cats" in model else []
@@ -25,12 +26,9 @@ def read_input_rules(learner: Part, model: Part, version: Version) -> InputRules
         feature: _texts(encoding, version) if "offsets" in encoding else _integers(encoding)
         for feature, encoding in enumerate(encodings)
     }
-    return InputRules(
-        n_features=n_features,
-        dtype="float32",
-        allow_empty=True,
-        category_rounding="floor",
-        sparse="missing",
+    return Schema(
+        values=ValueRules(n_features=n_features, dtype="float32", category_rounding="floor"),
+        conversion=_CONVERSION,
         feature_names=learner.texts("feature_names") or None,
         feature_categories=tuple((feature, values) for feature, values in known.items() if values),
         lost_categories=tuple(feature for feature, values in known.items() if values is None),

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._model import Forest, Task
-from fastforest._sources.xgboost.convert import Model, from_bytes, read_model, to_forest
+from fastforest._model import Plan, Task
+from fastforest._sources.xgboost.convert import ParsedModel, from_bytes, read_model, to_plan
 from fastforest._sources.xgboost.objectives import classification
 from fastforest._sources.xgboost.trees import Tree
 
@@ -29,7 +29,7 @@ def check_supported(model: Any) -> None:
         )
 
 
-def from_model(model: Any) -> Forest:
+def from_model(model: Any) -> Plan:
     """Convert a `Booster`, or a fitted `XGBModel` of any kind."""
     import xgboost
 
@@ -42,9 +42,9 @@ def from_model(model: Any) -> Forest:
         is_multilabel = read.scoring.n_outputs > 1 and model.n_classes_ == 2
         task = classification(read.scoring, is_multilabel=is_multilabel)
     missing = np.nan if model.missing is None else float(model.missing)
-    return to_forest(
+    return to_plan(
         read._replace(
-            inputs=replace(read.inputs, missing_value=missing),
+            schema=replace(read.schema, values=replace(read.schema.values, missing_value=missing)),
             scoring=replace(read.scoring, best_iteration=None if best is None else best + 1),
             task=task,
             trees=_as_predicted_in_place(read),
@@ -52,7 +52,7 @@ def from_model(model: Any) -> Forest:
     )
 
 
-def _as_predicted_in_place(model: Model) -> list[Tree]:
+def _as_predicted_in_place(model: ParsedModel) -> list[Tree]:
     """The wrappers' way through dart adds the base to each leaf and takes it off again."""
     if model.dart_weights is None or model.version >= _DART_ROUNDS_ONCE_FROM:
         return model.trees

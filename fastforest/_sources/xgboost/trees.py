@@ -1,4 +1,4 @@
-"""Puts XGBoost's trees in the plain form that `build_forest` takes."""
+"""Puts XGBoost's trees in the plain form that `build_plan` takes."""
 
 from typing import Any, NamedTuple
 

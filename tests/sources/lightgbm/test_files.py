@@ -50,7 +50,7 @@ SAVED_AS = {
 def test_saved_by_an_editor(form, load_text):
     predictor = load_text(SAVED_AS[form])
     assert_same_bits(predictor.predict(ROWS), EXPECTED)
-    assert predictor._forest.inputs.ordered_categories == (("é", "b"),)
+    assert predictor._model.schema.ordered_categories == (("é", "b"),)
 
 
 def test_needs_no_lightgbm(tmp_path):

@@ -78,7 +78,7 @@ def test_later_training_does_not_reach_the_predictor():
 
 def test_classes():
     def classes(model):
-        return [list(target) for target in fastforest.load(model)._forest.task.classes]
+        return [list(target) for target in fastforest.load(model)._model.task.classes]
 
     names = np.array(["pear", "apple", "fig"])[labels(Y, 3)]
     model = lightgbm.LGBMClassifier(**SMALL).fit(X, names)
@@ -106,20 +106,20 @@ def test_names_and_categories(load_text):
     frame["number"] = pd.Categorical.from_codes(labels(Y, 2), [2.5, 1.0])
     booster = lightgbm.train(QUIET, lightgbm.Dataset(frame, Y), 3)
     for predictor in (fastforest.load(booster), load_text(booster.model_to_string())):
-        rules = predictor._forest.inputs
+        rules = predictor._model.schema
         assert rules.feature_names == ("Tree", "größe_in\u00a0m", "a=b\tc", "word", "number")
         assert rules.ordered_categories == (("z", "end of trees\n", "é"), (2.5, 1.0))
         assert_same_answers(predictor, booster)
 
 
 def test_automatic_names_are_no_names():
-    rules = fastforest.load(train(X, Y))._forest.inputs
+    rules = fastforest.load(train(X, Y))._model.schema
     assert (rules.feature_names, rules.ordered_categories) == (None, None)
 
 
 def test_leaf_weights_count_the_training_rows(load_text):
     booster = train(X, Y, rounds=1)
-    forest = fastforest.load(booster)._forest
+    forest = fastforest.load(booster)._model.forest
     reached = np.bincount(booster.predict(X, pred_leaf=True).ravel())
     np.testing.assert_array_equal(forest.leaf_weights, reached[forest.leaf_ids])
-    assert load_text(model_text(tree_block()))._forest.leaf_weights is None
+    assert load_text(model_text(tree_block()))._model.forest.leaf_weights is None

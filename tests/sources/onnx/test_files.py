@@ -58,7 +58,7 @@ def test_a_file_a_saved_predictor_and_a_pickle_agree(name, path):
     for copy in (*copies, pickle.loads(pickle.dumps(original))):
         assert_every_variant_gives(copy, X, original.predict(X))
         assert_same_bits(copy.apply(X), original.apply(X))
-        if original._forest.task.classes:
+        if original._model.task.classes:
             assert_same_bits(copy.classify(X), original.classify(X))
 
 

@@ -154,7 +154,7 @@ def test_a_chain_of_equality_tests_is_one_set(values):
     member = branch("LEQ", 0, 0.0, [(0, 1.0)], [(0, 2.0)])
     for nan_at in ([], values[:1], values, [0, 0.1, 40]):
         model = regressor([equality_chain(values, member, [(0, 3.0)], nan_at)])
-        assert assert_matches(model, edge_rows(np.float32))._forest.leaf_values.size == 3
+        assert assert_matches(model, edge_rows(np.float32))._model.forest.leaf_values.size == 3
 
 
 def test_equality_tests_whose_sides_differ_keep_their_own_flags():
@@ -168,7 +168,7 @@ def test_equality_tests_whose_sides_differ_keep_their_own_flags():
 def test_a_chain_of_thousands_is_one_set():
     model = regressor([equality_chain(range(0, 6000, 2), [(0, 1.0)], [(0, 2.0)])])
     X = np.tile(np.arange(5900, 6100, dtype=np.float32)[:, None], 3)
-    assert len(assert_matches(model, X)._forest.nodes) == 3
+    assert len(assert_matches(model, X)._model.forest.nodes) == 3
 
 
 def unshared(node):

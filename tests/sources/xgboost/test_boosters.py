@@ -173,7 +173,7 @@ def test_shapes_of_input():
 def test_a_plain_row_goes_straight_to_the_engine(objective, monkeypatch):
     booster = train(objective=objective, **OBJECTIVES[objective])
     predictor = fastforest.load(booster)
-    monkeypatch.delattr(fastforest.Predictor, "_read")
+    monkeypatch.delattr("fastforest._inputs.Reader.read")
     assert_same_bits(predictor.predict(X[:1]), booster.inplace_predict(X[:1]))
 
 

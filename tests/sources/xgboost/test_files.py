@@ -217,7 +217,7 @@ def outcome(load, content):
     except ValueError as error:
         refusal = str(error)
     else:
-        n_features = predictor._forest.inputs.n_features
+        n_features = predictor._model.forest.inputs.n_features
         return predictor.predict(ROWS if n_features == 2 else np.zeros((1, n_features)))
     assert re.match(NAMES_THE_FILE, refusal)
     return None

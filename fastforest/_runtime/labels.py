@@ -9,7 +9,7 @@ from fastforest._model import Task
 
 
 def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
-    """`scores` are raw or one probability per class, as `task.label_rule` asks."""
+    """Return the labels for raw scores or for probabilities, as `task.label_rule` asks."""
     if task.kind == "outlier":
         return np.where(scores - task.outlier_offset < 0, -1, 1)
     if len(task.classes) > 1:
@@ -24,19 +24,19 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
 
 
 def empty_labels(n_rows: int, task: Task) -> NDArray[Any]:
-    """An array with the shape and dtype of `labels_of`."""
+    """Return an array with the shape and dtype of `labels_of`."""
     if _is_multilabel(task):
-        return np.empty((n_rows, len(task.classes[0])), task.classes[0].dtype)
+        return np.zeros((n_rows, len(task.classes[0])), task.classes[0].dtype)
     shape = (n_rows, len(task.classes)) if len(task.classes) > 1 else (n_rows,)
-    return np.empty(shape, task.classes[0].dtype if task.classes else np.intp)
+    return np.zeros(shape, task.classes[0].dtype if task.classes else np.intp)
 
 
 def split_targets(scores: NDArray[Any], task: Task) -> list[NDArray[Any]]:
-    """Each target's columns of `scores`, without the padding."""
+    """Return each target's columns of `scores`, without the padding."""
     runs = np.split(scores, len(task.classes), axis=-1)
     return [run[..., : len(classes)] for run, classes in zip(runs, task.classes, strict=True)]
 
 
 def _is_multilabel(task: Task) -> bool:
-    """Its one array of classes is then a table, with each output's labels for no and for yes."""
+    """Say whether the classes are one table, with each output's labels for no and for yes."""
     return len(task.classes) == 1 and task.classes[0].ndim == 2

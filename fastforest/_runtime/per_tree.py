@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastforest._engine import Engine, OutputSpec
 from fastforest._inputs import Rows
 from fastforest._model import Forest
+from fastforest._model.links import LINKS
 
 
 def constant_leaf_values(
@@ -16,22 +17,21 @@ def constant_leaf_values(
     shape: tuple[int, int],
     leaf_chunks: Iterable[tuple[int, int, NDArray[np.int64]]],
 ) -> NDArray[Any]:
-    """The values of the leaves reached, with a last axis only where a leaf holds several."""
+    """Return the values of the leaves reached, with a last axis where a leaf holds several."""
     table, scoring = forest.leaf_values, forest.scoring
     table = table[:, 0] if table.shape[1] == 1 else table
     values = np.empty((*shape, *table.shape[1:]), table.dtype)
     for start, stop, leaves in leaf_chunks:
         # The leaves are valid, and any mode but "raise" writes without a buffer.
         table.take(leaves, axis=0, out=values[start:stop], mode="clip")
-        if scoring.link.startswith("onnx_"):
-            # An ONNX leaf holds a mark, -0.0 or an infinity, for an output that it has no vote for.
+        if LINKS[scoring.link].marks_no_vote:
             part = values[start:stop]
             part[part == scoring.link_scale] = 0
     return values
 
 
 def linear_leaf_values(engine: Engine, rows: Rows, n_iterations: int) -> NDArray[Any]:
-    """Linear leaves depend on the row, so each iteration is scored as a model of its own."""
+    """Return the values of linear leaves, by scoring each iteration as a model of its own."""
     forest = engine.forest
     specs = [OutputSpec(forest, i, i + 1, raw=True) for i in range(n_iterations)]
     n_outputs = forest.scoring.n_outputs
@@ -44,8 +44,8 @@ def linear_leaf_values(engine: Engine, rows: Rows, n_iterations: int) -> NDArray
     return values.reshape(rows.n_rows, n_iterations * n_outputs)
 
 
-def obstacle_to_spread(forest: Forest) -> str | None:
-    """Why the standard deviation of the trees would not describe the prediction, if so."""
+def obstacle_to_std(forest: Forest) -> str | None:
+    """Say why the standard deviation of the trees would not describe the prediction, if so."""
     scoring = forest.scoring
     if scoring.aggregate != "mean" or forest.n_trees == 0:
         return "does not average its trees"
@@ -60,7 +60,7 @@ def obstacle_to_spread(forest: Forest) -> str | None:
 
 
 def mean_and_std(engine: Engine, rows: Rows, spec: OutputSpec) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The prediction and the trees' standard deviation, for a forest without an obstacle."""
+    """Return the prediction and the trees' standard deviation."""
     mean, std = (np.empty((rows.n_rows, *spec.row_shape)) for _ in range(2))
     for start, stop, table in rows.chunks():
         engine.score(table, spec, mean[start:stop], None, rows.picked, std[start:stop])

@@ -1,0 +1,23 @@
+"""How splits read the numbers of a row, stated as data."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueRules:
+    """What the source does to a row of numbers before its splits compare them."""
+
+    n_features: int
+    dtype: Literal["float32", "float64"]
+    """Values are rounded to this type before any comparison."""
+    allow_nan: bool = True
+    allow_infinity: bool = True
+    """When false, a value that overflows `dtype` is refused too."""
+    missing_value: float = math.nan
+    """A number that counts as missing, besides NaN."""
+    zero_band: float = 0.0
+    """Values of at most this magnitude are read as zero."""
+    category_rounding: Literal["none", "trunc", "floor"] = "none"
+    """Applied to a value before it is looked up in a category set."""

@@ -1,0 +1,1 @@
+py.extension_module('native', 'native.pyx', subdir: 'fastforest/_runtime', install: true)

@@ -1,0 +1,132 @@
+"""`Model`: joins a plan, the reader of its input and the engine."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastforest._engine import Engine, Settings, build_layouts
+from fastforest._engine.links import Linker
+from fastforest._engine.threads import check_n_jobs
+from fastforest._engine.tuned import Tuned, choose_settings
+from fastforest._inputs import Reader
+from fastforest._model import Plan
+from fastforest._runtime import per_tree
+from fastforest._runtime.labels import split_targets
+from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Output, Scorer
+
+if TYPE_CHECKING:
+    from fastforest._explain import Explainer
+
+
+class Model:
+    """A plan made ready on this machine. Threads can share it, and only `adopt` changes it."""
+
+    def __init__(self, plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> None:
+        self.plan, self.schema, self.task, self.forest = plan, plan.schema, plan.task, plan.forest
+        self.reader = Reader(plan.schema, self.forest.used_features)
+        self.n_jobs, self.tuned = check_n_jobs(n_jobs), tuned
+        layouts = build_layouts(self.forest)
+        settings = choose_settings(self.forest, layouts, tuned)
+        self.engine = Engine(self.forest, layouts, settings, self.n_jobs)
+        self.default_iterations = self.iterations(0, None)
+        self._obstacle_to_std = per_tree.obstacle_to_std(self.forest)
+        self._scorers: dict[Output, Scorer] = {}
+        self._explainer: Explainer | None = None
+
+    def scorer(self, output: Output, iterations: Iterations | None = None) -> Scorer:
+        """Return the callable that gives `output` for any data."""
+        if iterations is not None and iterations != self.default_iterations:
+            return Scorer(self.plan, self.reader, self.engine, output, iterations)
+        if output not in self._scorers:
+            scorer = Scorer(self.plan, self.reader, self.engine, output, self.default_iterations)
+            self._scorers.setdefault(output, scorer)
+        return self._scorers[output]
+
+    def iterations(self, start: int, count: int | None) -> Iterations:
+        """Return the range that `Predictor.predict` uses for these two keywords."""
+        total, start = self.forest.n_iterations, operator.index(start)
+        if count is None:
+            count = (self.forest.scoring.best_iteration or 0) if start <= 0 else 0
+        start, count = min(max(start, 0), total), operator.index(count)
+        return start, min(start + count, total) if count > 0 else total
+
+    def linker(self) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        """Return the link alone, for a caller that needs both raw and linked scores."""
+        return Linker(self.forest.scoring)
+
+    def leaf_ids(
+        self, X: Any, iterations: Iterations | None = None, dtype: DTypeLike = np.int32
+    ) -> NDArray[Any]:
+        """Return the source's id of the leaf that each row reaches, as (rows, trees)."""
+        shape, chunks = self.leaves(X, iterations)
+        ids = np.empty(shape, dtype)
+        for start, stop, leaves in chunks:
+            ids[start:stop] = self.forest.leaf_ids.take(leaves)
+        return ids
+
+    def leaves(
+        self, X: Any, iterations: Iterations | None = None
+    ) -> tuple[tuple[int, int], Iterator[tuple[int, int, NDArray[np.int64]]]]:
+        """Return the shape (rows, trees), and chunks `(start, stop, indices)` of the leaves.
+
+        The indices are into the forest's arrays of leaves.
+        """
+        forest, engine, rows = self.forest, self.engine, self.reader.read(X)
+        first, last = (
+            int(forest.iteration_starts[i]) for i in iterations or self.default_iterations
+        )
+        leaf_starts = forest.leaf_starts[first:last]
+        cells_per_row = max(last - first, 1) * forest.leaf_values.shape[1]
+        return (rows.n_rows, last - first), (
+            (start, stop, engine.find_leaves(table, first, last, rows.picked) + leaf_starts)
+            for start, stop, table in rows.chunks(max(1, CHUNK_CELLS // cells_per_row))
+        )
+
+    def tree_values(self, X: Any) -> Any:
+        """Return what each tree gives for each row, as `Predictor.predict_per_tree` does."""
+        if self.forest.linear is not None:
+            rows = self.reader.read(X)
+            return per_tree.linear_leaf_values(self.engine, rows, self.default_iterations[1])
+        values = per_tree.constant_leaf_values(self.forest, *self.leaves(X))
+        return split_targets(values, self.task) if len(self.task.classes) > 1 else values
+
+    def mean_and_std(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the prediction of a forest that averages, and its trees' standard deviation."""
+        if self._obstacle_to_std:
+            raise ValueError(
+                "return_std needs a model that predicts the plain mean of its trees, and this one "
+                f"{self._obstacle_to_std}; predict_per_tree gives each tree's value"
+            )
+        engine, spec = self.engine, self.scorer("prediction").spec
+        pair = not self.schema.codes_arrays and engine.score_if_plain(X, spec, True)
+        return pair or per_tree.mean_and_std(engine, self.reader.read(X), spec)
+
+    def explainer(self) -> "Explainer":
+        """Return the explainer, which is made on first use."""
+        engine, explainer = self.engine, self._explainer
+        if explainer is None or explainer.engine is not engine:
+            from fastforest._explain import Explainer
+
+            explainer = self._explainer = Explainer(engine)
+        return explainer
+
+    def adopt(self, tuned: Tuned | None) -> None:
+        """Switch to tuned settings. Calls that are running keep those that they started with."""
+        self.use_settings(choose_settings(self.forest, self.engine.layouts, tuned))
+        self.tuned = tuned
+
+    def use_settings(self, settings: Settings) -> None:
+        """Run with `settings` from now on, without recording them in `tuned`."""
+        self.engine = Engine(self.forest, self.engine.layouts, settings, self.n_jobs)
+        for scorer in list(self._scorers.values()):
+            scorer.engine = self.engine
+
+    def with_n_jobs(self, n_jobs: int | None) -> Self:
+        """Return a copy that shares the trees and tables, and is tuned apart from this model."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), n_jobs=check_n_jobs(n_jobs), _scorers={})
+        twin.use_settings(self.engine.settings)
+        return twin

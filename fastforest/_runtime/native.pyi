@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastforest._engine import Engine, OutputSpec
+
+class NativeScorer:
+    engine: Engine
+    spec: OutputSpec
+    finish: Callable[[NDArray[Any]], Any] | None
+    def __init__(
+        self,
+        engine: Engine,
+        spec: OutputSpec,
+        finish: Callable[[NDArray[Any]], Any] | None,
+        most_rows: int,
+    ) -> None: ...
+    def try_native(self, X: object) -> Any: ...

@@ -1,0 +1,140 @@
+"""`Scorer`: takes any data, and returns one kind of finished answer."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastforest._engine import Engine, OutputSpec
+from fastforest._inputs import Reader, Rows
+from fastforest._model import Plan, Scoring
+from fastforest._runtime.labels import empty_labels, labels_of, split_targets
+from fastforest._runtime.native import NativeScorer
+
+Output = Literal["prediction", "raw", "probabilities", "labels"]
+"""What a scorer returns. "probabilities" has a column per class, where "prediction" may not."""
+Iterations = tuple[int, int]
+"""A range `(first, stop)` of boosting rounds or trees."""
+
+CHUNK_CELLS = 2**20
+"""Temporaries are made a chunk of rows at a time, and a chunk has about this many cells."""
+
+_Step = Callable[[NDArray[Any]], Any]
+
+
+class Scorer(NativeScorer):
+    """A callable for one output and one range of iterations. Threads can share it."""
+
+    def __init__(
+        self, plan: Plan, reader: Reader, engine: Engine, output: Output, iterations: Iterations
+    ) -> None:
+        task, scoring = plan.task, plan.forest.scoring
+        raw, pairs = output == "raw", task.both_probabilities
+        if output == "labels":
+            if task.kind == "regression":
+                raise TypeError("classify needs a classifier or an outlier detector; use predict")
+            raw = task.label_rule != "probability"
+        if output in ("labels", "probabilities") and task.kind == "classification":
+            pairs = not scoring.keep_output_axis
+        spec = OutputSpec(plan.forest, *iterations, raw=raw, pairs=pairs and not raw)
+
+        steps: list[_Step] = []
+        if link := spec.numpy_link:
+            steps.append(lambda scores: link(scores, scoring.link_scale))
+        self.example = np.zeros(
+            (1, *spec.row_shape), scoring.dtype if raw else scoring.linked_dtype
+        )
+        """One row with the answer's shape and dtype, before it is split into targets."""
+        if output == "labels":
+            steps.append(partial(labels_of, task=task))
+            self.example = empty_labels(1, task)
+        elif self.example.dtype != scoring.dtype:
+            steps.append(lambda scores: scores.astype(np.float32))
+        splits = output != "labels" and len(task.classes) > 1
+        self._finish_chunk = _chain(steps)
+        self._split = partial(split_targets, task=task) if splits else None
+        self._reader, self._scoring = reader, scoring
+        self._chunk_rows = CHUNK_CELLS // scoring.n_outputs
+        is_native = scoring.base_of_rows is None and not plan.schema.codes_arrays
+        finish = _chain([*steps, self._split] if self._split else steps)
+        super().__init__(engine, spec, finish, self._chunk_rows if is_native else 0)
+
+    def __call__(
+        self, X: Any, base_margin: ArrayLike | None = None, out: NDArray[Any] | None = None
+    ) -> Any:
+        """Return the answer for `X`. `Predictor.predict` describes the arguments."""
+        is_plain = base_margin is None and out is None
+        if is_plain and (answer := self.try_native(X)) is not None:
+            return answer
+        if out is not None and self._split:
+            raise ValueError("out cannot hold the list that a multi-output classifier returns")
+        rows = self._reader.read(X)
+        if is_plain and (answer := self.try_native(rows.matrix)) is not None:
+            return answer
+        shape, dtype = (rows.n_rows, *self.example.shape[1:]), self.example.dtype
+        if out is not None:
+            _check_out(out, shape, dtype, X, base_margin)
+        if base_margin is None and self._scoring.base_of_rows is not None:
+            base_margin = self._scoring.base_of_rows(X)
+        answer = np.empty(shape, dtype) if out is None else out
+        self._fill(answer, rows, base_margin)
+        return self._split(answer) if self._split else answer
+
+    def _fill(self, answer: NDArray[Any], rows: Rows, base_margin: ArrayLike | None) -> None:
+        engine, spec, finish, dtype = (
+            self.engine,
+            self.spec,
+            self._finish_chunk,
+            self._scoring.dtype,
+        )
+        if finish is None and base_margin is None and answer.flags.carray:
+            for start, stop, table in rows.chunks():
+                engine.score(table, spec, answer[start:stop], None, rows.picked)
+            return
+        margins = first = None
+        if base_margin is not None:
+            margins = check_margins(base_margin, rows.n_rows, self._scoring)
+        for start, stop, table in rows.chunks(self._chunk_rows):
+            scores = np.empty((stop - start, *spec.row_shape), dtype)
+            if margins is not None:
+                first = np.require(margins[start:stop], dtype, ["C", "A"])
+            engine.score(table, spec, scores, first, rows.picked)
+            answer[start:stop] = scores if finish is None else finish(scores)
+
+
+def check_margins(base_margin: ArrayLike, n_rows: int, scoring: Scoring) -> NDArray[Any]:
+    """Return `base_margin` as an array, if it can stand in for the model's base."""
+    margins = np.asarray(base_margin)
+    if scoring.aggregate != "sum" or scoring.base_last:
+        raise ValueError("base_margin needs a model that adds its trees to a starting score")
+    if margins.dtype.kind not in "biuf":
+        raise ValueError(f"base_margin must hold real numbers, not {margins.dtype}")
+    shape = (n_rows, scoring.n_outputs)
+    if margins.shape != shape and (*margins.shape, 1) != shape:
+        raise ValueError(f"base_margin has shape {margins.shape}, but {shape} is needed")
+    return margins
+
+
+def _chain(steps: list[_Step]) -> _Step | None:
+    if len(steps) < 2:
+        return steps[0] if steps else None
+
+    def run_steps(scores: NDArray[Any]) -> Any:
+        for step in steps:
+            scores = step(scores)
+        return scores
+
+    return run_steps
+
+
+def _check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: object) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out is {out.dtype} {out.shape}, but the answer is {dtype} {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if any(isinstance(other, np.ndarray) and np.shares_memory(out, other) for other in inputs):
+        raise ValueError("out must not share memory with the input")
