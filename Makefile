@@ -19,7 +19,7 @@ variant = $(abspath $(BUILD))-$(1)-site
 install_variant = rm -rf $(call variant,$(1)) && \
 	$(PIP_INSTALL) --no-deps --target $(call variant,$(1)) -Cbuild-dir=$(BUILD)-$(1) $(2) .
 # That test compiles its own program, which is the same for every variant.
-NOT_EMULATED = --deselect tests/engine/test_neon.py
+NOT_EMULATED = --deselect tests/engine/test_emulated.py
 THREADED_TESTS = tests/engine tests/explain tests/runtime tests/tuning
 SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false \
 	-Csetup-args=-Dbuildtype=plain \

@@ -16,7 +16,7 @@ from typing import NamedTuple
 _PF_FORKNOEXEC = 0x40
 
 
-class _Errand(NamedTuple):
+class _Job(NamedTuple):
     work: Callable[..., object]
     arguments: tuple[int, ...]
     n_threads: int
@@ -30,18 +30,18 @@ class StandIn:
     def __init__(self) -> None:
         # On Linux that thread has the id of the process. Elsewhere it is the one that is here.
         self.forking_thread = os.getpid() if sys.platform == "linux" else get_native_id()
-        self._errands: SimpleQueue[_Errand] | None = None
+        self._jobs: SimpleQueue[_Job] | None = None
 
     def run(self, work: Callable[..., object], arguments: tuple[int, ...], n_threads: int) -> None:
         """Call `work(*arguments, n_threads)`; where no thread can be had, call it here with 1."""
-        errands = None if sys.is_finalizing() else self._errands or self._start()
-        if errands is None:
+        jobs = None if sys.is_finalizing() else self._jobs or self._start()
+        if jobs is None:
             work(*arguments, 1)
             return
         outcome: list[BaseException | None] = []
         done = allocate_lock()
         done.acquire()
-        errands.put(_Errand(work, arguments, n_threads, outcome, done))
+        jobs.put(_Job(work, arguments, n_threads, outcome, done))
         try:
             done.acquire()
         finally:
@@ -51,34 +51,34 @@ class StandIn:
         if error := outcome.pop():
             raise error
 
-    def _start(self) -> SimpleQueue[_Errand] | None:
-        errands: SimpleQueue[_Errand] = SimpleQueue()
+    def _start(self) -> SimpleQueue[_Job] | None:
+        jobs: SimpleQueue[_Job] = SimpleQueue()
         try:
-            start_new_thread(self._serve, (errands,))
+            start_new_thread(self._serve, (jobs,))
         except RuntimeError:
             return None
-        self._errands = errands
-        return errands
+        self._jobs = jobs
+        return jobs
 
-    def _serve(self, errands: SimpleQueue[_Errand]) -> None:
+    def _serve(self, jobs: SimpleQueue[_Job]) -> None:
         # A green thread runs on the very thread that it should stand in for.
         is_real = get_native_id() != self.forking_thread
         while True:
-            _carry_out(errands.get(), is_real)
+            _carry_out(jobs.get(), is_real)
 
 
-def _carry_out(errand: _Errand, with_team: bool) -> None:
+def _carry_out(job: _Job, with_team: bool) -> None:
     try:
-        errand.work(*errand.arguments, errand.n_threads if with_team else 1)
+        job.work(*job.arguments, job.n_threads if with_team else 1)
     except BaseException as error:
-        errand.outcome.append(error)
+        job.outcome.append(error)
     else:
-        errand.outcome.append(None)
-    errand.done.release()
+        job.outcome.append(None)
+    job.done.release()
 
 
 def was_forked() -> bool:
-    """Whether this process is a fork. Another library may have started OpenMP before our import."""
+    """Return whether this process is a fork, perhaps of one that had started OpenMP."""
     if sys.platform != "linux":
         # LLVM's OpenMP, the usual one elsewhere, recovers from a fork by itself.
         return False

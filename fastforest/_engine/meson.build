@@ -1,16 +1,15 @@
-# Each instruction set is compiled with exactly the features that dispatch.cpp checks for.
-isa_flags = {'portable': []}
-if host_machine.cpu_family() == 'aarch64' and cpp.get_argument_syntax() == 'gcc'
-  isa_flags += {'neon': []}
-elif host_machine.cpu_family() == 'x86_64' and cpp.get_argument_syntax() == 'gcc'
-  avx2 = ['-mavx2', '-mbmi', '-mbmi2']
-  avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-  foreach isa, flags : {'avx2': avx2, 'avx512': avx512}
-    if cpp.has_multi_arguments(flags)
-      isa_flags += {isa: flags}
-    endif
-  endforeach
-endif
+# A kernel's loop is cpp/kernels/<name>.cpp.
+kernel_names = ['walk', 'across', 'sweep', 'deep', 'shap']
+
+# An instruction set's operations are cpp/isa/<name>.hpp. It is compiled with exactly the features
+# that the CPU is asked for. The fastest comes first.
+avx2 = ['avx2', 'bmi', 'bmi2']
+isas = [
+  ['avx512', 'x86_64', avx2 + ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl']],
+  ['avx2', 'x86_64', avx2],
+  ['neon', 'aarch64', []],
+  ['portable', '', []],
+]
 
 # No result changes: the first two only let loops with comparisons vectorise, and the third
 # stops GCC 12 warning about its own intrinsics.
@@ -19,32 +18,53 @@ kernel_flags = cpp.get_supported_arguments(
   '-fno-trapping-math',
   '-Wno-maybe-uninitialized',
 )
-isa_libraries = []
-built = []
-foreach isa, flags : isa_flags
-  isa_libraries += static_library(
-    isa,
-    'simd' / isa + '.cpp',
-    cpp_args: flags + kernel_flags,
-    gnu_symbol_visibility: 'hidden',
-  )
-  built += '-DFF_BUILT_' + isa.to_upper()
+# On Win64, GCC spills wide registers with aligned moves to a stack that it has not aligned (its bug
+# 54412). An assembler that cannot make those moves unaligned leaves only the portable kernels.
+spill_flags = []
+if host_machine.system() in ['windows', 'cygwin'] and cpp.get_id() == 'gcc'
+  spill_flags = ['-Wa,-muse-unaligned-vector-move']
+endif
+
+headers = include_directories('cpp')
+sources = ['cpp/entries.cpp']
+foreach name : ['collect', 'keys', 'refuse']
+  sources += 'cpp/shared' / name + '.cpp'
 endforeach
+lists = {'KERNELS': '', 'BUILT_ISAS': '', 'UNBUILT_ISAS': ''}
+foreach name : kernel_names
+  sources += 'cpp/kernels' / name + '.cpp'
+  lists += {'KERNELS': lists['KERNELS'] + f' X(@name@)'}
+endforeach
+
+isa_libraries = []
+foreach isa : isas
+  name = isa[0]
+  flags = isa[2].length() > 0 ? spill_flags : []
+  is_here = 'true'
+  foreach feature : isa[2]
+    flags += '-m' + feature
+    is_here += f' && FF_CPU_HAS(@feature@)'
+  endforeach
+  suits = host_machine.cpu_family() == isa[1] and cpp.get_argument_syntax() == 'gcc'
+  if isa[1] == '' or (suits and cpp.has_multi_arguments(flags))
+    isa_libraries += static_library(
+      name,
+      sources,
+      cpp_args: flags + kernel_flags + ['-DFF_ISA=' + name],
+      include_directories: headers,
+      gnu_symbol_visibility: 'hidden',
+    )
+    lists += {'BUILT_ISAS': lists['BUILT_ISAS'] + f' X(@name@, @is_here@)'}
+  else
+    lists += {'UNBUILT_ISAS': lists['UNBUILT_ISAS'] + f' X(@name@)'}
+  endif
+endforeach
+configure_file(input: 'cpp/built.hpp.in', output: 'built.hpp', configuration: lists)
 kernels = static_library(
   'kernels',
-  'simd/dispatch.cpp',
-  cpp_args: built,
+  'cpp/dispatch.cpp',
   link_with: isa_libraries,
   gnu_symbol_visibility: 'hidden',
 )
 
-foreach name : ['driver', 'finish', 'links']
-  py.extension_module(
-    name,
-    name + '.pyx',
-    link_with: name == 'driver' ? kernels : [],
-    dependencies: name == 'driver' ? [numpy, openmp] : [],
-    subdir: 'fastforest/_engine',
-    install: true,
-  )
-endforeach
+subdir('driver')

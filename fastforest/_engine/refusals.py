@@ -11,7 +11,7 @@ from fastforest._model import ValueRules
 def describe_refused_value(
     table: NDArray[Any] | tuple[NDArray[Any], ...], rules: ValueRules
 ) -> str:
-    """Begins with scikit-learn's words, which callers and its own checks look for."""
+    """Return a message that begins with scikit-learn's words, which its checks look for."""
     parts = table if isinstance(table, tuple) else (table,)
     if not rules.allow_nan and any(np.isnan(np.min(part)) for part in parts):
         return "Input X contains NaN. This model does not accept missing values."

@@ -2,24 +2,21 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
 
-from fastforest._engine.driver import kernels_of
+from fastforest._engine.driver import ISAS
 from fastforest._engine.layouts import Layouts
 
-ISAS = ("avx512", "avx2", "neon", "portable")
-"""Fastest first."""
 NEVER = 2**62
 """A number of rows that no call reaches."""
 
 
 def available_isas() -> tuple[str, ...]:
-    """The instruction sets that both this build and this CPU have, fastest first."""
-    return tuple(isa for isa in ISAS if kernels_of(isa))
+    """Return the instruction sets that both this build and this CPU have, fastest first."""
+    return tuple(name for name, isa in ISAS.items() if isa)
 
 
 def default_isa() -> str:
-    """The instruction set that `FASTFOREST_ISA` names, or else the fastest."""
+    """Return the instruction set that `FASTFOREST_ISA` names, or else the fastest."""
     available = available_isas()
     wanted = os.environ.get("FASTFOREST_ISA", "").strip().lower() or available[0]
     if wanted not in available:
@@ -35,7 +32,7 @@ class Settings:
     """Which kernel runs, on how many rows at a time and on how many threads."""
 
     isa: str
-    small_batch_kernel: Literal["walk", "across"]
+    small_batch_kernel: str
     sweep_from: int
     """Blocks of at least this many rows take the sweep, the rest `small_batch_kernel`."""
     rows_per_block: int
@@ -51,10 +48,12 @@ class Settings:
     """About 100 ms of work for one thread, after which Python regains control."""
     split_sweeps_from: int = 1
     """A shorter sweep is not split by rows, since each part would repeat most of the work."""
-    wake_threads_from: int = 1
-    """A shorter call is split by rows only where a trial in a tight loop favours it."""
     may_use_vbmi: bool = True
     """Without it, AVX-512 takes the path of Skylake, which every AVX-512 CPU can then test."""
+
+    @property
+    def large_batch_kernel(self) -> str:
+        return "sweep" if self.sweep_from < NEVER else self.small_batch_kernel
 
     def check_fits(self, layouts: Layouts) -> None:
         """Raise a ValueError unless these settings can run on this CPU with these layouts."""
@@ -74,8 +73,6 @@ class Settings:
                 raise ValueError(f"{name} must be an integer from 1 to {highest}, not {value!r}")
         if self.isa not in available_isas():
             raise ValueError(f"this CPU or build lacks the instruction set {self.isa!r}")
-        if self.small_batch_kernel not in ("walk", "across"):
-            raise ValueError(f"{self.small_batch_kernel!r} is not a kernel for small batches")
-        for kernel in (self.small_batch_kernel, "sweep" if self.sweep_from < NEVER else "walk"):
+        for kernel in (self.small_batch_kernel, self.large_batch_kernel):
             if kernel not in layouts.kernels(self.isa):
                 raise ValueError(f"the {kernel} kernel cannot run this model on {self.isa}")

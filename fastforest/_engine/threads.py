@@ -32,7 +32,7 @@ class _Process:
 
 
 def check_n_jobs(n_jobs: object) -> int | None:
-    """`n_jobs` as a plain integer or None."""
+    """Return `n_jobs` as a plain integer or None."""
     if n_jobs is None:
         return None
     if not isinstance(n_jobs, numbers.Integral) or isinstance(n_jobs, bool):
@@ -43,7 +43,7 @@ def check_n_jobs(n_jobs: object) -> int | None:
 
 
 def thread_limit(openmp_limit: int, n_jobs: int | None = None) -> int:
-    """The most threads that a call would use, if no other call were running."""
+    """Return the most threads that a call would use, if no other call were running."""
     cores = _count_cores()
     return min(openmp_limit, cores, cores if n_jobs is None else _asked_for(n_jobs, cores))
 

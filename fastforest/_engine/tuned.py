@@ -15,7 +15,7 @@ from typing import Any
 
 from fastforest._cores import available_cores
 from fastforest._engine.costs import default_settings
-from fastforest._engine.layouts import Layouts
+from fastforest._engine.layouts import ROUTES, Layouts
 from fastforest._engine.settings import NEVER, Settings, default_isa
 from fastforest._model import Forest
 
@@ -24,7 +24,6 @@ Params = dict[str, Any]
 Tuned = dict[str, Any]
 """Plain JSON data, pickled and saved with the model: {"machine": ..., "settings": Params}."""
 
-KERNELS = ("walk", "sweep", "across")
 _THRESHOLDS = ("sweep_from", "parallel_rows_from", "parallel_trees_from")
 _LARGEST = {
     "sweep_from": NEVER,
@@ -45,8 +44,8 @@ def check_param(name: object, value: object) -> None:
     if name not in NAMES:
         raise ValueError(f"unknown setting {reprlib.repr(name)}; choose from {', '.join(NAMES)}")
     if name == "kernel":
-        is_valid = isinstance(value, str) and value in KERNELS
-        wanted = f"one of {', '.join(map(repr, KERNELS))}"
+        is_valid = isinstance(value, str) and value in ROUTES
+        wanted = f"one of {', '.join(map(repr, ROUTES))}"
     else:
         largest, takes_none = _LARGEST[str(name)], name in (*_THRESHOLDS, "threads")
         is_valid = takes_none if value is None else type(value) is int and 1 <= value <= largest
@@ -57,7 +56,7 @@ def check_param(name: object, value: object) -> None:
 
 
 def with_params(settings: Settings, params: Mapping[str, Any]) -> Settings:
-    """`settings`, changed as `params` says. A kernel with no `sweep_from` takes every call."""
+    """Return `settings` changed by `params`. A kernel with no `sweep_from` takes every call."""
     for name, value in params.items():
         check_param(name, value)
     changes: dict[str, Any] = {
@@ -73,19 +72,19 @@ def with_params(settings: Settings, params: Mapping[str, Any]) -> Settings:
 
 
 def params_of(settings: Settings) -> Params:
-    """Every public setting, such that `with_params` gives the same behaviour back."""
+    """Return every public setting, such that `with_params` gives the same behaviour back."""
     kernel = "sweep" if settings.sweep_from == 1 else settings.small_batch_kernel
     values = {name: getattr(settings, name) for name in _LARGEST}
     return {"kernel": kernel} | {name: None if n == NEVER else n for name, n in values.items()}
 
 
 def make_tuned(params: Params, isa: str) -> Tuned:
-    """What to keep of settings that were found on this machine."""
+    """Return what to keep of settings that were found on this machine."""
     return {"machine": _machine(isa), "settings": dict(params)}
 
 
 def choose_settings(forest: Forest, layouts: Layouts, tuned: Tuned | None) -> Settings:
-    """The tuned settings if they are sound and were found on such a machine, else the defaults."""
+    """Return the tuned settings if they are sound and are for such a machine, else the defaults."""
     defaults = default_settings(forest, layouts, default_isa())
     if tuned is None:
         return defaults

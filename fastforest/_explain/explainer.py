@@ -1,7 +1,6 @@
 """`Explainer`: a forest's SHAP values, in the shapes that each library gives them."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine import Engine
-from fastforest._engine.driver import openmp_threads
-from fastforest._engine.threads import run_with_team, thread_limit
-from fastforest._explain.driver import MOST_ROWS, ShapEngine
+from fastforest._engine.driver import CONSTANTS, openmp_threads
+from fastforest._engine.threads import thread_limit
 from fastforest._explain.tables import build_tables
 from fastforest._inputs import Rows
 
@@ -20,6 +18,9 @@ from fastforest._inputs import Rows
 _STEPS_PER_CALL = 2**27
 _PARALLEL_FROM_STEPS = 2**18
 _CHUNK_CELLS = 2**22
+_MOST_ROWS, _FEW_ROWS = CONSTANTS["kMostShapRows"], CONSTANTS["kFewShapRows"]
+# Paths with hundreds of features take fewer rows at a time, to stay near this much per thread.
+_SCRATCH_BYTES = 2**26
 
 Iterations = tuple[int, int]
 
@@ -34,7 +35,17 @@ class Explainer:
         self.engine = engine
         forest = self._forest = engine.forest
         tables = self._tables = build_tables(forest)
-        self._kernel = ShapEngine(forest, tables, engine.settings.isa)
+        self._kernel_tables = (
+            *(tables.left_shares, tables.is_blank, tables.column_slots),
+            *(tables.rule_starts, tables.rule_sizes, tables.points, tables.weights),
+            *(len(tables.used_features), int(tables.rule_sizes.max(initial=0)), tables.most_depth),
+        )
+        fits = [
+            n_rows
+            for n_rows in (_MOST_ROWS, _FEW_ROWS)
+            if engine.scratch_bytes("shap", self._kernel_tables, n_rows) <= _SCRATCH_BYTES
+        ]
+        self._block_rows = max(fits, default=1)
         steps = np.diff(forest.node_starts) // 2 * tables.rule_sizes * forest.leaf_values.shape[1]
         self._steps_before = np.concatenate([[0], np.cumsum(steps)])
 
@@ -121,21 +132,29 @@ class Explainer:
         n_outputs, n_used = self._forest.scoring.n_outputs, len(self._tables.used_features)
         first, last = self._trees(iterations)
         row_steps = max(1, int(self._steps_before[last] - self._steps_before[first]))
-        n_jobs, most_threads, n_threads = self.engine.n_jobs, self.engine.settings.threads, 1
+        n_threads = 1
         if rows.n_rows * row_steps >= _PARALLEL_FROM_STEPS:
-            n_threads = thread_limit(openmp_threads(), n_jobs)
-        call_steps, full_blocks = n_threads * _STEPS_PER_CALL, n_threads * MOST_ROWS
+            n_threads = thread_limit(openmp_threads(), self.engine.n_jobs)
+        call_steps, full_blocks = n_threads * _STEPS_PER_CALL, n_threads * _MOST_ROWS
         most_rows = min(call_steps // row_steps, _CHUNK_CELLS // (n_outputs * max(1, n_used)))
         for start, stop, table in rows.chunks(max(1, most_rows // full_blocks) * full_blocks):
             chunk = np.zeros((stop - start, n_outputs, n_used))
-            add_values = partial(self._kernel.add_values, table, rows.picked, chunk)
+            fills_threads = -(-len(chunk) // _MOST_ROWS) * n_outputs >= n_threads
+            block_rows = min(self._block_rows, _MOST_ROWS if fills_threads else _FEW_ROWS)
             # Where even one block of rows takes too long, it goes through a few trees at a time.
             n_calls = len(chunk) * row_steps // call_steps + 1
             cuts = (first + (last - first) * call // n_calls for call in range(n_calls + 1))
             for trees in pairwise(cuts):
-                if n_threads == 1:
-                    add_values(*trees, 1)
-                else:
-                    run_with_team(add_values, trees, openmp_threads(), n_jobs, most_threads)
+                self.engine.run_kernel(
+                    "shap",
+                    self._kernel_tables,
+                    table,
+                    chunk,
+                    *trees,
+                    picked=rows.picked,
+                    block_rows=block_rows,
+                    n_parts=n_outputs,
+                    most_threads=n_threads,
+                )
             chunk /= self._divisor(iterations)
             yield start, stop, chunk

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._explain.driver import POINT_PADDING
+from fastforest._engine.driver import CONSTANTS
 from fastforest._explain.survey import find_blank_splits, measure_paths, weigh_splits
 from fastforest._model import Forest
 from fastforest._model.ragged import starts_of
 
 
 class Tables(NamedTuple):
-    """task.hpp explains the fields that the kernel reads."""
+    """_engine/cpp/kernels/shap.cpp explains the fields that the kernel reads."""
 
     used_features: NDArray[np.int32]
     column_slots: NDArray[np.int32]
@@ -87,4 +87,4 @@ def _gauss_legendre(size: int) -> NDArray[np.float64]:
     """Points and weights on the interval from 0 to 1, padded with copies of the last."""
     points, weights = np.polynomial.legendre.leggauss(size)
     rule = np.array([(points + 1) / 2, weights / 2])
-    return np.pad(rule, [(0, 0), (0, -size % POINT_PADDING)], mode="edge")
+    return np.pad(rule, [(0, 0), (0, -size % CONSTANTS["kPointPadding"])], mode="edge")

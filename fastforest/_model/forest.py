@@ -10,14 +10,14 @@ Columns
     reading and then by feature.
 
 Nodes
-    A node is two unsigned integers, `(threshold, link)`, of 32 bits each when the source compares
-    float32 and the link fits, else of 64.
+    A node is two unsigned integers, `(threshold, edge)`, of 32 bits each when the source compares
+    float32 and the edge fits, else of 64.
 
-        link = offset << (column_bits + 1) | missing_goes_right << column_bits | column
+        edge = offset << (column_bits + 1) | missing_goes_right << column_bits | column
         next = node + offset + (key of column > threshold)
 
     Siblings are adjacent, and their pairs follow the root in the pre-order of their parents.
-    A leaf has link `n_columns`, a column whose key is always 0, so a row that reaches it stays
+    A leaf has edge `n_columns`, a column whose key is always 0, so a row that reaches it stays
     there. Its threshold is its number in the tree, counted from the left.
 
 Category sets

@@ -14,5 +14,5 @@ def describe_splits(
     nodes: NDArray[np.unsignedinteger[Any]],
     node_starts: NDArray[np.int64],
     column_bits: int,
-    most_depth: int = 0,
+    depths: NDArray[np.int64] | None = None,
 ) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.uint32]]: ...

@@ -38,7 +38,7 @@ cdef inline uint64_t pick(uint64_t which, uint64_t if_one, uint64_t if_zero) noe
     return if_zero ^ ((if_zero ^ if_one) & -which)
 
 
-cdef Fault check_links(
+cdef Fault check_edges(
     const Key* nodes, uint64_t n_nodes, const Columns* columns, Key* ends, Key* first_leaves
 ) noexcept nogil:
     """Check one tree's shape from its last pair of siblings to its first, which needs no stack.
@@ -46,8 +46,8 @@ cdef Fault check_links(
     A pair and all that is below it fill the nodes up to `ends[pair]`, and its leaves are numbered
     from `first_leaves[pair]`. The left node's pairs come directly after it, then the right's.
     """
-    cdef uint64_t pair = n_nodes // 2, leaf_link = columns.count, misplaced = 0, misnumbered = 0
-    cdef uint64_t left, link, is_split, left_end, child, below, right_first
+    cdef uint64_t pair = n_nodes // 2, leaf_edge = columns.count, misplaced = 0, misnumbered = 0
+    cdef uint64_t left, edge, is_split, left_end, child, below, right_first
     # A pair past the last one ends too late, and so then does the root.
     cdef uint64_t end = n_nodes + 2, first_leaf = 0
     cdef int shift = columns.bits + 1
@@ -55,22 +55,22 @@ cdef Fault check_links(
     while pair:
         pair -= 1
         left = 2 * pair + 1
-        link = nodes[2 * left + 1]
-        is_split = link != leaf_link
-        misplaced |= ((link >> shift) ^ 2) & -is_split
+        edge = nodes[2 * left + 1]
+        is_split = edge != leaf_edge
+        misplaced |= ((edge >> shift) ^ 2) & -is_split
         left_end = pick(is_split, end, left + 2)
         first_leaf = pick(is_split, first_leaf, nodes[2 * left])
 
-        link = nodes[2 * left + 3]
-        is_split = link != leaf_link
-        child = left + 1 + (link >> shift)
+        edge = nodes[2 * left + 3]
+        is_split = edge != leaf_edge
+        child = left + 1 + (edge >> shift)
         misplaced |= (child ^ left_end) & -is_split
         below = min(child, n_nodes) // 2
         end = pick(is_split, ends[below], left_end)
         right_first = pick(is_split, first_leaves[below], nodes[2 * left + 2])
         misnumbered |= right_first ^ (first_leaf + (left_end - left) // 2)
         ends[pair], first_leaves[pair] = end, first_leaf
-    if nodes[1] == leaf_link:
+    if nodes[1] == leaf_edge:
         end, first_leaf = 1, nodes[0]
     elif nodes[1] >> shift != 1:
         return CHILD
@@ -80,12 +80,12 @@ cdef Fault check_links(
 
 
 cdef Fault check_tests(const Key* nodes, uint64_t n_nodes, const Columns* columns) noexcept nogil:
-    cdef Key leaf_link = columns.count, column_mask = (1ULL << columns.bits) - 1
-    cdef Key link, no_column = 0, no_number = 0
+    cdef Key leaf_edge = columns.count, column_mask = (1ULL << columns.bits) - 1
+    cdef Key edge, no_column = 0, no_number = 0
     cdef uint64_t node
     for node in range(n_nodes):
-        link = nodes[2 * node + 1]
-        no_column |= (link != leaf_link) & ((link & column_mask) >= leaf_link)
+        edge = nodes[2 * node + 1]
+        no_column |= (edge != leaf_edge) & ((edge & column_mask) >= leaf_edge)
         no_number |= nodes[2 * node] == <Key>-1
     return COLUMN if no_column else THRESHOLD if no_number else NONE
 
@@ -94,17 +94,17 @@ cdef Fault check_sets(
     const Key* nodes, uint64_t n_nodes, const Columns* columns, uint64_t* n_used_bits
 ) noexcept nogil:
     """Sets may not need more bits than there are, or a small file could ask for large tables."""
-    cdef uint64_t node, start, link, categorical, n_codes
+    cdef uint64_t node, start, edge, categorical, n_codes
     cdef uint64_t column_mask = (1ULL << columns.bits) - 1
     for node in range(n_nodes):
-        start, link = nodes[2 * node], nodes[2 * node + 1]
-        categorical = (link & column_mask) - columns.first_categorical
+        start, edge = nodes[2 * node], nodes[2 * node + 1]
+        categorical = (edge & column_mask) - columns.first_categorical
         if categorical >= columns.count - columns.first_categorical:
             continue
         n_codes = columns.n_codes[categorical]
         n_used_bits[0] += n_codes
         if (
-            (link >> columns.bits) & 1
+            (edge >> columns.bits) & 1
             or start % 8
             or start > columns.n_set_bits
             or max(start + n_codes, n_used_bits[0]) > columns.n_set_bits
@@ -136,7 +136,7 @@ def check_trees(
             root, n_nodes = &nodes[node_starts[tree], 0], node_starts[tree + 1] - node_starts[tree]
             fault = check_tests(root, n_nodes, &columns)
             if not fault:
-                fault = check_links(root, n_nodes, &columns, &scratch[0, 0], &scratch[1, 0])
+                fault = check_edges(root, n_nodes, &columns, &scratch[0, 0], &scratch[1, 0])
             if not fault and n_codes.shape[0]:
                 fault = check_sets(root, n_nodes, &columns, &n_used_bits)
             if fault:
@@ -146,16 +146,16 @@ def check_trees(
 
 
 def describe_splits(
-    const Key[:, ::1] nodes, const int64_t[::1] node_starts, int column_bits, int most_depth=0
+    const Key[:, ::1] nodes, const int64_t[::1] node_starts, int column_bits, depths=None
 ):
-    """List the splits tree by tree, parents first, treating nodes at `most_depth` as leaves.
+    """List the splits tree by tree, parents first, down to each tree's item of `depths`.
 
     Returns the rows (node, lo, mid, hi, depth), where each tree's leaves start, and the leaves'
     nodes. A split has leaves `lo:mid` of its tree on its left and `mid:hi` on its right.
     """
     sizes = np.diff(node_starts) // 2
-    if most_depth:
-        sizes = np.minimum(sizes, 2**<object>most_depth - 1)
+    cdef const int64_t[::1] most_depths = sizes if depths is None else depths
+    sizes = np.minimum(sizes, (1 << np.minimum(most_depths, 32)) - 1)
     cdef Py_ssize_t n_trees = len(sizes), most_splits = sizes.sum()
     described = np.empty((5, most_splits), np.int32)
     leaf_starts = np.zeros(n_trees + 1, np.int64)
@@ -171,7 +171,7 @@ def describe_splits(
         for tree in range(n_trees):
             node, depth, n_leaves = node_starts[tree], 0, 0
             while True:
-                if nodes[node, 1] >> shift and (depth < most_depth or not most_depth):
+                if nodes[node, 1] >> shift and depth < most_depths[tree]:
                     out[0, split], out[1, split] = node, n_leaves
                     out[2, split], out[4, split] = 0, depth
                     path[depth] = split

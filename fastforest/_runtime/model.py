@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastforest._engine import Engine, Settings, build_layouts
-from fastforest._engine.links import Linker
+from fastforest._engine.driver.links import Linker
 from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._inputs import Reader

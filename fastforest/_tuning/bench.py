@@ -17,7 +17,7 @@ from fastforest._engine.tuned import (
     with_params,
 )
 from fastforest._predictor import Predictor, model_of
-from fastforest._tuning.stopwatch import Call, Protocol, Stopwatch, now
+from fastforest._tuning.stopwatch import Predict, Protocol, Stopwatch, now
 
 Times = dict[int, float]
 """Seconds per call, by batch size."""
@@ -85,7 +85,7 @@ class Bench:
         changes = {name: params[name] for name in NAMES if name in names}
         return ", ".join(f"{name}={value}" for name, value in changes.items()) or "default"
 
-    def time_baseline(self, baseline: Call, stage: str) -> None:
+    def time_baseline(self, baseline: Predict, stage: str) -> None:
         self._time(baseline, stage, None, None, math.inf)
 
     def time_candidate(
@@ -119,14 +119,14 @@ class Bench:
         is_sure = wins >= _ROUNDS_TO_WIN and gain >= LEAST_GAIN
         return gain if is_sure and not harms_a_size(before, after) else None
 
-    def _call_with(self, params: Params) -> Call:
+    def _call_with(self, params: Params) -> Predict:
         """Other threads may be using the predictor, so a copy takes the settings."""
         twin = copy.copy(self._predictor)
         model_of(twin).adopt(make_tuned(params, self.isa))
         return twin.predict
 
     def _time(
-        self, call: Call, stage: str, params: Params | None, rival: Times | None, deadline: float
+        self, call: Predict, stage: str, params: Params | None, rival: Times | None, deadline: float
     ) -> Times:
         times = {}
         for size, watch in self._watches.items():

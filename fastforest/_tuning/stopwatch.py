@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-Call = Callable[[Any], object]
+Predict = Callable[[Any], object]
 
 _MOST_CALLS = 10_000
 
@@ -39,7 +39,7 @@ class Stopwatch:
     def __init__(self, batches: list[Any], protocol: Protocol) -> None:
         self._batches, self._protocol = itertools.cycle(batches), protocol
 
-    def prepare(self, call: Call) -> int:
+    def prepare(self, call: Predict) -> int:
         """Sleep and warm up. Return how many calls make a sample."""
         protocol = self._protocol
         if protocol.sleep:
@@ -52,7 +52,7 @@ class Stopwatch:
             seconds = self.sample(call, 1)
         return min(math.ceil(protocol.sample_seconds / seconds), _MOST_CALLS)
 
-    def sample(self, call: Call, number: int) -> float:
+    def sample(self, call: Predict, number: int) -> float:
         """Seconds per call, over `number` calls. Never 0, however coarse the clock."""
         batches = list(itertools.islice(self._batches, number))
         start = now()

@@ -174,13 +174,12 @@ def _runnable(bench: Bench, grid: list[Params], notes: list[str]) -> list[Params
 
 def _moves(predictor: Predictor, bench: Bench) -> Moves:
     engine = model_of(predictor).engine
-    sweep = engine.layouts.sweep
     return Moves(
         default=bench.default,
         sizes=bench.sizes,
         kernels=bench.kernels,
         n_threads=thread_limit(openmp_threads(), engine.n_jobs),
-        sweep_ends_in_walk=sweep is not None and len(sweep.exit_nodes) > 0,
+        sweep_ends_in_walk=not engine.layouts.has_own_blocks("sweep"),
     )
 
 

@@ -1,13 +1,16 @@
 // Runs every kernel of one instruction set without Python, so that an emulator can check it.
-// Reads arrays from standard input, each after its size in bytes; see test_neon.py for their order.
+// Reads arrays from standard input, each after its size in bytes; see test_emulated.py for their order.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 
-#include "kernels/abi.hpp"
+#include "abi.hpp"
 
 using namespace fastforest;
+
+namespace fastforest::FF_ISA {
+extern const Isa isa;
+}
 
 static void* allocate(size_t size) { return aligned_alloc(64, size / 64 * 64 + 64); }
 
@@ -32,12 +35,20 @@ static void read_numbers(T&... numbers) {
   ((numbers = T(*next++)), ...);
 }
 
-int main(int, char** arguments) {
-  const Kernels* kernels = find_kernels(arguments[1]);
+// Each word of a kernel's tables is a number, or else an array follows.
+static const void* read_tables(size_t size) {
+  const int64_t *words, *is_array;
+  read_arrays(words, is_array);
+  const void** fields = reinterpret_cast<const void**>(const_cast<int64_t*>(words));
+  for (size_t i = 0; i < size / 8; ++i)
+    if (is_array[i]) read_array(fields[i]);
+  return fields;
+}
+
+int main(int, char** names) {
   Model m = {};
   Table table = {};
   Block block = {};
-  bool joins_digits;
   m.outputs_take_turns = true;
   m.missing_value = __builtin_nan("");
   read_arrays(m.nodes, m.node_starts, m.leaf_starts, m.leaf_values, m.tree_outputs,
@@ -46,27 +57,24 @@ int main(int, char** arguments) {
   read_numbers(m.n_columns, m.first_zero_missing, m.first_categorical, m.column_bits, m.leaf_width,
                m.n_outputs, m.wide_keys, m.float32_inputs, m.float32_sums, block.stop_tree,
                block.n_rows, table.width);
-  read_arrays(m.ranks.keys, m.ranks.starts, m.ranks.levels);
-  read_arrays(m.sweep.splits, m.sweep.split_tests, m.sweep.digit_starts, m.sweep.condition_starts,
-              m.sweep.thresholds, m.sweep.member_starts, m.sweep.members, m.sweep.leaf_starts);
-  read_numbers(m.sweep.most_buckets, m.sweep.most_leaves, joins_digits);
-  if (!joins_digits) m.sweep.split_tests = nullptr;
-  read_arrays(m.across.steps, m.across.step_starts, m.across.planes, m.across.code_lanes);
-  read_numbers(m.across.n_planes, m.across.n_steps);
 
   table.first.is_double = true;
   table.first.stride = 8 * table.width;
   table.column_stride = 8;
   block.model = &m;
   block.table = &table;
-  block.trees_per_pass = m.usual_depth = 1;
+  block.trees_per_pass = 1;
   block.padded_rows = (block.n_rows + kRowPadding - 1) / kRowPadding * kRowPadding;
   const size_t sums_bytes = block.padded_rows * m.n_outputs * (m.float32_sums ? 4 : 8);
   block.sums = allocate(sums_bytes);
-  for (Kernel kernel : {kWalk, kSweep, kAcross}) {
+  while (*++names) {
+    const Kernel* const* kernel = FF_ISA::isa.kernels;
+    while (strcmp((*kernel)->name, *names)) ++kernel;
+    block.may_use_vbmi = block.n_rows % 2;
     memset(block.sums, 0, sums_bytes);
-    block.scratch = static_cast<char*>(allocate(kernels->scratch_bytes(&m, kernel, block.n_rows)));
-    kernels->run(kernel, &block);
+    block.tables = read_tables((*kernel)->tables_bytes);
+    block.scratch = static_cast<char*>(allocate((*kernel)->scratch_bytes(&block)));
+    (*kernel)->run(&block);
     fwrite(block.sums, 1, sums_bytes, stdout);
   }
 }

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from fastforest import load
-from fastforest._engine import available_isas, default_settings, driver
+from fastforest._engine import available_isas, default_settings
+from fastforest._engine.driver import engine as driver
+from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.settings import NEVER
 from support import assert_every_variant_gives, with_settings
 from support.random_forests import random_forest
@@ -59,7 +61,7 @@ def test_each_thread_gets_a_fair_amount_of_work(monkeypatch, n_rows, most):
     monkeypatch.setattr(driver, "run_with_team", spy)
     forest = random_forest()
     changes = {"parallel_rows_from": 100, "parallel_trees_from": NEVER, "threads": 12}
-    changes |= {"sweep_from": NEVER, "wake_threads_from": 1}
+    changes |= {"sweep_from": NEVER}
     with_settings(forest.predictor(), **changes).predict(forest.rows(n_rows))
     assert limits == most
 
@@ -70,7 +72,8 @@ def test_depth_is_judged_from_trees_of_every_size():
     X = np.random.default_rng(0).normal(size=(2000, 3))
     y = np.where(X[:, 0] > 1, 3, np.arange(len(X)) % 3)
     model = xgboost.XGBClassifier(n_estimators=8, max_depth=8, n_jobs=1).fit(X, y)
-    assert load(model)._model.engine.layouts.mean_depth > 4
+    forest = load(model)._model.forest
+    assert Trees(forest, np.ones(forest.n_trees, bool)).mean_depth > 4
 
 
 def test_thousands_of_outputs_take_shorter_blocks():

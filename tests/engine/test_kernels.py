@@ -6,7 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastforest._model import Reading
-from support import assert_every_variant_gives, assert_same_bits, every_variant, with_settings
+from support import (
+    assert_every_variant_gives,
+    assert_same_bits,
+    every_variant,
+    tables_by_kernel,
+    with_settings,
+)
 from support.random_forests import random_forest
 
 
@@ -57,20 +63,27 @@ def test_sizes_at_which_a_kernel_changes_method(n_leaves, n_outputs, dtype):
 @pytest.mark.parametrize("n_features", [1, 16, 17, 33, 49, 64, 65, 81, 97, 113, 128, 300])
 def test_any_number_of_planes(n_features):
     predictor = check(random_forest(n_trees=66, n_leaves=30, n_features=n_features), 20)
-    assert predictor._model.engine.layouts.across or n_features > 113
+    assert "across" in tables_by_kernel(predictor) or n_features > 113
 
 
 def test_columns_with_thousands_of_thresholds():
     predictor = check(random_forest(n_trees=60, n_leaves=120, n_features=1))
-    assert predictor._model.engine.layouts.ranks.counts[0] > 2000
+    assert tables_by_kernel(predictor)["sweep"].ranks.counts[0] > 2000
 
 
 @pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
 def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
-    forest = random_forest(n_trees=140, readings=readings, n_outputs=2)
-    huge = random_forest(n_trees=1, n_leaves=8300).trees
-    predictor = check(forest._replace(trees=huge + forest.trees[1:]), 1100)
-    assert len(predictor._model.engine.layouts.sweep.exit_nodes) > 140
+    forest = random_forest(n_trees=2, n_leaves=9000, readings=readings, n_outputs=2)
+    assert "deep" in tables_by_kernel(check(forest, 1100))
+
+
+@pytest.mark.parametrize("places", [[0], [70], [139], [3, 4, 64, 66, 100, 130]])
+def test_huge_trees_leave_the_others_on_their_kernels(places):
+    forest = random_forest(n_trees=140, n_outputs=2)
+    (huge,) = random_forest(n_trees=1, n_leaves=8300).trees
+    trees = [huge if place in places else tree for place, tree in enumerate(forest.trees)]
+    predictor = check(forest._replace(trees=trees), 600)
+    assert {"sweep", "across"} < tables_by_kernel(predictor).keys()
 
 
 @pytest.mark.parametrize("rounding", ["none", "trunc", "floor"])

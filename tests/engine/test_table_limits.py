@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import assert_every_variant_gives, edge_values
+from support import assert_every_variant_gives, edge_values, tables_by_kernel
 from support.random_forests import random_forest
 
 
@@ -51,7 +51,7 @@ def check(forest, thresholds):
     predictor = forest.predictor()
     leaves = np.column_stack([descend(tree, X) for tree in forest.trees])
     assert_every_variant_gives(predictor, X, leaves, "apply")
-    return predictor._model.engine.layouts
+    return tables_by_kernel(predictor)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -59,14 +59,14 @@ def check(forest, thresholds):
     ("n_thresholds", "n_planes"), [(253, 1), (254, 1), (255, 2), (256, 2), (508, 2), (509, 3)]
 )
 def test_thresholds_at_the_end_of_a_plane(n_thresholds, n_planes, dtype):
-    layouts = check(with_thresholds(n_thresholds, 20, dtype=dtype), range(n_thresholds))
-    assert len(layouts.across.planes) == n_planes
+    tables = check(with_thresholds(n_thresholds, 20, dtype=dtype), range(n_thresholds))
+    assert tables["across"].n_planes == n_planes
 
 
 @pytest.mark.parametrize("n_features", [127, 128, 129])
 def test_the_most_planes(n_features):
-    layouts = check(with_thresholds(3, 4, n_features), range(3))
-    assert (layouts.across is not None) == (n_features <= 128)
+    tables = check(with_thresholds(3, 4, n_features), range(3))
+    assert ("across" in tables) == (n_features <= 128)
 
 
 @pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049, 8191, 8192])
@@ -75,16 +75,16 @@ def test_every_leaf_of_the_largest_trees(n_leaves):
     # Small trees bring the mean size down, so that the large one is swept whole.
     trees = forest.trees + with_thresholds(7, 2).trees
     forest = forest._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
-    layouts = check(forest, range(n_leaves - 1))
-    assert (layouts.across is not None) == (n_leaves <= 256)
-    assert (layouts.sweep.most_leaves == n_leaves) == (n_leaves < 8192)
+    tables = check(forest, range(n_leaves - 1))
+    assert ("across" in tables) == (n_leaves <= 256)
+    assert (tables["sweep"].most_leaves == n_leaves) == (n_leaves < 8192)
 
 
 @pytest.mark.parametrize("n_thresholds", [65_534, 65_535])
 def test_the_most_ranks(n_thresholds):
     forest = with_thresholds(n_thresholds, 1025)
-    layouts = check(forest, [0, 255, 256, 32_766, 32_767, 32_768, 65_532, 65_533, 65_534])
-    is_swept_whole = len(layouts.sweep.exit_nodes) == 0
+    tables = check(forest, [0, 255, 256, 32_766, 32_767, 32_768, 65_532, 65_533, 65_534])
+    is_swept_whole = "sweep" in tables
     assert is_swept_whole == (n_thresholds == 65_534)
 
 

@@ -39,7 +39,7 @@ class Service:
 
         rows_from, trees_from = (1, NEVER) if by == "rows" else (NEVER, 1)
         settings |= {"parallel_rows_from": rows_from, "parallel_trees_from": trees_from}
-        settings |= {"split_sweeps_from": 1, "wake_threads_from": 1}
+        settings |= {"split_sweeps_from": 1}
         return with_settings(self.predictor, **settings)
 
     def answer(self):

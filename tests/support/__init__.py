@@ -32,10 +32,16 @@ def with_settings(predictor, **changes):
     return changed
 
 
+def tables_by_kernel(predictor):
+    """The tables of each kernel that takes some of the trees."""
+    routes = predictor._model.engine.layouts.routes.values()
+    return {stage.kernel.name: stage.tables for route in routes for stage in route.stages}
+
+
 def every_variant(predictor):
     """Yield (name, copy of `predictor`) for each instruction set, kernel and use of threads."""
     yield "default", predictor
-    if "avx512" in available_isas() and predictor._model.engine.layouts.across:
+    if "avx512" in available_isas() and "across" in predictor._model.engine.layouts.routes:
         across = {"small_batch_kernel": "across", "sweep_from": NEVER}
         yield "no VBMI", with_settings(predictor, isa="avx512", may_use_vbmi=False, **across)
     for isa in available_isas():
@@ -48,7 +54,6 @@ def every_variant(predictor):
                     sweep_from=1 if kernel == "sweep" else NEVER,
                     parallel_rows_from=1 if split == "by rows" else NEVER,
                     split_sweeps_from=1,
-                    wake_threads_from=1,
                     parallel_trees_from=1 if split == "by trees" else NEVER,
                 )
                 yield f"{isa}, {kernel}, {split}", variant

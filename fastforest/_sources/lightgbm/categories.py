@@ -37,9 +37,9 @@ def _members(fields: Fields, word_starts: NDArray[np.int64]) -> CategorySets:
     # Large codes make sets that are mostly empty words.
     filled = np.flatnonzero(field.values)
     words = field.values[filled].astype("<u4")
-    n_members = np.bitwise_count(words)
-    first_codes = _WORD_BITS * (filled - word_starts[owners_of(word_starts)[filled]])
     set_bits = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))
+    n_members = np.bincount(set_bits // _WORD_BITS, minlength=len(words))
+    first_codes = _WORD_BITS * (filled - word_starts[owners_of(word_starts)[filled]])
     return CategorySets(
         starts=starts_of(n_members)[np.searchsorted(filled, word_starts)],
         values=np.repeat(first_codes, n_members) + (set_bits & (_WORD_BITS - 1)),

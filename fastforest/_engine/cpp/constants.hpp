@@ -1,0 +1,20 @@
+// The numbers that both a kernel and the builder of its tables need. Python has them as
+// `driver.CONSTANTS`.
+#pragma once
+
+#define FF_CONSTANTS(X)                                              \
+  X(kSweepRows, 512)                                                 \
+  X(kSweepMidBits, 14)                                               \
+  X(kMaskPlace, 8) /* a mask's place is this many times its index */ \
+  X(kTopDepth, 8)  /* the levels whose exits a byte can number */    \
+  X(kAcrossLanes, 64)                                                \
+  X(kMostPlanes, 128)                                                \
+  X(kPlaneBias, 128) /* AVX2 only compares signed bytes */           \
+  X(kMostShapRows, 32)                                               \
+  X(kFewShapRows, 8)                                                 \
+  X(kPointPadding, 8) /* of quadrature rules, so that loops need no tail */
+
+namespace fastforest {
+#define FF_DEFINE_CONSTANT(name, value) constexpr int name = value;
+FF_CONSTANTS(FF_DEFINE_CONSTANT)
+}  // namespace fastforest

@@ -1,0 +1,61 @@
+// NEON, which every 64-bit Arm CPU has.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "shared/common.hpp"
+
+namespace fastforest {
+namespace {
+
+constexpr double kLaneStepTime = 2.0, kShuffleTime = 0.5;
+constexpr int kVectorBytes = 16;
+constexpr int kVectorsForPlanes = 8;
+using Bytes = uint8x16_t;
+using Flags = uint8x16_t;
+
+FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
+FF_INLINE Bytes plus(Bytes bytes, uint8_t step) { return vaddq_u8(bytes, vdupq_n_u8(step)); }
+FF_INLINE Flags greater(Bytes a, Bytes b) {
+  return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
+}
+
+FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
+FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return vaddq_u8(bytes, flags); }
+
+FF_INLINE Flags or_bits(Flags flags, const uint64_t* of_lanes, int lane) {
+  const uint64_t bits = *of_lanes >> lane;
+  const Bytes spread = vcombine_u8(vdup_n_u8(uint8_t(bits)), vdup_n_u8(uint8_t(bits >> 8)));
+  return vorrq_u8(flags, vtstq_u8(spread, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201))));
+}
+
+FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return vbslq_u8(vbicq_u8(flags, greater(lo, leaf)), mid, leaf);
+}
+
+// One lookup reaches 64 planes, and a second fills in the lanes that point past them.
+template <int Chunks>
+struct PlaneTable {
+  uint8x16x4_t low, high;
+
+  FF_INLINE void load(const uint8_t* planes) {
+    low = vld1q_u8_x4(planes), high = vld1q_u8_x4(planes + 64);
+  }
+
+  static FF_INLINE Bytes index_in(Bytes marked) { return vandq_u8(marked, vdupq_n_u8(127)); }
+
+  FF_INLINE Bytes lookup(Bytes index) const {
+    if (Chunks == 1) return vqtbl1q_u8(low.val[0], index);
+    if (Chunks == 2) return vqtbl2q_u8(uint8x16x2_t{{low.val[0], low.val[1]}}, index);
+    const Bytes found = vqtbl4q_u8(low, index);
+    return Chunks <= 4 ? found : vqtbx4q_u8(found, high, vsubq_u8(index, vdupq_n_u8(64)));
+  }
+};
+
+constexpr int kMostBytesInRegisters = 0;
+
+}  // namespace
+}  // namespace fastforest
+
+#define FF_HAS_VECTOR_SEARCH 0
+#define FF_HAS_BYTE_SHUFFLE 1

@@ -1,0 +1,22 @@
+// Whatever the compiler's baseline offers: SSE2 on x86-64.
+#pragma once
+
+#include "shared/common.hpp"
+
+namespace fastforest {
+namespace {
+
+constexpr double kLaneStepTime = 0, kShuffleTime = 0;
+#if defined(__GNUC__)
+constexpr int kVectorBytes = 16;
+#else
+constexpr int kVectorBytes = 8;
+#endif
+
+constexpr int kMostBytesInRegisters = 0;
+
+}  // namespace
+}  // namespace fastforest
+
+#define FF_HAS_VECTOR_SEARCH 0
+#define FF_HAS_BYTE_SHUFFLE 0

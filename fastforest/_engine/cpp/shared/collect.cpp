@@ -1,0 +1,227 @@
+#include "collect.hpp"
+
+namespace fastforest {
+namespace {
+
+template <class Index>
+void record_leaves(const Block block, const Found<Index> found) {
+  uint32_t* out = block.leaves + found.first_row * block.leaf_row_step +
+                  (found.first_tree - block.first_tree) * block.leaf_tree_step;
+  // In the order of the writes, whose stride may be a power of two that defeats the cache.
+  if (block.leaf_tree_step == 1 && found.n_trees > 1) {
+    for (int row = 0; row < found.n_rows; ++row, out += block.leaf_row_step)
+      for (int tree = 0; tree < found.n_trees; ++tree)
+        write_scalar(out + tree, uint32_t(found.leaf(tree, row)));
+    return;
+  }
+  for (int tree = 0; tree < found.n_trees; ++tree, out += block.leaf_tree_step)
+    for (int row = 0; row < found.n_rows; ++row)
+      out[row * block.leaf_row_step] = uint32_t(found.leaf(tree, row));
+}
+
+double linear_value(const Block& block, int64_t row, int64_t leaf) {
+  const Model& model = *block.model;
+  const Table& table = *block.table;
+  double total = model.linear_constants[leaf];
+  for (int64_t term = model.linear_starts[leaf]; term < model.linear_starts[leaf + 1]; ++term) {
+    const double x = value_at(view_at(table, table.positions[model.linear_columns[term]]), row);
+    if (x != x) return static_cast<const double*>(model.leaf_values)[leaf];
+    total += model.linear_coefficients[term] * (fabs(x) <= model.zero_band ? 0.0 : x);
+  }
+  return total;
+}
+
+template <class Index, class Totals>
+void add_linear(const Block& block, const Found<Index> found, Totals totals) {
+  const int64_t first_row = block.first_row + found.first_row;
+  for (int tree = 0; tree < found.n_trees; ++tree) {
+    double* sums = sums_for<double>(block, found.first_tree + tree, found.first_row);
+    const int64_t leaf = first_leaf(*block.model, found.first_tree + tree);
+    for (int row = 0; row < found.n_rows; ++row)
+      add_to(totals, sums + row,
+             linear_value(block, first_row + row, leaf + found.leaf(tree, row)));
+  }
+}
+
+// For the std; `found` starts with the block's origin tree.
+template <class Index>
+void set_origins(const Block& block, const Found<Index> found) {
+  const Model& model = *block.model;
+  const ptrdiff_t width = model.leaf_width;
+  double* origins = sums_for<double>(block, found.first_tree, found.first_row) +
+                    block.std_step / ptrdiff_t(sizeof(double));
+  for (int row = 0; row < found.n_rows; ++row, origins += width) {
+    const int64_t leaf = first_leaf(model, found.first_tree) + found.leaf(0, row);
+    const double* values = static_cast<const double*>(model.leaf_values) + leaf * width;
+    for (ptrdiff_t k = 0; k < width; ++k) write_as(origins + k, opaque_real(values[k]));
+    if (model.linear_constants)
+      *origins = linear_value(block, block.first_row + found.first_row + row, leaf);
+  }
+}
+
+template <class Sum, class Index>
+void keep_extremes(const Block& block, const Found<Index> found) {
+  const ptrdiff_t width = block.model->leaf_width;
+  const bool is_min = block.model->combine == kMin;
+  for (int tree = 0; tree < found.n_trees; ++tree) {
+    const Sum* values = values_of<Sum>(*block.model, found.first_tree + tree);
+    Sum* kept = sums_for<Sum>(block, found.first_tree + tree, found.first_row);
+    for (int row = 0; row < found.n_rows; ++row) {
+      const Sum* value = values + found.leaf(tree, row) * width;
+      for (ptrdiff_t k = 0; k < width; ++k, ++kept)
+        *kept = (is_min ? value[k] < *kept : value[k] > *kept) ? value[k] : *kept;
+    }
+  }
+}
+
+// The found trees that add to one output: numbers first, first + step, ...
+struct Turn {
+  int first, step;
+};
+
+// The leaves of `Rows` rows in one tree. Loads limit the adding, so adjacent bytes share one.
+template <int Rows, bool AdjacentBytes, class Index, class Use>
+FF_INLINE void for_each_leaf(const Index* leaves, ptrdiff_t row_step, Use use) {
+  FF_UNROLL
+  for (int row = 0; row < Rows; row += AdjacentBytes ? 4 : 1) {
+    if constexpr (AdjacentBytes) {
+      const size_t four = opaque(size_t(read_as<uint32_t>(leaves + row))), two = opaque(four >> 16);
+      use(row, four & 255), use(row + 1, four >> 8 & 255);
+      use(row + 2, two & 255), use(row + 3, two >> 8);
+    } else {
+      use(row, size_t(leaves[row * row_step]));
+    }
+  }
+}
+
+// Adds all the trees of a turn, for runs of `Rows` rows whose sums stay in registers. Returns the
+// first row that is left over.
+template <int Rows, bool AdjacentBytes, class Value, class Index, class Totals>
+FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn turn, int row,
+                            Totals totals) {
+  const Model& model = *block.model;
+  const Value* all_values = static_cast<const Value*>(model.leaf_values);
+  const int64_t* first_start = model.leaf_starts + found.first_tree + turn.first;
+  const int64_t* stop_start = model.leaf_starts + found.first_tree + found.n_trees;
+  const int output = model.tree_outputs[found.first_tree + turn.first];
+  Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
+  const ptrdiff_t leaf_step = turn.step * found.tree_step;
+  constexpr int kStep = Totals::kPairsRows && sizeof(Value) == 8 && Rows > 1 ? 2 : 1;
+  using Run = typename Values<Value, kStep>::Type;
+  for (; row + Rows <= found.n_rows; row += Rows) {
+    typename Totals::template Total<Run> running[Rows / kStep];
+    FF_UNROLL
+    for (int i = 0; i < Rows; i += kStep)
+      running[i / kStep] = totals.template load<Run>(sums + row + i);
+    const Index* leaves = found.leaves + row * found.row_step + turn.first * found.tree_step;
+    // With a test at the top, GCC would take the sums through integer registers.
+    const int64_t* start = first_start;
+    do {
+      const Value* values = opaque(all_values + *start);
+      Value before = {};
+      for_each_leaf<Rows, AdjacentBytes>(leaves, found.row_step, [&](int i, size_t leaf) {
+        const Value value = read_as<Value>(values + opaque(leaf));
+        auto& total = running[i / kStep];
+        if constexpr (kStep == 1)
+          total.add(value);
+        else if (i % 2)
+          total.add(Run{before, value});
+        before = value;
+        total.sum = opaque_real(total.sum);
+      });
+      start += turn.step, leaves += leaf_step;
+    } while (start < stop_start);
+    FF_UNROLL
+    for (int i = 0; i < Rows; i += kStep) totals.store(sums + row + i, running[i / kStep]);
+  }
+  return row;
+}
+
+template <class Value, class Index, class Totals>
+void add_values(const Block& block, const Found<Index>& found, int period, Totals totals) {
+  constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
+  for (int first = 0; first < smaller(period, found.n_trees); ++first) {
+    const Turn turn = {first, period};
+    int row = 0;
+    const auto add = [&](int n_rows, auto add_runs) {
+      if (row + n_rows <= found.n_rows) row = add_runs(block, found, turn, row, totals);
+    };
+    if constexpr (sizeof(Index) == 1 && FF_LITTLE_ENDIAN)
+      if (found.row_step == 1) add(kRows, add_by_rows<kRows, true, Value, Index, Totals>);
+    add(kRows, add_by_rows<kRows, false, Value, Index, Totals>);
+    add(4, add_by_rows<4, false, Value, Index, Totals>);
+    add(2, add_by_rows<2, false, Value, Index, Totals>);
+    add(1, add_by_rows<1, false, Value, Index, Totals>);
+  }
+}
+
+template <int Width, int Trees, class Sum, class Totals>
+FF_INLINE void add_run(const Sum* const (&leaves)[Trees], ptrdiff_t k, Sum* sums, Totals totals) {
+  using Run = typename Values<Sum, Width>::Type;
+  auto total = totals.template load<Run>(sums + k);
+  FF_UNROLL
+  for (const Sum* leaf : leaves) total.add(read_as<Run>(leaf + k));
+  totals.store(sums + k, total);
+}
+
+// Adds `Trees` trees that share their outputs, in runs of a vector's length and then of two and
+// one.
+template <int Trees, class Sum, class Index, class Totals>
+FF_NOINLINE void add_wide_trees(const Block& block, const Found<Index> found, int first,
+                                Totals totals) {
+  constexpr int kRun = larger<int>(smaller(kVectorBytes, 32) / sizeof(Sum), 2);
+  const ptrdiff_t width = block.model->leaf_width;
+  const Sum *values[Trees], *leaves[Trees];
+  FF_UNROLL
+  for (int i = 0; i < Trees; ++i)
+    values[i] = values_of<Sum>(*block.model, found.first_tree + first + i);
+  Sum* sums = sums_for<Sum>(block, found.first_tree + first, found.first_row);
+  for (int row = 0; row < found.n_rows; ++row, sums += width) {
+    FF_UNROLL
+    for (int i = 0; i < Trees; ++i)
+      leaves[i] = opaque(values[i] + found.leaf(first + i, row) * width);
+    ptrdiff_t k = 0;
+    for (; k + kRun <= width; k += kRun) add_run<kRun>(leaves, opaque(k), sums, totals);
+    for (; k + 2 <= width; k += 2) add_run<2>(leaves, opaque(k), sums, totals);
+    if (k < width) add_run<1>(leaves, k, sums, totals);
+  }
+}
+
+// Any leaves, in any order of outputs.
+template <class Sum, class Index, class Totals>
+void add_wide_values(const Block& block, const Found<Index>& found, Totals totals) {
+  int tree = 0;
+  for (; block.model->leaf_width > 1 && tree + 4 <= found.n_trees; tree += 4)
+    add_wide_trees<4, Sum>(block, found, tree, totals);
+  for (; tree < found.n_trees; ++tree) add_wide_trees<1, Sum>(block, found, tree, totals);
+}
+
+template <class Sum, class Index, class Totals>
+void add_leaves(const Block& block, const Found<Index>& found, Totals totals) {
+  const Model& model = *block.model;
+  if (model.linear_constants) return add_linear(block, found, totals);
+  if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
+  if (model.leaf_width == 1 && model.outputs_take_turns)
+    return add_values<Sum>(block, found, model.n_outputs, totals);
+  if (model.leaf_width == 2)
+    return add_values<typename Values<Sum, 2>::Type>(block, found, 1, totals);
+  add_wide_values<Sum>(block, found, totals);
+}
+
+}  // namespace
+
+inline namespace FF_ISA {
+
+template <class Index>
+void collect(const Block& block, const Found<Index>& found) {
+  if (block.leaves) return record_leaves(block, found);
+  if (block.std_step && found.first_tree == block.origin_tree) set_origins(block, found);
+  with_totals(block,
+              [&](auto zero, auto totals) { add_leaves<decltype(zero)>(block, found, totals); });
+}
+
+template void collect(const Block&, const Found<uint8_t>&);
+template void collect(const Block&, const Found<uint32_t>&);
+
+}  // namespace FF_ISA
+}  // namespace fastforest

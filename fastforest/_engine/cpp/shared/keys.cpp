@@ -1,0 +1,171 @@
+#include "keys.hpp"
+
+namespace fastforest {
+namespace {
+
+template <class Key, class Cell, class Rounded>
+FF_INLINE Key read_cell(const char* cell) {
+  return bits_of<Key>(Rounded(read_as<Cell>(cell)));
+}
+
+template <class Key, class Cell, class Rounded>
+void copy_view(const ColumnView view, const KeyTile<Key> tile, Key* __restrict out) {
+  const char* cell = view.data + tile.first_row * view.stride;
+  if (view.stride == sizeof(Cell) && tile.row_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row)
+      out[row] = read_cell<Key, Cell, Rounded>(cell + row * sizeof(Cell));
+    return;
+  }
+  const auto copy = [&](ptrdiff_t row_step) {
+    FF_UNROLL_BY(8)
+    for (ptrdiff_t row = 0; row < tile.n_rows; ++row, cell += view.stride)
+      write_scalar(out + row * row_step, read_cell<Key, Cell, Rounded>(cell));
+  };
+  tile.row_step == 1 ? copy(1) : copy(tile.row_step);
+}
+
+template <class Key, class Cell, class Rounded>
+void copy_rows(const Table& table, const KeyTile<Key> tile) {
+  const int32_t* positions = table.positions + tile.first_column;
+  const ColumnView first = table.first;
+  for (int row = 0; row < tile.n_rows; ++row) {
+    const char* cells = first.data + (tile.first_row + row) * first.stride;
+    Key* out = tile.keys + row * tile.row_step;
+    FF_UNROLL_BY(4)
+    for (ptrdiff_t column = 0; column < tile.n_columns; ++column)
+      write_scalar(out + column, read_cell<Key, Cell, Rounded>(
+                                     cells + positions[column] * ptrdiff_t(sizeof(Cell))));
+  }
+}
+
+// Leaves the bits of each value in the place of its key.
+template <class Key, class Rounded>
+void copy_cells(const Table& table, const KeyTile<Key>& tile) {
+  const bool is_double = table.first.is_double;
+  if (!table.views && tile.column_step == 1 && table.column_stride == (is_double ? 8 : 4))
+    return is_double ? copy_rows<Key, double, Rounded>(table, tile)
+                     : copy_rows<Key, float, Rounded>(table, tile);
+  // Few enough rows that their cache lines outlive the pass over the columns.
+  constexpr int kRowsAtOnce = 64;
+  for (int row = 0; row < tile.n_rows; row += kRowsAtOnce) {
+    KeyTile<Key> part = tile;
+    part.first_row += row;
+    part.n_rows = smaller(kRowsAtOnce, tile.n_rows - row);
+    for (int column = 0; column < tile.n_columns; ++column) {
+      const ColumnView view = view_at(table, table.positions[tile.first_column + column]);
+      Key* out = tile.keys + row * tile.row_step + column * tile.column_step;
+      view.is_double ? copy_view<Key, double, Rounded>(view, part, out)
+                     : copy_view<Key, float, Rounded>(view, part, out);
+    }
+  }
+}
+
+// Integer operations only, so that flush-to-zero set by another library changes nothing.
+template <class Key>
+struct KeyMaker {
+  using Real = typename KeyFormat<Key>::Real;
+  using Signed = typename KeyFormat<Key>::Signed;
+  Signed band, infinity = bits_of<Key>(Real(INFINITY));
+  Key missing = 0;
+
+  explicit KeyMaker(const Model& model) : band(bits_of<Key>(Real(model.zero_band))) {
+    const double value = model.float32_inputs ? float(model.missing_value) : model.missing_value;
+    missing = (*this)(bits_of<Key>(Real(value)));
+  }
+
+  FF_INLINE Key operator()(Key bits) const {
+    const Signed magnitude = bits & ~kZeroKey<Key>;
+    const Key sign = Signed(bits) < 0 ? ~Key(0) : 0;
+    const Key kept = magnitude > band ? magnitude : 0;
+    const Key key = kZeroKey<Key> + ((kept ^ sign) - sign);
+    return (magnitude > infinity) | (key == missing) ? 0 : key;
+  }
+};
+
+template <class Key>
+void make_keys(const KeyMaker<Key> maker, Key* keys, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) keys[i] = maker(keys[i]);
+}
+
+template <class Key>
+FF_INLINE Key category_code(Key key, Rounding rounding, const double* known, int64_t n_known) {
+  if (key == 0) return 0;
+  if (n_known == 0) return 1;
+  double value = value_of(key);
+  if (rounding != kNoRounding) value = rounding == kTrunc ? trunc(value) : floor(value);
+  int64_t at = 0;
+  for (int64_t left = n_known; left > 1; left -= left / 2)
+    at += known[at + left / 2] <= value ? left / 2 : 0;
+  return known[at] == value ? Key(2 + at) : 1;
+}
+
+// The same for the categories first, first + 1, ..., in a form that vectorises.
+template <class Key>
+FF_INLINE Key code_in_run(Key key, Rounding rounding, int32_t first, int32_t n_known) {
+  const double value = smaller(larger(first - 2.0, value_of(key)), first + (n_known + 1.0));
+  const int32_t whole = int32_t(value);
+  const uint32_t at = uint32_t(whole - first - ((rounding == kFloor) & (whole > value)));
+  const bool is_known = (at < uint32_t(n_known)) & ((rounding != kNoRounding) | (whole == value));
+  return key == 0 ? 0 : is_known ? 2 + at : 1;
+}
+
+template <class Key, class Change>
+FF_INLINE void change_column(Key* keys, const KeyTile<Key>& tile, Change change) {
+  if (tile.row_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row) keys[row] = change(keys[row]);
+  } else {
+    for (int row = 0; row < tile.n_rows; ++row)
+      write_scalar(keys + row * tile.row_step, change(keys[row * tile.row_step]));
+  }
+}
+
+template <class Key>
+void apply_readings(const Model& model, const KeyTile<Key> tile) {
+  const int stop = tile.first_column + tile.n_columns;
+  for (int column = larger(tile.first_column, model.first_zero_missing); column < stop; ++column) {
+    Key* keys = tile.keys + (column - tile.first_column) * tile.column_step;
+    if (column < model.first_categorical) {
+      change_column(keys, tile, [](Key key) { return key == kZeroKey<Key> ? 0 : key; });
+      continue;
+    }
+    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
+    const double* known = model.category_values + bounds[0];
+    const int64_t n_known = bounds[1] - bounds[0];
+    const Rounding rounding = model.category_rounding;
+    if (model.category_runs[column - model.first_categorical]) {
+      const int32_t first = int32_t(known[0]);
+      change_column(keys, tile,
+                    [=](Key key) { return code_in_run(key, rounding, first, int32_t(n_known)); });
+    } else {
+      change_column(keys, tile,
+                    [=](Key key) { return category_code(key, rounding, known, n_known); });
+    }
+  }
+}
+
+}  // namespace
+
+inline namespace FF_ISA {
+
+template <class Key>
+void load_keys(const Model& model, const Table& table, const KeyTile<Key>& tile) {
+  if (model.float32_inputs)
+    copy_cells<Key, float>(table, tile);
+  else
+    copy_cells<Key, typename KeyFormat<Key>::Real>(table, tile);
+  const KeyMaker<Key> maker(model);
+  if (tile.column_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row)
+      make_keys(maker, tile.keys + row * tile.row_step, tile.n_columns);
+  } else {
+    for (int column = 0; column < tile.n_columns; ++column)
+      make_keys(maker, tile.keys + column * tile.column_step, tile.n_rows);
+  }
+  apply_readings(model, tile);
+}
+
+template void load_keys(const Model&, const Table&, const KeyTile<uint32_t>&);
+template void load_keys(const Model&, const Table&, const KeyTile<uint64_t>&);
+
+}  // namespace FF_ISA
+}  // namespace fastforest

@@ -1,0 +1,125 @@
+// Masks with one bit per row. In a mask of `Size` bytes, row r is bit r / Size of byte r % Size:
+// transposing eight masks then gives one byte per row, in the rows' own order.
+//
+// Needs from the instruction set: kVectorBytes.
+#pragma once
+
+#include "isa.hpp"
+
+namespace fastforest {
+namespace {
+
+template <int Size>
+struct WordOf {
+#if defined(__GNUC__)
+  typedef uint64_t Type __attribute__((vector_size(Size), may_alias));
+#endif
+};
+
+template <>
+struct WordOf<8> {
+  using Type = uint64_t;
+};
+
+template <int Size>
+struct Mask {
+  static constexpr int kWordBytes = smaller(Size, kVectorBytes);
+  static constexpr int kWords = Size / kWordBytes;
+  using Word = typename WordOf<kWordBytes>::Type;
+  Word words[kWords];
+
+  template <class Operation>
+  static FF_INLINE Mask each(Operation operation) {
+    Mask result;
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) result.words[i] = operation(i);
+    return result;
+  }
+
+  static FF_INLINE Mask filled(uint64_t bits) {
+    return each([=](int) { return Word{} | bits; });
+  }
+
+  FF_INLINE Mask operator|(const Mask& other) const {
+    return each([&](int i) { return words[i] | other.words[i]; });
+  }
+
+  FF_INLINE Mask operator&(const Mask& other) const {
+    return each([&](int i) { return words[i] & other.words[i]; });
+  }
+
+  FF_INLINE Mask operator^(const Mask& other) const {
+    return each([&](int i) { return words[i] ^ other.words[i]; });
+  }
+
+  // Word by word: compilers copy a whole struct through narrower registers.
+  FF_INLINE void set(const Mask& other) {
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) words[i] = other.words[i];
+  }
+
+  // Stops the compiler from vectorising a loop over masks, as if they were plain numbers.
+  FF_INLINE void keep_whole() {
+    if constexpr (kWordBytes == 8) {
+      FF_UNROLL
+      for (int i = 0; i < kWords; ++i) words[i] = opaque(words[i]);
+    }
+  }
+};
+
+template <int Distance, class Word>
+FF_INLINE void swap_bit_blocks(Word (&words)[8], uint64_t low_bits) {
+  FF_UNROLL
+  for (int i = 0; i < 8; ++i) {
+    if (i & Distance) continue;
+    const Word a = words[i], b = words[i + Distance];
+    words[i] = (a & low_bits) | ((b << Distance) & ~low_bits);
+    words[i + Distance] = ((a >> Distance) & low_bits) | (b & ~low_bits);
+  }
+}
+
+// In every byte position, swaps bit j of word k with bit k of word j.
+template <class Word>
+FF_INLINE void transpose_bits(Word (&words)[8]) {
+  swap_bit_blocks<1>(words, 0x5555555555555555);
+  swap_bit_blocks<2>(words, 0x3333333333333333);
+  swap_bit_blocks<4>(words, 0x0f0f0f0f0f0f0f0f);
+}
+
+// Gives each row a byte whose bit k is its bit in masks[k].
+template <int Size>
+FF_INLINE void bytes_from_masks(const Mask<Size>* masks, uint8_t* bytes) {
+  using Word = typename Mask<Size>::Word;
+  FF_UNROLL
+  for (int part = 0; part < Mask<Size>::kWords; ++part) {
+    Word words[8];
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) words[i] = masks[i].words[part];
+    transpose_bits(words);
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) write_as(bytes + i * Size + part * sizeof(Word), words[i]);
+  }
+}
+
+template <int Size>
+FF_INLINE void masks_from_bytes(const uint8_t* bytes, Mask<Size>* masks) {
+  using Word = typename Mask<Size>::Word;
+  for (int part = 0; part < Mask<Size>::kWords; ++part) {
+    Word words[8];
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) words[i] = read_as<Word>(bytes + i * Size + part * sizeof(Word));
+    transpose_bits(words);
+    FF_UNROLL
+    for (int i = 0; i < 8; ++i) masks[i].words[part] = words[i];
+  }
+}
+
+// `place` is kMaskPlace times the mask's index.
+template <int Size>
+FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
+  return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) +
+                                        place * (Size / kMaskPlace));
+}
+
+}  // namespace
+}  // namespace fastforest

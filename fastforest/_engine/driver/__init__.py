@@ -1,0 +1,12 @@
+"""The Cython that owns a call: it binds arrays, cuts rows into blocks and runs the threads."""
+
+from fastforest._engine.driver.engine import (
+    CONSTANTS,
+    HAS_OPENMP,
+    ISAS,
+    Engine,
+    openmp_threads,
+)
+from fastforest._engine.driver.finish import OutputSpec
+
+__all__ = ["CONSTANTS", "HAS_OPENMP", "ISAS", "Engine", "OutputSpec", "openmp_threads"]

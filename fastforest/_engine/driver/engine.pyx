@@ -1,0 +1,314 @@
+"""`Engine`: takes a call from Python to the kernels."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+from fastforest._engine.driver.abi cimport *
+from fastforest._engine.driver.finish cimport Finish, OutputSpec, start_sums, write_scores
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from fastforest._engine.refusals import describe_refused_value
+from fastforest._engine.threads import run_with_team
+from fastforest._model import Reading
+
+cnp.import_array()
+
+include "binding.pxi"
+include "std.pxi"
+include "machine.pxi"
+include "routes.pxi"
+include "blocks.pxi"
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+@cython.auto_pickle(False)
+cdef class Request:
+    """Owns a job's memory, which a helper thread may still use after the caller is interrupted."""
+
+    cdef Job job
+    cdef Route own_route
+    cdef object engine, table, spec, start_scores, out, std, views, route_memory
+
+    cdef int check(self, int outcome) except -1:
+        if outcome & NO_MEMORY:
+            raise MemoryError("no memory for the scratch space of a prediction")
+        if outcome & REFUSED:
+            raise ValueError(describe_refused_value(self.table, self.engine.forest.inputs))
+        return 0
+
+    cpdef int by_rows(self, int64_t first_row, int64_t n_rows, int n_threads) except -1:
+        cdef int outcome
+        with nogil:
+            outcome = run_by_rows(&self.job, first_row, n_rows, n_threads)
+        return self.check(outcome)
+
+    def by_trees(self, int64_t n_rows, int n_threads):
+        if n_threads == 1:
+            return self.by_rows(0, n_rows, 1)
+        cdef int outcome
+        with nogil:
+            outcome = run_by_trees(&self.job, n_rows, n_threads)
+        return self.check(outcome)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Engine:
+    """A forest, its layouts and one choice of settings. Threads can share it.
+
+    A table is a float32 or float64 matrix with any strides, or a tuple of such vectors. It has a
+    column per feature or, when `picked`, per item of `forest.used_features`.
+    """
+
+    cdef readonly object forest, layouts, settings, n_jobs
+    cdef Model model
+    cdef Job blank_job
+    cdef Route small_route, large_route
+    cdef list route_memory
+    cdef cnp.ndarray picked_positions
+    cdef int32_t* positions
+    cdef int64_t n_features, n_used_features, n_trees
+    cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_chunk, release_gil_from
+    cdef int64_t most_threads, split_sweeps_from, most_rows_by_trees
+    cdef bint is_serial
+
+    def __cinit__(self, forest, layouts, settings, n_jobs):
+        settings.check_fits(layouts)
+        self.forest, self.layouts, self.settings, self.n_jobs = forest, layouts, settings, n_jobs
+        bind_forest(&self.model, forest)
+        used = forest.used_features
+        self.positions = <int32_t*>address(forest.column_features)
+        self.picked_positions = np.searchsorted(used, forest.column_features).astype(np.int32)
+        self.n_features, self.n_used_features = forest.inputs.n_features, len(used)
+        self.n_trees = forest.n_trees
+
+        self.blank_job.isa = find_isa(settings.isa)
+        self.blank_job.n_parts = 1
+        self.blank_job.prototype.model = &self.model
+        self.blank_job.prototype.trees_per_pass = settings.trees_per_block
+        self.blank_job.prototype.may_use_vbmi = settings.may_use_vbmi
+        self.blank_job.small_route = self.bind(&self.small_route, settings.small_batch_kernel)
+        self.blank_job.large_route = self.bind(&self.large_route, settings.large_batch_kernel)
+        self.blank_job.large_from = settings.sweep_from
+        self.most_rows_by_trees = self.within_memory(CONSTANTS["kSweepRows"])
+        self.parallel_rows_from = settings.parallel_rows_from
+        self.parallel_trees_from = settings.parallel_trees_from
+        self.split_sweeps_from = settings.split_sweeps_from
+        self.rows_per_chunk = settings.rows_per_chunk
+        # About 10 microseconds of work. Winning the GIL back can take far longer than that.
+        self.release_gil_from = self.rows_per_chunk // 10_000
+        self.most_threads = settings.threads or 2**16
+        self.is_serial = n_jobs == 1 or settings.threads == 1
+
+    cdef int64_t within_memory(self, int64_t n_rows) noexcept:
+        """Return at most the rows whose sums fit 8 MiB, and whose keys 32-bit offsets can find."""
+        cdef int64_t most = 2**30 // (3 * self.model.n_columns + 1)
+        return max(1, min(n_rows, most, 2**20 // self.model.n_outputs))
+
+    cdef Route* bind(self, Route* route, str name) except NULL:
+        chosen = self.layouts.routes[name]
+        stages = [(stage.kernel.name, stage.tables) for stage in chosen.stages]
+        kept = bind_route(route, self.blank_job.isa, stages, chosen.runs)
+        self.route_memory = [self.route_memory, kept]
+        route.has_full_blocks = chosen.block_rows is not None
+        route.block_rows = self.within_memory(chosen.block_rows or self.settings.rows_per_block)
+        return route
+
+    def score_if_plain(self, X, OutputSpec spec not None, bint with_std=False):
+        """Return the scores of a non-empty matrix that needs no conversion, or else None.
+
+        `with_std` gives a pair: the scores and the standard deviation of the trees.
+        """
+        if not is_readable(X, 2) or cnp.PyArray_DIM(<cnp.ndarray>X, 1) != self.n_features:
+            return None
+        cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(<cnp.ndarray>X, 0), spec.finish.out_width]
+        if shape[0] == 0:
+            return None
+        cdef Request request = self.start_request(X, False)
+        request.out = cnp.PyArray_SimpleNew(
+            spec.out_ndim, shape, cnp.NPY_FLOAT if self.model.float32_sums else cnp.NPY_DOUBLE
+        )
+        self.follow(request, spec)
+        if with_std:
+            self.add_std(request, cnp.PyArray_SimpleNew(spec.out_ndim, shape, cnp.NPY_DOUBLE))
+        self.run(request, shape[0])
+        return (request.out, request.std) if with_std else request.out
+
+    def score(
+        self, table, OutputSpec spec not None, out, start_scores=None, bint picked=False, std=None
+    ):
+        """Write scores to `out`. `start_scores`, of shape (n, n_outputs), replaces the base."""
+        n_rows = self.count_rows(table, picked)
+        cdef Request request = self.start_request(table, picked)
+        dtype = self.forest.scoring.dtype
+        request.out = require_block(out, dtype, n_rows * spec.finish.out_width, True)
+        if start_scores is not None:
+            n_scores = n_rows * self.model.n_outputs
+            request.start_scores = require_block(start_scores, dtype, n_scores, False)
+            request.job.start_scores = <char*>address(start_scores)
+        self.follow(request, spec)
+        if std is not None:
+            self.add_std(request, require_block(std, "float64", request.out.size, True))
+        self.run(request, n_rows)
+
+    def find_leaves(self, table, int64_t first_tree, int64_t stop_tree, bint picked=False):
+        """Return each row's leaf in each tree, numbered from the left, as (n_rows, n_trees)."""
+        n_rows = self.count_rows(table, picked)
+        cdef Request request = self.start_request(table, picked)
+        self.choose_trees(request, first_tree, stop_tree)
+        request.out = np.empty((n_rows, stop_tree - first_tree), np.uint32)
+        request.job.prototype.leaves = <uint32_t*>address(request.out)
+        request.job.prototype.leaf_row_step = stop_tree - first_tree
+        request.job.prototype.leaf_tree_step = 1
+        self.run(request, n_rows)
+        return request.out
+
+    def run_kernel(
+        self,
+        str name,
+        tables,
+        table,
+        cnp.ndarray out not None,
+        int64_t first_tree,
+        int64_t stop_tree,
+        *,
+        bint picked,
+        int64_t block_rows,
+        int64_t n_parts,
+        int64_t most_threads,
+    ):
+        """Run a kernel that writes an answer of its own, on every part of every block of rows.
+
+        The caller sees to it that `out` is what the kernel expects, and that the work is short.
+        """
+        n_rows = self.count_rows(table, picked)
+        cdef Request request = self.start_own_route(name, tables, self.start_request(table, picked))
+        self.choose_trees(request, first_tree, stop_tree)
+        request.out, request.job.prototype.out, request.job.n_parts = out, address(out), n_parts
+        request.own_route.block_rows, request.own_route.has_full_blocks = block_rows, True
+        most_threads = min(most_threads, self.most_threads, n_rows * n_parts)
+        if most_threads > 1:
+            run_with_team(
+                request.by_rows, (0, n_rows), omp_get_max_threads(), self.n_jobs, most_threads
+            )
+        elif n_rows:
+            request.by_rows(0, n_rows, 1)
+
+    def scratch_bytes(self, str name, tables, int64_t n_rows):
+        """Return how much memory a thread needs to take `n_rows` through a kernel."""
+        cdef Request request = Request.__new__(Request)
+        request.job = self.blank_job
+        return kernel_bytes(&self.start_own_route(name, tables, request).job, n_rows)
+
+    cdef Request start_own_route(self, str name, tables, Request request):
+        runs = np.array([0, self.n_trees], np.int32)
+        request.route_memory = bind_route(
+            &request.own_route, request.job.isa, [(name, tables)], runs
+        )
+        request.job.small_route = request.job.large_route = &request.own_route
+        return request
+
+    cdef count_rows(self, table, bint picked):
+        width = self.n_used_features if picked else self.n_features
+        if is_readable(table, 2) and table.shape[1] == width:
+            return len(table)
+        if type(table) is tuple and len(table) == width > 0:
+            for column in table:
+                if not is_readable(column, 1) or len(column) != len(table[0]):
+                    raise TypeError("the columns of a table must be float vectors of one length")
+            return len(table[0])
+        raise TypeError(f"a table must be a float matrix or a tuple of vectors, {width} wide")
+
+    cdef Request start_request(self, table, bint picked):
+        cdef Request request = Request.__new__(Request)
+        cdef ColumnView* views
+        cdef Py_ssize_t position
+        request.engine, request.table, request.job = self, table, self.blank_job
+        request.job.prototype.table = &request.job.table
+        request.job.table.width = self.n_used_features if picked else self.n_features
+        request.job.table.positions = self.positions
+        if picked:
+            request.job.table.positions = <int32_t*>address(self.picked_positions)
+        if type(table) is tuple:
+            request.views = np.empty(request.job.table.width * sizeof(ColumnView), np.uint8)
+            request.job.table.views = views = <ColumnView*>address(request.views)
+            for position in range(request.job.table.width):
+                views[position] = first_column(table[position])
+        else:
+            request.job.table.first = first_column(<cnp.ndarray>table)
+            request.job.table.column_stride = cnp.PyArray_STRIDE(<cnp.ndarray>table, 1)
+        return request
+
+    cdef int choose_trees(self, Request request, int64_t first_tree, int64_t stop_tree) except -1:
+        if not 0 <= first_tree <= stop_tree <= self.n_trees:
+            raise ValueError(f"trees {first_tree}:{stop_tree} are not among the {self.n_trees}")
+        request.job.prototype.first_tree, request.job.prototype.stop_tree = first_tree, stop_tree
+        request.job.prototype.origin_tree = first_tree
+        return 0
+
+    cdef int follow(self, Request request, OutputSpec spec) except -1:
+        if spec.forest is not self.forest:
+            raise ValueError("the spec was made for another forest")
+        request.spec, request.job.finish = spec, &spec.finish
+        return self.choose_trees(request, spec.first_tree, spec.stop_tree)
+
+    cdef int add_std(self, Request request, cnp.ndarray std) except -1:
+        if self.model.float32_sums or self.model.leaf_width != request.job.finish.out_width:
+            raise ValueError("a std needs float64 leaves that each hold every output")
+        request.std, request.job.std_out = std, <double*>address(std)
+        return 0
+
+    cdef int with_team(self, work, arguments, int64_t n_rows, int64_t rows_for_two) except -1:
+        """Run `work` on so many threads that each gets as much as the second one does."""
+        cdef int64_t most = min(2 * n_rows // rows_for_two, self.most_threads)
+        return run_with_team(work, arguments, omp_get_max_threads(), self.n_jobs, most)
+
+    cdef inline bint splits_by_rows(self, int64_t n_rows) noexcept:
+        cdef bint is_short_sweep = self.blank_job.large_from <= n_rows < self.split_sweeps_from
+        return not (self.is_serial or n_rows < self.parallel_rows_from or is_short_sweep)
+
+    cdef int run(self, Request request, int64_t n_rows) except -1:
+        request.job.prototype.out = address(<cnp.ndarray>request.out)
+        cdef int64_t done = 0, chunk_rows
+        cdef int n_threads = 1
+        if n_rows == 0:
+            return 0
+        if not self.splits_by_rows(n_rows):
+            if not self.is_serial and self.parallel_trees_from <= n_rows <= self.most_rows_by_trees:
+                self.with_team(request.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
+                return 0
+            if n_rows < self.release_gil_from:
+                return request.check(run_by_rows(&request.job, 0, n_rows, 1))
+        while done < n_rows:
+            # Python sees Ctrl-C, and other callers get their share of the cores, between chunks.
+            PyErr_CheckSignals()
+            chunk_rows = n_rows - done
+            if chunk_rows > 2 * self.rows_per_chunk * n_threads:
+                chunk_rows = self.rows_per_chunk * n_threads
+            if not self.splits_by_rows(chunk_rows):
+                request.by_rows(done, chunk_rows, 1)
+            else:
+                n_threads = self.with_team(
+                    request.by_rows, (done, chunk_rows), chunk_rows, self.parallel_rows_from
+                )
+            done += chunk_rows
+        return 0
+
+
+cdef require_block(cnp.ndarray array, dtype, size, bint written):
+    if array.dtype != dtype or array.size != size or not cnp.PyArray_ISCARRAY_RO(array):
+        raise TypeError(f"expected a contiguous {dtype} array of {size} values")
+    if written and not cnp.PyArray_ISWRITEABLE(array):
+        raise ValueError("the output array is read-only")
+    return array

@@ -1,0 +1,121 @@
+"""Gives each run of a forest's trees to a kernel, and builds the kernels' tables."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.driver import ISAS
+from fastforest._engine.kernels import KERNELS, walk
+from fastforest._engine.kernels.kernel import Kernel, Times
+from fastforest._engine.kernels.trees import Trees
+from fastforest._model import Forest
+
+ROUTES = walk.KERNEL.routes
+
+
+class Stage(NamedTuple):
+    """A kernel, with its tables for the trees that it takes."""
+
+    kernel: Kernel
+    tables: Any
+    times: dict[str, Times]
+    """By instruction set, for those here that have the kernel."""
+
+
+class Route(NamedTuple):
+    """A way through all the trees, in their order."""
+
+    stages: tuple[Stage, ...]
+    runs: NDArray[np.int32]
+    """For each run of consecutive trees, its stage and the tree before which it stops."""
+
+    @property
+    def block_rows(self) -> int | None:
+        """None if the kernels take any number of rows at a time."""
+        return min(filter(None, (stage.kernel.block_rows for stage in self.stages)), default=None)
+
+    def times(self, isa: str) -> Times:
+        """Return the estimated time for each batch size."""
+        times: Times = np.sum([stage.times[isa] for stage in self.stages], axis=0)
+        return times
+
+
+class Layouts(NamedTuple):
+    """A forest's routes, by the public names of the setting `kernel`."""
+
+    routes: dict[str, Route]
+
+    def kernels(self, isa: str) -> tuple[str, ...]:
+        """Return the routes that can run with instruction set `isa`."""
+        routes = self.routes.items()
+        return tuple(name for name, way in routes if all(isa in each.times for each in way.stages))
+
+    def tree_counts(self, route: str) -> dict[str, int]:
+        """Return how many trees each kernel takes on a route."""
+        stages, runs = self.routes[route]
+        counts = np.bincount(runs[:, 0], np.diff(runs[:, 1], prepend=0), len(stages))
+        return {stage.kernel.name: int(n) for stage, n in zip(stages, counts, strict=True)}
+
+    def has_own_blocks(self, route: str) -> bool:
+        """Return whether a route's kernels fix their blocks, whatever `rows_per_block` says."""
+        return route not in self.routes or self.routes[route].block_rows is not None
+
+    @property
+    def nbytes(self) -> int:
+        tables = tuple(stage.tables for route in self.routes.values() for stage in route.stages)
+        return sum({id(array): array.nbytes for array in _arrays(tables)}.values())
+
+
+def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layouts:
+    """Build every route that is more than the walk under another name."""
+
+    # Routes that give a kernel the same trees share the work and the tables.
+    @functools.cache
+    def trees_of(flags: bytes) -> Trees:
+        return Trees(forest, np.frombuffer(flags, bool))
+
+    @functools.cache
+    def stage_of(kernel: Kernel, trees: Trees) -> Stage | None:
+        if (tables := kernel.build(trees)) is None:
+            return None
+        isas = [name for name, isa in ISAS.items() if isa and kernel.name in isa.kernels]
+        return Stage(kernel, tables, {isa: kernel.cost(trees, tables, isa) for isa in isas})
+
+    routes = {}
+    for name in ROUTES:
+        on_route = [kernel for kernel in kernels if name in kernel.routes]
+        route = _share_out(forest.n_trees, on_route, trees_of, stage_of)
+        if name == "walk" or route.stages[0].kernel is not walk.KERNEL:
+            routes[name] = route
+    return Layouts(routes)
+
+
+def _share_out(
+    n_trees: int,
+    kernels: Sequence[Kernel],
+    trees_of: Callable[[bytes], Trees],
+    stage_of: Callable[[Kernel, Trees], Stage | None],
+) -> Route:
+    stages: list[Stage] = []
+    owners = np.full(n_trees, -1)
+    for kernel in kernels:
+        left = trees_of((owners < 0).tobytes())
+        if stages and not left.count:
+            break
+        taken = trees_of((kernel.takes(left) & left.chosen).tobytes())
+        if (taken.count or not n_trees) and (stage := stage_of(kernel, taken)):
+            owners[taken.chosen] = len(stages)
+            stages.append(stage)
+    lasts = np.flatnonzero(np.diff(owners, append=-1))
+    return Route(tuple(stages), np.column_stack([owners[lasts], lasts + 1]).astype(np.int32))
+
+
+def _arrays(tables: Any) -> Iterator[NDArray[Any]]:
+    if isinstance(tables, np.ndarray):
+        yield tables
+    elif isinstance(tables, tuple):
+        for field in tables:
+            yield from _arrays(field)
