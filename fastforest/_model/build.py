@@ -101,8 +101,8 @@ def build_forest(
 
     node_starts = starts_of(sizes)
     n_leaves = (node_starts[-1] + n_trees) // 2
-    link_bits = int(sizes.max(initial=0)).bit_length() + 1 + n_columns.bit_length()
-    narrow = inputs.dtype == "float32" and link_bits <= 32
+    edge_bits = int(sizes.max(initial=0)).bit_length() + 1 + n_columns.bit_length()
+    narrow = inputs.dtype == "float32" and edge_bits <= 32
     nodes: NDArray[Any] = np.empty((node_starts[-1], 2), np.uint32 if narrow else np.uint64)
     values = np.empty((n_leaves, _leaf_width(batches)), scoring.dtype)
     weights = np.empty(n_leaves) if all(batch.weight is not None for batch in batches) else None

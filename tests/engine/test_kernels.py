@@ -108,7 +108,7 @@ def test_a_tree_thousands_of_levels_deep():
     check(random_forest(n_trees=1, n_leaves=9000, chain=True), 50)
 
 
-def test_float32_forests_take_wide_nodes_when_the_link_overflows():
+def test_float32_forests_take_wide_nodes_when_the_edge_overflows():
     predictor = check(random_forest(n_trees=1, n_leaves=70_000, n_features=10**6), 3)
     assert predictor._model.forest.nodes.dtype == np.uint64
 
