@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,6 +16,7 @@ from fastforest._predictor import Predictor, model_of
 from fastforest._runtime import Model, check_n_jobs
 from fastforest._sources import dialect_of, source_of, to_plan, unfrozen
 from fastforest._sources.dialect import Dialect
+from fastforest._sources.sklearn.compat import has_been_fitted, is_estimator, old_tags_of, tags_of
 from fastforest._sources.sklearn.private import has_metadata_requests
 
 _WRAPPER_NAMES = {
@@ -39,13 +39,7 @@ _FITTED_ATTRIBUTES = (
 
 def is_fitted(model: Any) -> bool:
     """Say whether `model` can predict. A source library's object that has no `fit` always can."""
-    if not hasattr(model, "fit") or not hasattr(type(model), "__sklearn_tags__"):
-        return source_of(model) is not None
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
+    return has_been_fitted(model) if is_estimator(model) else source_of(model) is not None
 
 
 def snapshot(model: Any) -> Any:
@@ -184,10 +178,9 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return self._dialect is not None
 
-    def __sklearn_tags__(self) -> Tags:
+    def __sklearn_tags__(self) -> Any:
         tags, source = super().__sklearn_tags__(), unfrozen(self.estimator)
-        if hasattr(type(source), "__sklearn_tags__"):
-            source_tags = get_tags(source)
+        if (source_tags := tags_of(source)) is not None:
             tags.input_tags, tags.target_tags = source_tags.input_tags, source_tags.target_tags
             if source_tags.estimator_type == self._wraps:
                 tags.classifier_tags = source_tags.classifier_tags
@@ -197,6 +190,13 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
             tags.input_tags.allow_nan = schema.values.allow_nan
             tags.input_tags.sparse = schema.conversion.sparse != "refuse"
         return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """Return the same as `__sklearn_tags__`, for scikit-learn 1.5."""
+        if (tags := old_tags_of(self.estimator)) is not None:
+            return tags
+        fitted = self.__sklearn_is_fitted__()
+        return {"allow_nan": fitted and model_of(self.predictor_).schema.values.allow_nan}
 
     def __getstate__(self) -> dict[str, Any]:
         state = {k: v for k, v in super().__getstate__().items() if k not in _NATIVE_METHODS}

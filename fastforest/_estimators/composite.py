@@ -8,7 +8,6 @@ from sklearn import ensemble, model_selection, multiclass, multioutput
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from fastforest._estimators.base import Wrapper, is_fitted, snapshot
@@ -17,7 +16,8 @@ from fastforest._estimators.wrappers import (
     FastForestOutlierDetector,
     FastForestRegressor,
 )
-from fastforest._sources import dialect_of
+from fastforest._sources import dialect_of, unfrozen
+from fastforest._sources.sklearn.compat import is_estimator
 
 _WRAPPERS = {
     wrapper._wraps: wrapper
@@ -57,7 +57,7 @@ def accelerate(model: Any) -> Any:
     TypeError
         If there is nothing to replace.
     """
-    if hasattr(model, "fit") and hasattr(type(model), "__sklearn_tags__") and not is_fitted(model):
+    if is_estimator(model) and not is_fitted(model):
         raise NotFittedError(f"accelerate needs a fitted model; fit this {type(model).__name__}")
     replacements: dict[int, Any] = {}
     refusals: list[str] = []
@@ -90,8 +90,8 @@ def _predicting_parts(model: Any) -> Iterator[Any]:
 
 def _members(model: Any) -> list[Any] | None:
     """The fitted models directly inside a meta-estimator; None for anything else."""
-    if isinstance(model, FrozenEstimator):
-        return [model.estimator]
+    if (inner := unfrozen(model)) is not model:
+        return [inner]
     if isinstance(model, Pipeline):
         return [step for _, step in model.steps if hasattr(step, "predict")]
     if isinstance(model, CalibratedClassifierCV):

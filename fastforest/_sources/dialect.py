@@ -3,9 +3,9 @@
 from typing import Any
 
 from numpy.typing import NDArray
-from sklearn.utils import get_tags
 
 from fastforest._runtime import Model, Output
+from fastforest._sources.sklearn.compat import estimator_type_of
 
 _OPTIONAL_METHODS = ("apply", "decision_function", "predict_log_proba")
 
@@ -21,7 +21,7 @@ class Dialect:
     """Keywords of the source's methods that change no answer, and so are dropped."""
 
     def __init__(self, source: Any) -> None:
-        stated = get_tags(source).estimator_type if hasattr(source, "__sklearn_tags__") else None
+        stated = estimator_type_of(source)
         self.estimator_type: str = stated if stated not in (None, "ranker") else "regressor"
         self.optional_methods = frozenset(
             method for method in _OPTIONAL_METHODS if hasattr(source, method)

@@ -16,7 +16,6 @@ from sklearn.ensemble import (
     VotingRegressor,
 )
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -36,6 +35,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastforest import FastForestClassifier, FastForestRegressor, accelerate
 from support.sklearn_models import assert_same_calls, make_data
+from support.versions import frozen, has
 
 X, y = make_data(n_classes=3)
 two_targets = np.c_[y > 0, y > 1].astype(int)
@@ -49,7 +49,12 @@ COMPOSITES = [
     (make_pipeline(StandardScaler(), IsolationForest(n_estimators=3)), None),
     (GridSearchCV(make_pipeline(booster), {"gradientboostingclassifier__max_depth": [1]}, cv=2), y),
     (CalibratedClassifierCV(booster, cv=2), y),
-    (CalibratedClassifierCV(FrozenEstimator(clone(classifier).fit(X, y))), y),
+    (
+        CalibratedClassifierCV(frozen(clone(classifier).fit(X, y)))
+        if has("scikit-learn>=1.6")
+        else CalibratedClassifierCV(classifier, cv=2),
+        y,
+    ),
     (VotingClassifier(members), y),
     (VotingClassifier(members, voting="soft"), y),
     (VotingRegressor([("forest", regressor), ("other", Ridge())]), y),

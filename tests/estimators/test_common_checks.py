@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
+from support.versions import has
 
 ESTIMATORS = [
     FastForestRegressor(RandomForestRegressor(5, random_state=0)),
@@ -19,7 +20,7 @@ ESTIMATORS = [
 
 
 def expected_failures(wrapper):
-    if isinstance(wrapper.estimator, DecisionTreeClassifier):
+    if isinstance(wrapper, FastForestClassifier):
         return {}
     reason = "the source model fails it too: in its fit, a weight is not a number of repeats"
     return {
@@ -28,7 +29,11 @@ def expected_failures(wrapper):
     }
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+# The checks that are expected to fail came with scikit-learn 1.6.
+EXPECTED = {"expected_failed_checks": expected_failures} if has("scikit-learn>=1.6") else {}
+
+
+@parametrize_with_checks(ESTIMATORS, **EXPECTED)
 @pytest.mark.filterwarnings("ignore:divide by zero")
 def test_common_checks(estimator, check):
     check(estimator)

@@ -19,7 +19,6 @@ from sklearn.ensemble import (
     RandomTreesEmbedding,
 )
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,6 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import fastforest
 from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
 from support.sklearn_models import assert_same, assert_same_calls, make_data
+from support.versions import frozen
 
 X, y = make_data(n_classes=3)
 
@@ -88,9 +88,9 @@ def test_later_changes_to_the_model_do_not_reach_it(model, change):
 def test_a_clone_is_unfitted_unless_the_model_is_frozen(forest):
     with pytest.raises(NotFittedError):
         clone(FastForestRegressor(forest)).predict(X)
-    frozen = clone(FastForestRegressor(FrozenEstimator(forest)))
-    assert_same_calls(frozen, forest, X)
-    assert_same_calls(frozen.fit(X, -y), forest, X)
+    twin = clone(FastForestRegressor(frozen(forest)))
+    assert_same_calls(twin, forest, X)
+    assert_same_calls(twin.fit(X, -y), forest, X)
 
 
 def test_setting_the_estimator_converts_again(forest):
@@ -227,9 +227,7 @@ def test_a_score_of_the_models_own_is_not_replaced_by_ours():
             return -np.median(abs(self.predict(X) - y))
 
     assert not hasattr(FastForestRegressor(ScoredByMedian(2).fit(X, y)), "score")
-    assert hasattr(
-        FastForestRegressor(FrozenEstimator(RandomForestRegressor(2).fit(X, y))), "score"
-    )
+    assert hasattr(FastForestRegressor(frozen(RandomForestRegressor(2).fit(X, y))), "score")
 
 
 @pytest.mark.parametrize("method", ["apply", "predict", "predict_proba"])

@@ -5,7 +5,6 @@ import sklearn
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -13,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastforest import FastForestClassifier, accelerate
 from support.sklearn_models import assert_same, make_data
+from support.versions import frozen
 
 X, y = make_data(n_classes=2)
 
@@ -70,7 +70,7 @@ def test_calibration(model):
         return CalibratedClassifierCV(estimator, cv=2).fit(X, y).predict_proba(X)
 
     assert_same_outcome(calibrated, model)
-    assert_same_outcome(lambda fitted: calibrated(FrozenEstimator(fitted)), model.fit(X, y))
+    assert_same_outcome(lambda fitted: calibrated(frozen(fitted)), model.fit(X, y))
 
 
 def test_permutation_importance(model):

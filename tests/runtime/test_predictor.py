@@ -12,11 +12,11 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 import fastforest
 from support.sklearn_models import assert_same, assert_same_calls, make_data
+from support.versions import frozen
 
 X, y = make_data(n_classes=3)
 MODELS = {
@@ -97,7 +97,7 @@ def test_copies_give_the_same_answers(model, duplicate):
     assert_same(twin.predict(X), numbers_of(model, X))
 
 
-@pytest.mark.parametrize("wrap", [FrozenEstimator, fastforest.accelerate, fastforest.load])
+@pytest.mark.parametrize("wrap", [frozen, fastforest.accelerate, fastforest.load])
 def test_load_takes_a_wrapped_model(wrap):
     predictor = fastforest.load(wrap(MODELS["forest"]), n_jobs=2)
     assert predictor._model.engine.n_jobs == 2

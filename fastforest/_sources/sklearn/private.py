@@ -1,4 +1,4 @@
-"""Everything that is read from scikit-learn's private attributes, for versions 1.6 and later."""
+"""Everything that is read from scikit-learn's private attributes, for versions 1.5 and later."""
 
 import copy
 from typing import Any, NamedTuple

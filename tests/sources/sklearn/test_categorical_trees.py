@@ -11,10 +11,7 @@ from sklearn import ensemble, tree
 import fastforest
 from support.sklearn_models import assert_matches_source, assert_same_calls
 
-pytestmark = pytest.mark.skipif(
-    "categorical_features" not in tree.DecisionTreeRegressor().get_params(),
-    reason="needs scikit-learn 1.10",
-)
+pytestmark = pytest.mark.needs("scikit-learn>=1.10")
 
 REGRESSORS = [
     tree.DecisionTreeRegressor,

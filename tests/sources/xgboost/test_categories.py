@@ -19,7 +19,7 @@ AS_CODES = np.column_stack([X[:, 4], np.where(CODES < 0, np.nan, CODES)])
 WORDS = ["pear", "fig", "apple", "kiwi", "date", "lime"]
 ODD_CODES = [-1e30, -1, -0.5, -0.0, 0.5, 2.9, 31, 32, 2**24 - 1, 2**24, 2**31, 2**32, 1e30, np.nan]
 
-needs_recoder = pytest.mark.skipif(VERSION < (3, 1), reason="categories are stored since 3.1")
+needs_recoder = pytest.mark.needs("xgboost>=3.1")
 
 
 def frame_of(categories):
