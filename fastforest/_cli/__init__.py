@@ -14,7 +14,7 @@ from fastforest._cli.messages import say
 
 # What a shell reports for a program that a signal ended.
 _SIGNALLED, _SIGPIPE = 128, 13
-_EXTRA = ("pyarrow", "tqdm")
+_EXTRA = ("pyarrow", "tqdm", "xopen")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -54,7 +54,7 @@ def _describe(error: Exception, command: str) -> str:
 
 
 def _settle_standard_output() -> None:
-    """Python would complain at exit about what cannot be written."""
+    """Flush standard output or drop it, lest Python complain at exit."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -63,7 +63,7 @@ def _settle_standard_output() -> None:
 
 @contextlib.contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """Lets `kill` and a closed terminal remove a half-written file, as Ctrl-C does."""
+    """Let `kill` and a closed terminal remove a half-written file, as Ctrl-C does."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     may_handle = threading.current_thread() is threading.main_thread()
     numbers = [n for n in numbers if may_handle and signal.getsignal(n) == signal.SIG_DFL]

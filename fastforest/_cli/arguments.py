@@ -28,7 +28,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
 
-    _add_predict(command("predict", "Score the rows of a CSV or Parquet file."))
+    _add_predict(command("predict", "Score the rows of a CSV, JSON Lines or Parquet file."))
     convert = command("convert", "Save a model in fastforest's own format.")
     _add_model(convert)
     convert.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
@@ -53,9 +53,22 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="OUT",
-        help="a .csv, .tsv or .parquet file to write (default: CSV on standard output)",
+        help="a .csv, .tsv, .jsonl or .parquet file to write (default: CSV on standard output)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=("csv", "tsv", "jsonl", "parquet"),
+        help="the format to write (default: by the extension of OUT)",
     )
     parser.add_argument("--proba", action="store_true", help="give probabilities, not labels")
+    parser.add_argument("--shap", action="store_true", help="add each feature's SHAP value")
+    parser.add_argument(
+        "--reasons",
+        type=_count,
+        default=0,
+        metavar="K",
+        help="add the names and SHAP values of the K features that contribute most",
+    )
     parser.add_argument(
         "--verbatim",
         action="store_true",
@@ -84,7 +97,11 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_data(parser: argparse.ArgumentParser, keep: str) -> None:
-    parser.add_argument("data", metavar="DATA", help="a CSV or Parquet file; - is standard input")
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="a CSV, JSON Lines or Parquet file, or a folder of Parquet files; - is standard input",
+    )
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMNS", help=keep)
     parser.add_argument("--jobs", type=_jobs, metavar="N", help="the most threads (default: all)")
     group = parser.add_argument_group("for data that leave doubt")
@@ -92,6 +109,9 @@ def _add_data(parser: argparse.ArgumentParser, keep: str) -> None:
         "--header",
         action=argparse.BooleanOptionalAction,
         help="whether the table starts with names; without, columns go by position",
+    )
+    group.add_argument(
+        "--skip-rows", type=_count, default=0, metavar="N", help="leave out a CSV's first N rows"
     )
     group.add_argument("--delimiter", type=_delimiter, help="one character, tab or space")
     group.add_argument("--decimal", choices=("point", "comma"), help="the decimal mark")
@@ -128,6 +148,12 @@ def _sizes(text: str) -> list[int]:
     if not all(part.isdecimal() and not part.startswith("0") for part in parts):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of sizes such as 1,100,10000")
     return list(map(int, parts))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
 
 
 def _jobs(text: str) -> int:

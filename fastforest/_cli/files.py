@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 import stat
+from pathlib import Path
 from typing import IO, Any
 
 from fastforest._predictor import Predictor, load
@@ -40,7 +41,7 @@ def open_model(options: argparse.Namespace, n_jobs: int | None = None) -> Predic
 
 
 def is_same_file(first: str | IO[Any], second: str | IO[Any]) -> bool:
-    """Whether two paths or open files are one regular file, through any link."""
+    """Return whether two paths or open files are one regular file, through any link."""
     with contextlib.suppress(OSError):
         one, other = (os.stat(f if isinstance(f, str) else f.fileno()) for f in (first, second))
         return stat.S_ISREG(one.st_mode) and os.path.samestat(one, other)
@@ -52,6 +53,8 @@ def check_output(output: str | IO[Any], **inputs: str | IO[Any]) -> None:
     for role, file in inputs.items():
         if is_same_file(output, file):
             raise ValueError(f"the output is the {role} file itself; write to another file")
+        if isinstance(output, str) and isinstance(file, str) and _is_in_folder(output, file):
+            raise ValueError(f"the output is in the {role} folder itself; write it elsewhere")
     if isinstance(output, str):
         if not os.path.basename(output) or os.path.isdir(output):
             raise ValueError(f"the output must be the name of a file, not {output!r}")
@@ -59,8 +62,12 @@ def check_output(output: str | IO[Any], **inputs: str | IO[Any]) -> None:
             raise ValueError(f"cannot write {output}: there is no folder {folder}")
 
 
+def _is_in_folder(path: str, folder: str) -> bool:
+    return os.path.isdir(folder) and Path(path).resolve().is_relative_to(Path(folder).resolve())
+
+
 def check_model_extension(output: str) -> None:
-    """Such a name asks for a format that is not written, and may be that of a source's file."""
+    """Refuse the extension of a format that is not written, which may be a source's file."""
     if (extension := os.path.splitext(output)[1].lower()) in _OTHER_FORMATS:
         raise ValueError(
             f"cannot write {extension} files; a model is saved in fastforest's own format, so "

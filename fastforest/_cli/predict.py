@@ -2,22 +2,22 @@
 
 import argparse
 import contextlib
-import io
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from fastforest._cli.answers import answers
-from fastforest._cli.data import Data, open_data
+from fastforest._cli.data import Data
+from fastforest._cli.explanations import ExplanationColumns
 from fastforest._cli.files import check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, listed
-from fastforest._cli.writers import encode
+from fastforest._cli.writers import encode, format_of
 from fastforest._predictor import Predictor, model_of
+from fastforest._runtime import AnswerColumns, obstacle_to_probabilities
 from fastforest._storage import write_atomically
 
 _ANSWER_CELLS = 2**19
@@ -29,39 +29,63 @@ def run(options: argparse.Namespace) -> int:
     # Replacing the file behind /dev/stdout would lose what the shell had put in it.
     if path == "-" or (path and is_same_file(path, sys.stdout)):
         path = None
-    with open_data(options.data) as file:
-        check_output(sys.stdout if path is None else path, data=file, model=options.model)
-        predictor = open_model(options, options.jobs)
-        data = Data(file, model_of(predictor).plan, options, notes)
-        schema = _schema(predictor, data, options.proba)
-        tables = _tables(predictor, data, schema, options.proba, file)
+    source = sys.stdin if options.data == "-" else options.data
+    check_output(sys.stdout if path is None else path, data=source, model=options.model)
+    form = options.format or format_of(options.output)
+    predictor = open_model(options, options.jobs)
+    with Data(model_of(predictor), options, notes) as data:
+        output = _Output(predictor, data, options, form)
         # Closing takes the progress bar away before an error is shown.
-        with contextlib.closing(tables):
-            _write(encode(tables, schema, options.output, options.verbatim, notes), path)
+        with contextlib.closing(output.tables()) as tables:
+            _write(encode(tables, output.schema, form, None if options.verbatim else notes), path)
     notes.warn()
     return 0
 
 
-def _schema(predictor: Predictor, data: Data, proba: bool) -> Any:
-    """Found by scoring a row of zeros, so that a file without rows gets the same columns."""
-    columns = answers(predictor, np.zeros((1, model_of(predictor).schema.n_features)), proba)
-    kept = data.source.kept_fields
-    if clashes := [field.name for field in kept if field.name in columns]:
-        raise ValueError(f"cannot keep {listed(clashes)}: the answers have a column of that name")
-    return pa.schema([*kept, *((name, column.type) for name, column in columns.items())])
+class _Output:
+    """The table to write: the kept columns, the answers, and their explanations."""
 
+    def __init__(
+        self, predictor: Predictor, data: Data, options: argparse.Namespace, form: str
+    ) -> None:
+        model, self._data, self._explain = model_of(predictor), data, None
+        if options.proba and (obstacle := obstacle_to_probabilities(model)):
+            raise ValueError(f"--proba {obstacle}")
+        self._answer = AnswerColumns(
+            model, predictions=not options.proba, probabilities=options.proba
+        )
+        columns = [(name, pa.array(column)) for name, column in self._answer.example.items()]
+        n_cells = 0
+        if options.shap or options.reasons:
+            names = model.schema.feature_names or data.source.feature_names
+            self._explain = ExplanationColumns(
+                predictor, names, shap=options.shap, n_reasons=options.reasons
+            )
+            columns += self._explain.example
+            n_cells = self._explain.cells_per_row
+        kept = data.source.kept_fields
+        self.schema = pa.schema([*kept, *((name, column.type) for name, column in columns)])
+        self._step = max(1, _ANSWER_CELLS // max(len(self.schema), n_cells))
+        if clashes := sorted({field.name for field in kept}.intersection(dict(columns))):
+            raise ValueError(
+                f"cannot keep {listed(clashes)}: the answers have a column of that name"
+            )
+        repeated = [name for name, count in Counter(self.schema.names).items() if count > 1]
+        if repeated and form == "jsonl":
+            raise ValueError(f"JSON Lines cannot hold several columns named {listed(repeated)}")
 
-def _tables(
-    predictor: Predictor, data: Data, schema: Any, proba: bool, file: io.BufferedReader
-) -> Generator[Any, None, None]:
-    step = max(1, _ANSWER_CELLS // len(schema))
-    with _progress(file, data.source.n_rows) as advance:
-        for matrix, kept in data:
-            for start in range(0, len(matrix), step):
-                rows = slice(start, start + step)
-                columns = answers(predictor, matrix[rows], proba).values()
-                yield pa.table([*(column[rows] for column in kept), *columns], schema=schema)
-            advance(len(matrix))
+    def tables(self) -> Generator[Any, None, None]:
+        """Yield the table in parts of bounded size."""
+        with _progress(self._data) as advance:
+            for X, kept in self._data:
+                for start in range(0, len(X), self._step):
+                    rows = slice(start, start + self._step)
+                    columns = [column[rows] for column in kept]
+                    columns += map(pa.array, self._answer(X[rows]).values())
+                    if self._explain is not None:
+                        columns += [column for _, column in self._explain(X[rows])]
+                    yield pa.table(columns, schema=self.schema)
+                advance(len(X))
 
 
 def _write(parts: Iterable[bytes], path: str | None) -> None:
@@ -77,7 +101,7 @@ def _write(parts: Iterable[bytes], path: str | None) -> None:
 
 
 def _held_back(parts: Iterable[bytes]) -> Iterator[bytes]:
-    """A pipe cannot take back what it was given, so it gets nothing until all has gone well."""
+    """Yield the parts only once all are made, since a pipe cannot take back what it was given."""
     with tempfile.SpooledTemporaryFile(_HELD_BYTES) as held:
         for part in parts:
             try:
@@ -94,18 +118,19 @@ def _held_back(parts: Iterable[bytes]) -> Iterator[bytes]:
 
 
 @contextlib.contextmanager
-def _progress(file: io.BufferedReader, n_rows: int | None) -> Iterator[Callable[[int], None]]:
-    """Counts bytes where the number of rows is unknown and the size is not."""
+def _progress(data: Data) -> Iterator[Callable[[int], None]]:
+    """Show a bar on a terminal. It counts bytes where the rows are unknown and the size is not."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from tqdm import tqdm
 
-    by_bytes = n_rows is None and file.seekable()
-    total, unit = (os.fstat(file.fileno()).st_size, "B") if by_bytes else (n_rows, " rows")
+    n_rows = data.source.n_rows
+    file = data.file if n_rows is None and data.file and data.file.seekable() else None
+    total, unit = (os.fstat(file.fileno()).st_size, "B") if file else (n_rows, " rows")
     with tqdm(total=total, unit=unit, unit_scale=True, leave=False) as bar:
 
         def advance(n_done: int) -> None:
-            bar.update(file.tell() - bar.n if by_bytes else n_done)
+            bar.update(file.tell() - bar.n if file else n_done)
 
         yield advance

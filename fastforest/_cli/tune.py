@@ -5,9 +5,9 @@ import re
 import sys
 
 import numpy as np
+import pyarrow as pa
 
-from fastforest._cli.data import Data, open_data
-from fastforest._cli.features import model_input
+from fastforest._cli.data import Data
 from fastforest._cli.files import check_model_extension, check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, counted, say
 from fastforest._predictor import model_of
@@ -19,27 +19,27 @@ _MOST_CELLS = 2**23
 
 def run(options: argparse.Namespace) -> int:
     notes = Notes()
-    with open_data(options.data) as file:
-        if options.output is not None:
-            check_output(options.output, data=file)
-            if not _updates_own_file(options):
-                check_output(options.output, model=options.model)
-                check_model_extension(options.output)
-        predictor = open_model(options, options.jobs)
-        rules = model_of(predictor).schema
-        largest = max(options.batch_sizes or [1])
-        wanted = max(largest, min(_MOST_ROWS, _MOST_CELLS // rules.n_features))
-        matrices, n_rows = [], 0
-        for matrix, _ in Data(file, model_of(predictor).plan, options, notes):
-            matrices.append(matrix[: wanted - n_rows])
-            n_rows += len(matrices[-1])
+    if options.output is not None:
+        check_output(options.output, data=sys.stdin if options.data == "-" else options.data)
+        if not _updates_own_file(options):
+            check_output(options.output, model=options.model)
+            check_model_extension(options.output)
+    predictor = open_model(options, options.jobs)
+    model, largest = model_of(predictor), max(options.batch_sizes or [1])
+    wanted = max(largest, min(_MOST_ROWS, _MOST_CELLS // model.schema.n_features))
+    parts, n_rows = [], 0
+    with Data(model, options, notes) as data:
+        for rows, _ in data:
+            parts.append(rows[: wanted - n_rows])
+            n_rows += len(parts[-1])
             if n_rows == wanted:
                 break
     if n_rows < largest:
         raise ValueError(f"tuning needs {counted(largest, 'row')}, but the data have {n_rows:,}")
     notes.warn()
     # Row by row is how the arrays of most callers lie in memory.
-    X = model_input(np.ascontiguousarray(np.concatenate(matrices)), rules)
+    is_matrix = isinstance(parts[0], np.ndarray)
+    X = np.ascontiguousarray(np.concatenate(parts)) if is_matrix else pa.Table.from_batches(parts)
     result = predictor.tune(
         X, batch_sizes=options.batch_sizes, budget=options.budget, verbose=sys.stderr.isatty()
     )
@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _updates_own_file(options: argparse.Namespace) -> bool:
-    """A fastforest file loses nothing by being tuned in place."""
+    """Return whether a fastforest file is tuned in place, by which it loses nothing."""
     if not is_same_file(options.output, options.model):
         return False
     with open(options.model, "rb") as file:

@@ -1,7 +1,17 @@
 """`Model`: a plan made ready on this machine, and the only way into the engine."""
 
 from fastforest._engine.threads import check_n_jobs
+from fastforest._runtime.columns import AnswerColumns, numbered_columns, obstacle_to_probabilities
 from fastforest._runtime.model import Model
 from fastforest._runtime.scorer import Iterations, Output, Scorer
 
-__all__ = ["Iterations", "Model", "Output", "Scorer", "check_n_jobs"]
+__all__ = [
+    "AnswerColumns",
+    "Iterations",
+    "Model",
+    "Output",
+    "Scorer",
+    "check_n_jobs",
+    "numbered_columns",
+    "obstacle_to_probabilities",
+]

@@ -63,9 +63,9 @@ def predict(run, tmp_path):
 def small_blocks(monkeypatch):
     """Makes a few dozen rows span many blocks."""
     pytest.importorskip("pyarrow")
-    monkeypatch.setattr("fastforest._cli.encodings.PIECE_BYTES", 97)
-    monkeypatch.setattr("fastforest._cli.sources._SAMPLE_BYTES", 97)
-    monkeypatch.setattr("fastforest._cli.sources.PARQUET_CELLS", 20)
+    monkeypatch.setattr("fastforest._cli.data.encodings.PIECE_BYTES", 97)
+    monkeypatch.setattr("fastforest._cli.data.source.BLOCK_BYTES", 97)
+    monkeypatch.setattr("fastforest._cli.data.parquet_source.BLOCK_CELLS", 20)
 
 
 @pytest.fixture(scope="session")

@@ -133,3 +133,4 @@ def test_labels_in_the_first_row_are_no_header(predict):
     X = X[["city"]].dropna().set_axis(["Column_0"], axis=1)
     model = fit("lightgbm", X, y[X.index])
     assert_agrees(predict(model, X.to_csv(index=False, header=False)), model, X)
+    assert "could be a header or data" in predict(model, "Rome\nZürich\n").error

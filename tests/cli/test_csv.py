@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +41,8 @@ SAME_TABLE = {
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "UTF-32 without a mark": CLEAN.encode("utf-32-le"),
+    "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16"), mtime=0),
     "semicolons": CLEAN.replace(",", ";"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": GERMAN,
@@ -53,6 +56,7 @@ SAME_TABLE = {
     "space before quotes": quote_all(CLEAN, ", "),
     "title": "Customers, March\n\n" + CLEAN,
     "padded title": "Customers,,,\n,,,\n" + CLEAN,
+    "title with a year": "Customers 2024\nRows:,3\nExported by,Ann,,\n" + CLEAN,
     "hint for Excel": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("\n008", "\n\n  \n,,,\n008") + "\n,,,\n\n",
     "comma after every row": CLEAN.replace("\n", ",\n"),
@@ -148,6 +152,70 @@ def test_skipped_and_suspect_rows_get_a_warning(predict, named):
     assert predict(named, CLEAN + "\n,,,\n").err == ""
 
 
+@pytest.mark.parametrize(
+    "above",
+    [
+        BODY * 20,
+        "007,34\n",
+        "x,oops,52000.5,bad\n",
+        "x,NA,NA,NA\n",
+        "x,#DIV/0!,#WERT!,####\n",
+        "007,,,\n",
+        "007;34;52000;1\n",
+    ],
+    ids=lambda text: text[:20],
+)
+def test_data_above_the_header_are_not_a_title(predict, named, above):
+    n_above = above.count("\n") + 1
+    error = predict(named, "Title\n" + above + CLEAN).error
+    assert f"row 2 could be data, but the header is below it, in row {n_above + 1}" in error
+    assert f"--skip-rows {n_above} " in error
+    assert predict(named, "Title\n" + above + CLEAN, "--skip-rows", n_above) == predict(
+        named, CLEAN
+    )
+
+
+def test_an_id_above_the_header_is_not_a_title(predict, named):
+    assert "row 1 could be data" in predict(named, "A17,,,\n" + CLEAN.replace("\n00", "\nA")).error
+
+
+def test_the_content_tells_the_compression(predict, run, named):
+    from xopen import xopen
+
+    expected = predict(named, CLEAN)
+    with xopen("packed.csv", "w", format="zst", threads=0) as file:
+        file.write(CLEAN)
+    Path("plain.csv.gz").write_text(CLEAN)
+    for name in ("packed.csv", "plain.csv.gz"):
+        assert run("predict", "model.ff", name) == expected
+
+
+def test_text_after_a_quote_beside_a_cell_of_two_lines(predict, named):
+    done = predict(
+        named, 'id,note,age,annual income,score\n"5" pipe,"a\nb",1,2,3\n', "--keep", "id"
+    )
+    assert list(done.table["id"]) == ["5 pipe"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "data", "cause"),
+    [
+        ("csv_source.MOST_EMPTY_ROWS", CLEAN + "\n" * 500, "row 4 is followed by more empty rows"),
+        ("csv_rows.MOST_COLUMNS", "x," * 300 + CLEAN, "row 1 has more cells"),
+        ("csv_rows.MOST_COLUMNS", CLEAN + "," * 900, "row 5 has more cells"),
+        ("csv_rows.LONGEST_ROW", CLEAN + "x," * 900, "row 5 is longer"),
+        ("csv_rows.LONGEST_ROW", "\n" * 150 + CLEAN, "the table does not start"),
+    ],
+    ids=["empty rows", "header", "cells", "length", "start"],
+)
+def test_a_limit_is_named(predict, named, monkeypatch, limit, data, cause):
+    monkeypatch.setattr("fastforest._cli.data.encodings.PIECE_BYTES", 97)
+    monkeypatch.setattr(f"fastforest._cli.data.{limit}", 200)
+    error = predict(named, data).error
+    assert cause in error
+    assert "limit" in error
+
+
 def test_a_header_alone_gives_a_header(predict, named, unnamed):
     for model in (named, unnamed):
         assert predict(model, HEADER, "--keep", "id") == (0, "id,prediction\n", "")
@@ -189,6 +257,10 @@ class TestByPosition:
             ("a|b,1,2,3\nc|d,4,5,6\n", "split at '|'; see --delimiter"),
             ("1,2\n3,4,5\n6,7,8\n", "row 1 has 2 cells"),
             ("1,oops,3\n4,5,6\n", "row 1, column '2': 'oops'"),
+            ("#DIV/0!,#DIV/0!,#REF!\n4,5,6\n", "row 1, column '1': '#DIV/0!' is not a number"),
+            ("Err:502,#VALUE!\n4,5,6\n7,8,9\n", "row 1 has 2 cells"),
+            ("oops,oops,oops\n4,5,6\n", "could be a header or data"),
+            ("12%,$5,-\n4,5,6\n", "could be a header or data"),
             ("1,,\nx,y,z\n4,5,6\n", "row 2, column '1': 'x'"),
         ],
     )
@@ -197,6 +269,7 @@ class TestByPosition:
 
     def test_a_first_row_of_missing_values_is_data(self, predict, unnamed):
         assert len(predict(unnamed, "NA,NA,NA\n4,5,6\n").table) == 2
+        assert len(predict(unnamed, "void,gap,void\n4,5,6\n", "--na=void", "--na=gap").table) == 2
 
     def test_one_column(self, predict):
         from sklearn.tree import DecisionTreeRegressor
@@ -256,7 +329,7 @@ class TestManyBlocks:
 def test_numbers_are_read_to_the_last_bit(mark, values):
     import pyarrow as pa
 
-    from fastforest._cli.numbers import NumberReader
+    from fastforest._cli.data.numbers import NumberReader
 
     texts = [form % value for value in values for form in ("%r", "%.25e", "%+.17G", "%f")]
     texts += ["9007199254740993", "2.4703282292062328e-324", "1e999", "-0", "5.", ".5"]

@@ -91,7 +91,7 @@ def test_numbers_are_written_to_the_last_bit(dtype):
     values = np.frombuffer(np.random.default_rng(0).bytes(80_000), dtype)
     values = np.append(values[~np.isnan(values)], dtype([-0.0, np.inf, -np.inf, np.nan]))
     table = pa.table({"x": values})
-    lines = b"".join(encode([table], table.schema, None, True, None)).splitlines()
+    lines = b"".join(encode([table], table.schema, "csv", None)).splitlines()
     assert_same_bits(np.array(list(map(float, lines[1:]))), values.astype(np.float64))
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._cli.categories import UNSEEN, Categories, Labels
+from fastforest._cli.data.categories import UNSEEN, Categories, Labels
 from fastforest._cli.messages import counted, listed
 from fastforest._model import Forest, Reading
 

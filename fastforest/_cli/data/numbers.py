@@ -1,5 +1,6 @@
 """Reads numbers from text, as exactly as `float` does, in the ways that people write them."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ def _grouped(mark: str) -> str:
 
 
 def where(mask: Any) -> NDArray[np.intp]:
-    """The indices at which an Arrow array of booleans is true."""
+    """Return the indices at which an Arrow array of booleans is true."""
     return np.flatnonzero(mask.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -53,14 +54,18 @@ class NumberReader:
             values[values == number] = np.nan
 
     def read(self, cells: Any) -> NDArray[np.float64]:
-        """NaN for a missing value, and a `BadCell` for the first that is no number."""
-        if self._mark is None:
+        """Return the values, with NaN for a missing one. A cell that is neither is a `BadCell`."""
+        # Plain numbers need no search for the mark, unless 1.234 could be a thousand.
+        if self._mark is None and not self._expects_point:
             self._find_mark(self._tidy(cells))
         if self._mark != ",":
-            try:
-                return _floats(_without(cells, self._commonly_missing))
-            except pa.ArrowInvalid:
-                pass
+            with contextlib.suppress(pa.ArrowInvalid):
+                values = _floats(_without(cells, self._commonly_missing))
+                if self._mark is None and pc.match_substring(cells, ".").true_count:
+                    self._mark = "."
+                return values
+        if self._mark is None and self._expects_point:
+            self._find_mark(self._tidy(cells))
         values, is_bad = self.try_to_read(cells)
         if is_bad.any():
             index = int(is_bad.argmax())
@@ -68,7 +73,7 @@ class NumberReader:
         return values
 
     def try_to_read(self, cells: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The values, and which cells are neither numbers nor missing."""
+        """Return the values, and which cells are neither numbers nor missing."""
         text = self._tidy(cells)
         marks = [self._mark] if self._mark else list(_MARK_NAMES)
         values, is_bad = _parse(text, marks[0])

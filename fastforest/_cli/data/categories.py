@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastforest._cli.numbers import NumberReader
+from fastforest._cli.data.numbers import NumberReader
 from fastforest._model.schema import Category
 
 UNSEEN = -1.0

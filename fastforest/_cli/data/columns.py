@@ -18,12 +18,12 @@ class Selection(NamedTuple):
 
 
 def loose(name: str) -> str:
-    """A name without its letter case and spacing. NumPy starts a header with `#`."""
+    """Return a name without its letter case and spacing. NumPy starts a header with `#`."""
     return re.sub(r"^\s*#\s|[\s_\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def numbered(width: int) -> list[str]:
-    """The names of columns that have none."""
+    """Return the names of columns that have none."""
     return [str(number) for number in range(1, width + 1)]
 
 
@@ -35,7 +35,10 @@ def select(
     by_name: bool,
     ignored: Collection[int] = (),
 ) -> Selection:
-    """By position, the features are the columns that are neither kept nor `ignored`."""
+    """Return the features and the kept columns.
+
+    By position, the features are the columns that are neither kept nor `ignored`.
+    """
     kept = find(names, keep, "--keep")
     if by_name and rules.feature_names is not None:
         found = _match(names, rules.feature_names)
@@ -62,7 +65,7 @@ def select(
 
 
 def find(names: Sequence[str], wanted: Sequence[str], option: str) -> list[int]:
-    """The columns that an option gives by name or by number, singly or joined by commas."""
+    """Return the columns that an option gives by name or by number, joined by commas or not."""
     items = [part for item in wanted for part in ([item] if item in names else item.split(","))]
     positions = []
     for item in items:
@@ -76,11 +79,13 @@ def find(names: Sequence[str], wanted: Sequence[str], option: str) -> list[int]:
 
 
 def _match(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
-    """Closer spellings are matched first, so `a` and `A` can be different columns."""
+    """Return where each name is. Closer spellings go first, so `a` and `A` can both exist."""
     if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
         raise ValueError(f"the model has several features named {listed(repeated)}")
     found: dict[str, int] = {}
     for spelling in (str, lambda name: name.strip().replace(" ", "_"), loose):
+        if len(found) == len(wanted):
+            break
         taken, free = set(found.values()), defaultdict(list)
         for position, name in enumerate(names):
             if position not in taken:

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastforest._cli.categories import UNSEEN, Categories, labels_of
-from fastforest._cli.category_columns import highest_codes, place_lists
-from fastforest._cli.columns import find, numbered
+from fastforest._cli.data.categories import UNSEEN, Categories, labels_of
+from fastforest._cli.data.category_columns import highest_codes, place_lists
+from fastforest._cli.data.columns import find, numbered
+from fastforest._cli.data.numbers import NumberReader
+from fastforest._cli.data.source import Block, Source
 from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
-from fastforest._cli.numbers import NumberReader
-from fastforest._cli.sources import Block, Source
 from fastforest._inputs.rows import to_floats
 from fastforest._model import Plan, Schema
 
@@ -42,7 +42,7 @@ class FeatureReader:
             self._categories.update(zip(features, self._unplaced, strict=True))
             self._unplaced = []
 
-    def read(self, block: Block) -> NDArray[np.float64]:
+    def read(self, block: Block) -> Any:
         """A row for each of the block's, with codes in place of categories."""
         columns = list(map(_text_or_numbers, block.features, self._names))
         if self._unplaced:
@@ -71,7 +71,7 @@ class FeatureReader:
             if feature not in self._categories:
                 self._numbers.blank_missing(matrix[:, feature])
         self._refuse_what_the_model_would(matrix, block)
-        return matrix
+        return model_input(matrix, self._schema)
 
     def _cause(self, fault: BadCell, feature: int, cell: Any) -> str:
         if feature not in (*highest_codes(self._forest), *self._schema.lost_categories):
@@ -98,7 +98,7 @@ class FeatureReader:
                 f"column {quoted(self._names[feature])} has categories unseen in training, which "
                 "count as missing values",
                 int(is_unseen.sum()),
-                f"{cell} in row {block.row_numbers[index]}",
+                f"{cell} in {block.place(index)}",
             )
         codes[is_unseen] = np.nan
         return codes
@@ -127,7 +127,7 @@ class FeatureReader:
 
     def _error(self, block: Block, index: int, feature: int, fault: str) -> ValueError:
         column = quoted(self._names[feature])
-        return ValueError(f"row {block.row_numbers[index]}, column {column}: {fault}")
+        return ValueError(f"{block.place(index)}, column {column}: {fault}")
 
 
 def model_input(matrix: NDArray[np.float64], rules: Schema) -> Any:

@@ -1,22 +1,17 @@
-"""Turns tables into the bytes of a CSV or Parquet file, a table at a time."""
+"""Turns tables into CSV.
 
-import io
-import os
+Arrow's own writer would put quotes around every name, label and id.
+"""
+
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastforest._cli.data.numbers import where
 from fastforest._cli.messages import Notes, quoted
-from fastforest._cli.numbers import where
-
-_PARQUET = (".parquet", ".parq", ".pq")
-_TABS = (".tsv", ".tab")
-_NOT_WRITTEN = (
-    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
-    *(".xls", ".xlsx", ".ods", ".json", ".jsonl", ".npy", ".arrow", ".feather"),
-)
+from fastforest._cli.writers.cells import as_text, joined_lines, unwritable
 
 _FORMULA = r"^([\s\p{Z}]*[=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}-]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-]((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)? *$"
@@ -24,35 +19,10 @@ _SIGNED_NUMBER = r"^ *[+-]((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)? *$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
-def encode(
-    tables: Iterable[Any], schema: Any, path: str | None, verbatim: bool, notes: Notes
-) -> Iterator[bytes]:
-    """The format is that of the path's extension."""
-    extension = os.path.splitext(path or "")[1].lower()
-    if extension in _NOT_WRITTEN:
-        raise ValueError(f"cannot write {extension} files; the output is .csv, .tsv or .parquet")
-    if extension in _PARQUET:
-        return _parquet(tables, schema)
-    return _csv(tables, schema, "\t" if extension in _TABS else ",", None if verbatim else notes)
-
-
-def _parquet(tables: Iterable[Any], schema: Any) -> Iterator[bytes]:
-    import pyarrow.parquet
-
-    sink = io.BytesIO()
-    with pyarrow.parquet.ParquetWriter(sink, schema) as writer:
-        for table in tables:
-            writer.write_table(table)
-            yield sink.getvalue()
-            sink.seek(0)
-            sink.truncate()
-    yield sink.getvalue()
-
-
-def _csv(
+def csv_lines(
     tables: Iterable[Any], schema: Any, delimiter: str, notes: Notes | None
 ) -> Iterator[bytes]:
-    """Arrow's own writer would put quotes around every name, label and id."""
+    """Yield the bytes of the header, and of each table."""
     names = _cells(pa.array(schema.names), notes).to_pylist()
     yield (delimiter.join(names) + "\n").encode()
     for table in tables:
@@ -61,26 +31,17 @@ def _csv(
             try:
                 columns.append(_cells(column.combine_chunks(), notes))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                raise ValueError(
-                    f"CSV cannot hold column {quoted(field.name)}, of type {field.type}; write "
-                    "a .parquet file"
-                ) from None
+                raise unwritable("CSV", field) from None
         lines = pc.binary_join_element_wise(*columns, delimiter)
         if len(columns) == 1:
             # Readers skip an empty line.
             lines = pc.if_else(pc.equal(lines, ""), '""', lines)
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
-        yield text.as_buffer().to_pybytes() + b"\n"
+        yield joined_lines(lines)
 
 
 def _cells(column: Any, notes: Notes | None) -> Any:
-    """Without `notes`, formulas are left as they are."""
-    if pa.types.is_floating(column.type):
-        # The shortest digits of a float32 would give another number to a reader of float64.
-        column = column.cast(pa.float64())
-    elif getattr(column.type, "extension_name", None) == "arrow.uuid":
-        column = pa.array([cell and str(cell) for cell in column.to_pylist()], pa.string())
-    text = column.cast(pa.string()).fill_null("")
+    """Return the text of each cell. Without `notes`, formulas are left as they are."""
+    text = as_text(column).fill_null("")
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return text
     if notes is not None:
