@@ -25,6 +25,7 @@ add_project_arguments(
   '-Xwraparound=False',
   '-Xinitializedcheck=False',
   '-Xcdivision=True',
+  '-Xfreethreading_compatible=True',
   '-I' + meson.project_source_root(),
   language: 'cython',
 )

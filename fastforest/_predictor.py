@@ -155,7 +155,7 @@ class Predictor:
 
 def model_of(predictor: Predictor) -> Model:
     """Return the model behind `predictor`, for the package's own use."""
-    return predictor._model
+    return predictor._model  # noqa: SLF001 (the class is in this module)
 
 
 def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Predictor:

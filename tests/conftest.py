@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,24 +20,30 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Where the variable CI is set, a skip fails unless its reason is here or in --allow-skip.
+# With --strict-skips, as in CI, a skip fails unless its reason is here or in --allow-skip.
 ALLOWED_SKIPS = [
-    # These need Python 3.12. `make test-clang` runs them.
-    r"needs (scikit-learn>=1\.10|xgboost>=3\.[34])$",
     "the folder of public model files is absent",
     # One of scikit-learn's common checks, for estimators that take other arrays than NumPy's.
     "not checking array_api input",
     "only root can give a file away",
 ]
+# The newest releases need Python 3.12. CI runs the tests that need them in `make test-clang`.
+if sys.version_info < (3, 12):
+    ALLOWED_SKIPS.append(r"needs (scikit-learn>=1\.10|xgboost>=3\.[34])$")
+else:
+    ALLOWED_SKIPS += [r"needs xgboost<", "could not import 'skl2onnx'"]
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips", action="store_true", help="fail on a skip that is not listed"
+    )
     parser.addoption(
         "--allow-skip",
         action="append",
         default=[],
         metavar="PATTERN",
-        help="in CI, also allow the skips whose reason matches",
+        help="also allow the skips whose reason matches",
     )
 
 
@@ -47,7 +54,7 @@ def pytest_runtest_setup(item):
 
 
 def fail_unlisted_skip(report, config):
-    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+    if config.getoption("strict_skips") and report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[2].removeprefix("Skipped: ")
         allowed = [*ALLOWED_SKIPS, *config.getoption("allow_skip")]
         if not any(re.search(pattern, reason) for pattern in allowed):

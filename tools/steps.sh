@@ -39,6 +39,15 @@ run_steps() {
   done
 }
 
+# Waits for steps that come earlier in the queue, and fails unless they passed.
+after() {
+  local name
+  for name in "$@"; do
+    until grep -q "^$name " "$logs/summary"; do sleep 1; done
+    grep -q "^$name  *passed" "$logs/summary" || { echo "Not run, as $name failed."; return 1; }
+  done
+}
+
 has_failed() { grep -q FAILED "$logs/summary"; }
 
 finish() {

@@ -46,6 +46,11 @@ foreach isa : isas
     is_here += f' && FF_CPU_HAS(@feature@)'
   endforeach
   suits = host_machine.cpu_family() == isa[1] and cpp.get_argument_syntax() == 'gcc'
+  if get_option('emulate_avx512') and isa[1] != ''
+    flags = ['-I' + meson.project_source_root() / 'tests/engine/simde', '-Wno-psabi']
+    is_here = 'true'
+    suits = name == 'avx512'
+  endif
   if isa[1] == '' or (suits and cpp.has_multi_arguments(flags))
     isa_libraries += static_library(
       name,

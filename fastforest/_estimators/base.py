@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
@@ -52,12 +53,7 @@ def snapshot(model: Any) -> Any:
 
 def if_source_has(method: Callable[..., Any]) -> Callable[..., Any]:
     """Make `method` exist only where the source model has one of its name."""
-
-    def source_has(wrapper: Any) -> bool:
-        if wrapper._dialect is None:
-            return hasattr(wrapper.estimator, method.__name__)
-        return method.__name__ in wrapper._dialect.optional_methods
-
+    source_has = operator.methodcaller("_source_has", method.__name__)
     guarded: Callable[..., Any] = available_if(source_has)(method)
     return guarded
 
@@ -209,6 +205,11 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
             self._dialect = dialect_of(unfrozen(state.get("estimator_", self.estimator)))
             vars(self._dialect).update(facts if isinstance(facts, dict) else vars(facts))
             self._bind_scorers()
+
+    def _source_has(self, method: str) -> bool:
+        if self._dialect is None:
+            return hasattr(self.estimator, method)
+        return method in self._dialect.optional_methods
 
     def _checked_dialect(self, source: Any) -> Dialect:
         dialect = dialect_of(source)

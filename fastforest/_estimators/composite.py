@@ -20,8 +20,9 @@ from fastforest._sources import dialect_of, unfrozen
 from fastforest._sources.sklearn.compat import is_estimator
 
 _WRAPPERS = {
-    wrapper._wraps: wrapper
-    for wrapper in (FastForestClassifier, FastForestOutlierDetector, FastForestRegressor)
+    "classifier": FastForestClassifier,
+    "outlier_detector": FastForestOutlierDetector,
+    "regressor": FastForestRegressor,
 }
 
 # Meta-estimators that use their fitted members only through methods that the wrappers have.

@@ -121,9 +121,8 @@ def test_a_model_that_knows_only_codes(predict):
     assert "row 2, column 'city': 'Oslo' is not a code" in predict(model, "x,city\n1,Oslo\n").error
 
 
+@pytest.mark.needs("xgboost>=3.1", "xgboost<3.4")
 def test_categories_that_xgboost_garbled(predict):
-    if tuple(map(int, pytest.importorskip("xgboost").__version__.split(".")[:2])) >= (3, 4):
-        pytest.skip("this XGBoost stores them whole")
     model = fit("xgboost", *frame(city=CITIES))
     assert "'Zürich' is not a code" in predict(model, "x,city\n1,Zürich\n").error
 
