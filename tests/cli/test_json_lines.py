@@ -59,6 +59,7 @@ def test_a_model_without_names_takes_the_first_records_order(predict, unnamed):
     [
         (FIRST + "\n" + FIRST.replace('"age": 30, ', ""), "row 3 lacks the key 'age'"),
         (FIRST + FIRST[:-9], "row 2 is not valid JSON"),
+        ("// Made today\n" + FIRST, "row 1 is not valid JSON"),
         (FIRST + "[1, 2, 3]", "row 2 is not an object"),
         (f"[{FIRST.strip()}]", "JSON Lines has one whole object on each line"),
         (FIRST.replace(", ", ",\n"), "JSON Lines has one whole object on each line"),

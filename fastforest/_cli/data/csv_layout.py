@@ -42,6 +42,7 @@ def find_layout(text: str, schema: Schema, options: argparse.Namespace) -> Layou
     )
     fallback = next(dialect for dialect in samples if dialect.delimiter == (delimiter or ","))
     if all(map(is_blank, samples[fallback])):
+        check_width(max(map(len, samples[fallback]), default=0), options.skip_rows + 1)
         if len(samples[fallback]) == _SAMPLE_ROWS:
             raise ValueError(f"the table does not start within the limit of {_SAMPLE_ROWS} rows")
         skipped = " below the rows of --skip-rows, or they pass the limit of 4 MB"

@@ -51,22 +51,17 @@ def read_rows(pieces: Iterable[str], dialect: Dialect, n_title_rows: int) -> Ite
     """Yield all the rows of the text, some at a time. Quotes in a title are not checked."""
     n_read, unfinished, text = 0, "", ""
     for piece in itertools.chain(pieces, [None]):
-        text += piece or ""
+        # The second of these lines is a row of its own, unless a quote is still open.
+        text += "\n\n" if piece is None else piece
         # A long row is split again with each try, so the tries are spaced out.
         if piece is not None and len(text) <= min(2 * len(unfinished), LONGEST_ROW):
             continue
-        lines = lines_of(text).readlines()
-        if piece is None:
-            # This line is a row of its own, unless a quote is still open.
-            lines.append("\n")
-        rows, starts = _rows_and_first_lines(lines, dialect)
-        if len(rows) < len(lines):
+        rows, starts, n_lines = _split(text, dialect)
+        if len(rows) < n_lines:
             for index in range(max(n_title_rows - n_read, 0), len(rows) - 1):
-                if starts[index + 1] - starts[index] > 1:
-                    own_text = "".join(lines[starts[index] : starts[index + 1]])
-                    _check_quotes(rows[index], own_text, n_read + index)
+                _check_quotes(rows[index], text[starts[index] : starts[index + 1]], n_read + index)
         # The last row may go on in the next piece.
-        text = unfinished = "".join(lines[starts[len(rows) - 1] :])
+        text = unfinished = text[starts[-2] :]
         last_width = len(rows.pop())
         yield rows
         n_read += len(rows)
@@ -80,12 +75,14 @@ def read_rows(pieces: Iterable[str], dialect: Dialect, n_title_rows: int) -> Ite
         check_width(last_width, n_read + 1)
 
 
-def _rows_and_first_lines(lines: list[str], dialect: Dialect) -> tuple[list[Row], list[int]]:
-    reader, rows, starts = dialect.split(lines), [], [0]
+def _split(text: str, dialect: Dialect) -> tuple[list[Row], list[int], int]:
+    """Return the rows, where each starts and the last one ends, and the number of lines."""
+    lines, rows, starts = lines_of(text), [], [0]
+    reader = dialect.split(lines)
     for row in reader:
         rows.append(row)
-        starts.append(reader.line_num)
-    return rows, starts
+        starts.append(lines.tell())
+    return rows, starts, reader.line_num
 
 
 def _check_quotes(row: Row, text: str, n_rows_before: int) -> None:
@@ -94,7 +91,7 @@ def _check_quotes(row: Row, text: str, n_rows_before: int) -> None:
     Its sign is text after the closing quote, which is harmless in a cell of one line.
     """
     position = 0
-    for cell in row:
+    for cell in row if '"' in text else ():
         if "\n" in cell or "\r" in cell:
             position = text.find('"' + cell.replace('"', '""') + '"', position) + 1
             if not position:

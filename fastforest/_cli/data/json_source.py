@@ -19,7 +19,8 @@ from fastforest._cli.data.source import LONGEST_ROW, Block
 from fastforest._cli.messages import quoted
 from fastforest._model import Schema
 
-OPENING = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+# An array, a comment or a Markdown fence is no JSON Lines, but gets its message here.
+OPENING = re.compile(r'\s*+((#|//|```).*+\s*+)*+(\[\s*+)?\{\s*+["}]')
 
 _ADVICE = "JSON Lines has one whole object on each line"
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
