@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fastforest._predictor import load
 from fastforest._sources.subclasses import package_of
-from fastforest.distributed._call import Call
+from fastforest.distributed._request import Request
 
 __all__ = ["predict"]
 
@@ -33,7 +33,7 @@ def predict(
         Anything that `fastforest.load` takes. A file is read here, and not by the workers.
     data : Dask array, Dask data frame or Spark data frame
     method : {"predict", "classify"}
-        The method of `Predictor` to call: `predict` for numbers, which for a classifier are
+        The method of `Predictor` to request: `predict` for numbers, which for a classifier are
         probabilities, or `classify` for labels.
     features : list of column names, optional
         The columns of a frame to read. By default, those with the names that the model was
@@ -55,24 +55,24 @@ def predict(
     """
     kind = _kind_of(data)
     predictor = load(model)
-    call = Call.prepare(predictor, method, raw_score, start_iteration, num_iteration)
+    request = Request.prepare(predictor, method, raw_score, start_iteration, num_iteration)
     if kind == "dask array":
         from fastforest.distributed._dask import predict_array
 
         if features is not None or len(categorical):
             raise TypeError("features and categorical name columns, which an array does not have")
-        return predict_array(predictor, call, data)
+        return predict_array(predictor, request, data)
     if kind == "dask frame":
         from fastforest.distributed._dask import predict_frame
     else:
         from fastforest.distributed._spark import predict_frame
     if not isinstance(name, str) or not name:
         raise TypeError(f"name must be the name of a column, not {name!r}")
-    return predict_frame(predictor, call, data, features, categorical, name)
+    return predict_frame(predictor, request, data, features, categorical, name)
 
 
 def _kind_of(data: object) -> str:
-    """Goes by names, so as to import neither library."""
+    """Return the kind of collection. It is told by names, so as to import neither library."""
     bases = {(package_of(base), base.__name__) for base in type(data).__mro__}
     if ("dask", "Array") in bases:
         return "dask array"

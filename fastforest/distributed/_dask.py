@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from fastforest._inputs.rows import check_shape
 from fastforest._model import Schema
 from fastforest._predictor import Predictor, model_of
-from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
-from fastforest.distributed._parcel import Parcel
+from fastforest.distributed._pickled_model import PickledModel
+from fastforest.distributed._request import Request, as_frame
 
 # A worker already runs a task on each of its cores.
 _THREADS_PER_TASK = 1
 
 
-def predict_array(predictor: Predictor, call: Call, array: Any) -> Any:
+def predict_array(predictor: Predictor, request: Request, array: Any) -> Any:
     from dask.array import blockwise
 
     if array.ndim != 2:
@@ -25,22 +25,22 @@ def predict_array(predictor: Predictor, call: Call, array: Any) -> Any:
     if isinstance(array.shape[1], float):
         raise ValueError("The width of data is unknown. Call its compute_chunk_sizes() first.")
     check_shape((1, array.shape[1]), model_of(predictor).schema)
-    new_axes = dict(zip("k", call.example.shape[1:], strict=False))
+    new_axes = dict(zip("k", request.example.shape[1:], strict=False))
     return blockwise(
         _predict_block,
         ("i", *new_axes),
         *(array.rechunk({1: -1}), "ij"),
         *(_in_graph(predictor), None),
-        call=call,
+        request=request,
         new_axes=new_axes,
-        meta=call.example[:0],
+        meta=request.example[:0],
         token="fastforest-predict",
     )
 
 
 def predict_frame(
     predictor: Predictor,
-    call: Call,
+    request: Request,
     frame: Any,
     features: Sequence[Any] | None,
     categorical: Sequence[Any],
@@ -53,21 +53,21 @@ def predict_frame(
     _refuse_unstable_codes(frame, schema)
     not_numbers = [label for label, dtype in frame.dtypes.items() if dtype.kind in "OU"]
     categories = category_columns(chosen, not_numbers, categorical, schema)
-    names = call.column_names(name)
+    names = request.column_names(name)
     return frame.map_partitions(
         _predict_partition,
         _in_graph(predictor),
-        call=call,
+        request=request,
         categories=categories,
         names=names,
-        meta=as_frame(call.example, names).iloc[:0].set_axis(frame._meta.index),
+        meta=as_frame(request.example, names).iloc[:0].set_axis(frame._meta.index),
     )
 
 
 def _in_graph(predictor: Predictor) -> Any:
-    """One key that all the tasks share. Unlike scattered data, it survives any worker's death."""
-    parcel = Parcel.of(predictor)
-    return dask.delayed(parcel, name=f"fastforest-model-{parcel.digest}", traverse=False)
+    """Return one key for all the tasks. Unlike scattered data, it survives any worker's death."""
+    pickled = PickledModel.of(predictor)
+    return dask.delayed(pickled, name=f"fastforest-model-{pickled.digest}", traverse=False)
 
 
 def _refuse_unstable_codes(frame: Any, schema: Schema) -> None:
@@ -83,14 +83,18 @@ def _refuse_unstable_codes(frame: Any, schema: Schema) -> None:
         )
 
 
-def _predict_block(row_of_blocks: list[Any], parcel: Parcel, call: Call) -> NDArray[Any]:
+def _predict_block(
+    row_of_blocks: list[Any], pickled: PickledModel, request: Request
+) -> NDArray[Any]:
     (block,) = row_of_blocks
-    return call.answer(parcel.open(_THREADS_PER_TASK), block)
+    return request.answer(pickled.load(_THREADS_PER_TASK), block)
 
 
 def _predict_partition(
-    partition: Any, parcel: Parcel, call: Call, categories: list[Any], names: list[str]
+    partition: Any, pickled: PickledModel, request: Request, categories: list[Any], names: list[str]
 ) -> Any:
     if categories:
         partition = partition.astype(dict.fromkeys(categories, "category"))
-    return as_frame(call.answer(parcel.open(_THREADS_PER_TASK), partition), names, partition.index)
+    return as_frame(
+        request.answer(pickled.load(_THREADS_PER_TASK), partition), names, partition.index
+    )

@@ -12,9 +12,9 @@ from pyspark.sql import functions, types
 
 from fastforest._model import Schema
 from fastforest._predictor import Predictor, model_of
-from fastforest.distributed._call import Call, as_frame
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
-from fastforest.distributed._parcel import Parcel
+from fastforest.distributed._pickled_model import PickledModel
+from fastforest.distributed._request import Request, as_frame
 
 _NUMBERS = (types.NumericType, types.BooleanType, types.NullType)
 _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -22,13 +22,13 @@ _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 def predict_frame(
     predictor: Predictor,
-    call: Call,
+    request: Request,
     frame: Any,
     features: Sequence[Any] | None,
     categorical: Sequence[Any],
     name: str,
 ) -> Any:
-    schema, names = model_of(predictor).schema, call.column_names(name)
+    schema, names = model_of(predictor).schema, request.column_names(name)
     taken = {label.lower() for label in frame.columns}
     if clashes := [label for label in names if label.lower() in taken]:
         raise ValueError(f"data already has the columns {clashes}. Choose another `name`.")
@@ -53,29 +53,29 @@ def predict_frame(
             else column
             for label, column in zip(chosen, columns, strict=True)
         ]
-    get_parcel, width = _send(frame.sparkSession, Parcel.of(predictor)), schema.n_features
+    get_pickled, width = _send(frame.sparkSession, PickledModel.of(predictor)), schema.n_features
 
     def fastforest_predict(batch: pd.DataFrame) -> pd.DataFrame:
         context = TaskContext.get()
-        model = get_parcel().open(context.cpus() if context else 1)
+        model = get_pickled().load(context.cpus() if context else 1)
         batch.columns = chosen
         if categories:
             batch = batch.astype(dict.fromkeys(categories, "category"))
         rows = _unpack(batch[chosen[0]], width) if packed else batch
-        return as_frame(call.answer(model, rows), names)
+        return as_frame(request.answer(model, rows), names)
 
-    function = functions.pandas_udf(fastforest_predict, _answer_type(call.example, names))
+    function = functions.pandas_udf(fastforest_predict, _answer_type(request.example, names))
     fields = functions.struct(*[column.alias(f"_{n}") for n, column in enumerate(columns)])
     answer = f"fastforest_{uuid.uuid4().hex}"
     return frame.withColumn(answer, function(fields)).select("*", f"{answer}.*").drop(answer)
 
 
-def _send(session: Any, parcel: Parcel) -> Callable[[], Parcel]:
-    """Return how a task gets the parcel."""
+def _send(session: Any, pickled: PickledModel) -> Callable[[], PickledModel]:
+    """Return how a task gets the model."""
     if type(session).__module__.startswith("pyspark.sql.connect"):
         # Spark Connect has no broadcasts, so the model travels with the function.
-        return lambda: parcel
-    broadcast = session.sparkContext.broadcast(parcel)
+        return lambda: pickled
+    broadcast = session.sparkContext.broadcast(pickled)
     return lambda: broadcast.value
 
 

@@ -12,7 +12,7 @@ import xgboost
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 
 from fastforest.distributed import predict
-from fastforest.distributed._parcel import Parcel
+from fastforest.distributed._pickled_model import PickledModel
 from support import assert_same_bits
 from support.clusters import QUIET, classifier, numbers, regressor, with_categories
 
@@ -160,7 +160,7 @@ def test_mistakes_are_reported_before_any_work(spark):
 
 def test_the_model_is_sent_once_and_loaded_once_per_worker(spark, monkeypatch, tmp_path):
     class Spy:
-        """Takes the model's place in the parcel, and notes each time that a worker unpacks it."""
+        """Takes the model's place in the pickle, and notes each time that a worker unpacks it."""
 
         def __init__(self, predictor):
             self.predictor = predictor
@@ -177,9 +177,11 @@ def test_the_model_is_sent_once_and_loaded_once_per_worker(spark, monkeypatch, t
             model.with_n_jobs = noting
             return self.predictor
 
-    sent, pack = [], Parcel.__reduce__
-    monkeypatch.setattr(Parcel, "of", lambda model: Parcel("spy", cloudpickle.dumps(Spy(model))))
-    monkeypatch.setattr(Parcel, "__reduce__", lambda self: sent.append(self) or pack(self))
+    sent, pack = [], PickledModel.__reduce__
+    monkeypatch.setattr(
+        PickledModel, "of", lambda model: PickledModel("spy", cloudpickle.dumps(Spy(model)))
+    )
+    monkeypatch.setattr(PickledModel, "__reduce__", lambda self: sent.append(self) or pack(self))
     model = regressor(X, y)
     scored = predict(model, to_spark(spark, X).repartition(12))
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""`Call`: what each task asks of the model, and the form of the answer."""
+"""`Request`: what each task asks of the model, and the form of the answer."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._predictor import Predictor, model_of
+from fastforest._runtime import numbered_columns
 from fastforest._runtime.labels import labels_of, split_targets
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class Request:
+    """A method of `Predictor` and its keywords."""
+
     method: str
     options: dict[str, Any]
     example: NDArray[Any]
@@ -21,7 +24,7 @@ class Call:
     def prepare(
         cls, predictor: Predictor, method: str, raw_score: bool, start: int, count: int | None
     ) -> Self:
-        """Raises at once what would otherwise fail in every task."""
+        """Return the request, or raise at once what would otherwise fail in every task."""
         model = model_of(predictor)
         task, iterations = model.task, model.iterations(start, count)
         options: dict[str, Any] = {"start_iteration": start, "num_iteration": count}
@@ -39,6 +42,7 @@ class Call:
         return cls(method, options, labels_of(model.scorer("raw", iterations).example, task))
 
     def answer(self, predictor: Predictor, X: Any) -> NDArray[Any]:
+        """Return the answer for one partition, as one array."""
         # A filter can leave a partition empty, which scikit-learn's models would refuse.
         if not X.shape[0]:
             return self.example[:0]
@@ -46,8 +50,8 @@ class Call:
         return np.hstack(answer) if isinstance(answer, list) else answer
 
     def column_names(self, name: str) -> list[str]:
-        width = self.example.size
-        return [name] if width == 1 else [f"{name}_{output}" for output in range(width)]
+        """Return a name for each column of the answer."""
+        return list(numbered_columns(name, self.example))
 
 
 def as_frame(answer: NDArray[Any], names: list[str], index: Any = None) -> Any:
