@@ -26,6 +26,8 @@
 // Given the choice, Clang always goes through memory, even for a value that is in a register.
 #if defined(__clang__)
 #define FF_REGISTER_OR_MEMORY "r"
+#define FF_CLANG 1
 #else
+#define FF_CLANG 0
 #define FF_REGISTER_OR_MEMORY "rm"
 #endif

@@ -12,7 +12,7 @@ template <class T>
 FF_INLINE T opaque_real(T value) {
 #if defined(__GNUC__) && defined(__x86_64__) && !defined(FF_EMULATED)
   // Clang gives no vector register to a vector of 8 bytes.
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (FF_CLANG && sizeof(T) == 8) {
     double bits;
     __builtin_memcpy(&bits, &value, 8);
     asm("" : "+x"(bits));
