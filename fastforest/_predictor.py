@@ -1,12 +1,14 @@
 """`Predictor`, the public face of a `Model`, and `load`, which makes one."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastforest._runtime import Model, check_n_jobs
+from fastforest._model.head import quantile_levels
+from fastforest._runtime import Model, check_n_jobs, prepare
 from fastforest._sources import to_plan
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class Predictor:
         num_iteration: int | None = None,
         base_margin: ArrayLike | None = None,
         out: NDArray[Any] | None = None,
+        quantiles: float | Sequence[float] | str | None = None,
     ) -> Any:
         """Return the numbers that the source gives for the rows of `X`.
 
@@ -54,10 +57,14 @@ class Predictor:
         out : array, optional
             Receives the answer, and must have its shape and dtype. After an error it may be
             partly written.
+        quantiles : number, list of numbers or "mean", optional
+            What a quantile forest gives, in place of its `default_quantiles`.
         """
         model, iterations = self._model, None
         if num_iteration is not None or type(start_iteration) is not int or start_iteration:
             iterations = model.iterations(start_iteration, num_iteration)
+        if quantiles is not None and not raw_score:
+            return model.quantile_scorer(quantile_levels(quantiles))(X, base_margin, out)
         return model.scorer("raw" if raw_score else "prediction", iterations)(X, base_margin, out)
 
     def classify(
@@ -150,7 +157,7 @@ class Predictor:
             plan, tuned = decode(np.frombuffer(state["file"], np.uint8), state["objects"])
         except ValueError as error:
             raise ValueError(f"cannot unpickle a fastforest model: {error}") from None
-        self._model = Model(plan, state["n_jobs"], tuned)
+        self._model = prepare(plan, state["n_jobs"], tuned)
 
 
 def model_of(predictor: Predictor) -> Model:
@@ -179,10 +186,10 @@ def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Pr
 
         with naming_file(source):
             plan, tuned = read_file(source, mapped=mmap)
-            return Predictor(Model(plan, n_jobs, tuned))
+            return Predictor(prepare(plan, n_jobs, tuned))
     if mmap:
         raise ValueError("mmap=True needs the path of a file written by Predictor.save")
     converted = getattr(source, "predictor_", source)
     if isinstance(converted, Predictor):
         return Predictor(model_of(converted).with_n_jobs(n_jobs))
-    return Predictor(Model(to_plan(source), n_jobs))
+    return Predictor(prepare(to_plan(source), n_jobs))

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._predictor import Predictor, model_of
-from fastforest._runtime import Model, check_n_jobs
+from fastforest._runtime import check_n_jobs, prepare
 from fastforest._sources import dialect_of, source_of, to_plan, unfrozen
 from fastforest._sources.dialect import Dialect
 from fastforest._sources.sklearn.compat import has_been_fitted, is_estimator, old_tags_of, tags_of
@@ -231,7 +231,7 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         }
         has_importances = hasattr(type(source), "feature_importances_")
         return copy.deepcopy(copied) | {
-            "predictor_": Predictor(Model(plan, self.n_jobs)),
+            "predictor_": Predictor(prepare(plan, self.n_jobs)),
             "n_features_in_": plan.schema.n_features,
             "_dialect": dialect,
             "_importances_source": snapshot(source) if has_importances else None,

@@ -7,6 +7,7 @@ LIMITS = {
     "nodes": 2**31 - 1,
     "categories in one feature": 2**24,
     "bits of category sets": 2**32 - 1,
+    "levels of nested models": 32,
     "bytes in one class label": 2**18,
     "bytes of class labels": 2**27,
 }

@@ -1,10 +1,11 @@
 """`Plan`: all that it takes to get from a user's data to the answer, as immutable data."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, get_args
 
-from fastforest._model.checks import require
+from fastforest._model.checks import check_choices, require
 from fastforest._model.forest import Forest
+from fastforest._model.head import Head, Output, Precision
 from fastforest._model.schema import Schema
 from fastforest._model.task import Task
 
@@ -13,14 +14,27 @@ from fastforest._model.task import Task
 class Plan:
     """A schema, the forests that score its columns, and what their scores mean.
 
-    A bare model is a plan with one forest, which reads the schema's columns as they are.
+    A bare model is a plan with one forest, which reads the schema's columns as they are. A
+    composite plan has no forest of its own: its `head` combines the answers of its `members`.
     """
 
     schema: Schema
     forests: tuple[Forest, ...]
     task: Task
+    members: tuple["Plan", ...] = ()
+    head: Head = field(default_factory=dict)
+
+    @classmethod
+    def of_members(cls, members: tuple["Plan", ...], head: Head, task: Task | None = None) -> Self:
+        """Return a composite plan, which takes the columns that its members do."""
+        require(members, "it has no members")
+        schema, task = members[0].schema, task or Task()
+        return cls(schema=schema, forests=(), task=task, members=members, head=head)
 
     def __post_init__(self) -> None:
+        if self.members:
+            self._check_head()
+            return
         require(self.forests, "it has no forest")
         for forest in self.forests:
             require(
@@ -28,6 +42,58 @@ class Plan:
                 "a forest does not take the columns of its schema",
             )
         self.task.check_fits(self.forests[0].scoring.n_outputs)
+
+    def _check_head(self) -> None:
+        check_choices(self.task)
+        require(self.head.keys() <= set(get_args(Output)), "its head has an unknown output")
+        is_classifier = self.task.kind == "classification" and all(map(len, self.task.classes))
+        require(
+            "labels" in self.head and self.task.classes
+            if is_classifier
+            else self.task.kind == "regression" and self.head.keys() - {"raw"} == {"prediction"},
+            "its head does not fit its task",
+        )
+        used = {term.member for formula in self.head.values() for term in formula.terms}
+        require(used == set(range(len(self.members))), "its head does not fit its members")
+        require(
+            all(member.schema.n_features == self.schema.n_features for member in self.members),
+            "its members take different numbers of columns",
+        )
+
+    @property
+    def all_forests(self) -> list[Forest]:
+        """Its own forests, and those of its members at any depth."""
+        return [*self.forests, *(f for member in self.members for f in member.all_forests)]
+
+    @property
+    def raw_shape(self) -> tuple[int, ...] | None:
+        """The shape of one row's raw score, or None for a model without one."""
+        if self.members:
+            return self.head["raw"].row_shape if "raw" in self.head else None
+        scoring = self.forests[0].scoring
+        return (scoring.n_outputs,) if scoring.n_outputs > 1 or scoring.keep_output_axis else ()
+
+    @property
+    def raw_is_prediction(self) -> bool:
+        """Whether the raw score is the prediction, and for a classifier its probabilities."""
+        if self.members:
+            raw, prediction = self.head.get("raw"), self.head.get("prediction")
+            if raw is None or prediction is None or raw.operations != prediction.operations:
+                return False
+            same = [t.operations for t in raw.terms] == [t.operations for t in prediction.terms]
+            return same and all(member.raw_is_prediction for member in self.members)
+        scoring = self.forests[0].scoring
+        has_pairs = self.task.kind == "classification" and not self.raw_shape
+        return scoring.link == "identity" and not (scoring.raw_is_undivided or has_pairs)
+
+    def dtype_of(self, output: Output) -> Precision:
+        """Return the precision of an output. Labels count as numbers of classes."""
+        if output == "labels":
+            return "float64"
+        if self.members:
+            return self.head["raw" if output == "raw" else "prediction"].dtype
+        scoring = self.forests[0].scoring
+        return scoring.dtype if output == "raw" else scoring.linked_dtype
 
     @property
     def is_bare(self) -> bool:
@@ -37,7 +103,7 @@ class Plan:
     def forest(self) -> Forest:
         """The forest of a bare model."""
         if not self.is_bare:
-            raise ValueError(f"this needs a model of one forest, not of {len(self.forests)}")
+            raise ValueError("this needs a model of one forest, with nothing before or after it")
         return self.forests[0]
 
     def with_values(self, **changes: Any) -> Self:

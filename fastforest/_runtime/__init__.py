@@ -1,9 +1,10 @@
 """`Model`: a plan made ready on this machine, and the only way into the engine."""
 
 from fastforest._engine.threads import check_n_jobs
+from fastforest._model.head import Output
 from fastforest._runtime.columns import AnswerColumns, numbered_columns, obstacle_to_probabilities
-from fastforest._runtime.model import Model
-from fastforest._runtime.scorer import Iterations, Output, Scorer
+from fastforest._runtime.model import Model, prepare
+from fastforest._runtime.scorer import Iterations, Scorer
 
 __all__ = [
     "AnswerColumns",
@@ -14,4 +15,5 @@ __all__ = [
     "check_n_jobs",
     "numbered_columns",
     "obstacle_to_probabilities",
+    "prepare",
 ]

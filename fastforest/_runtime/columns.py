@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._model.head import Output
 from fastforest._runtime.model import Model
-from fastforest._runtime.scorer import Output, Scorer
+from fastforest._runtime.scorer import Scorer
 
 Columns = dict[str, NDArray[Any]]
 
@@ -62,6 +63,8 @@ def obstacle_to_probabilities(model: Model) -> str | None:
     if task.kind != "classification":
         kind = "an outlier detector" if task.kind == "outlier" else "a regressor"
         return f"needs a classifier, but this model is {kind}"
+    if model.members and "prediction" not in model.plan.head:
+        return "needs probabilities, but this model gives only labels"
     is_per_class = model.scorer("prediction").example.ndim == 2 and not _is_multilabel(model)
     if not is_per_class and _link(model) in ("identity", "step"):
         return "needs probabilities, which this model's objective does not give"
@@ -114,4 +117,4 @@ def _is_multilabel(model: Model) -> bool:
 
 
 def _link(model: Model) -> str:
-    return model.plan.forests[0].scoring.link
+    return "" if model.members else model.plan.forests[0].scoring.link

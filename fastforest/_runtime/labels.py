@@ -23,6 +23,18 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
     return task.classes[0].take(winners) if task.classes else winners
 
 
+def labels_of_numbers(numbers: NDArray[Any], task: Task) -> NDArray[Any]:
+    """Return the labels for numbers of classes, which have a column per target if several."""
+    places, classes = numbers.astype(np.intp), task.classes
+    try:
+        if len(classes) == 1 and classes[0].ndim == 1:
+            return classes[0].take(places)
+        targets = zip(classes[0] if len(classes) == 1 else classes, places.T, strict=True)
+        return np.asarray([own.take(column) for own, column in targets]).T
+    except (IndexError, ValueError):
+        raise ValueError("invalid model: its head gives a class that does not exist") from None
+
+
 def empty_labels(n_rows: int, task: Task) -> NDArray[Any]:
     """Return an array with the shape and dtype of `labels_of`."""
     if _is_multilabel(task):

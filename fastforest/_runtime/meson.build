@@ -1,1 +1,9 @@
-py.extension_module('native', 'native.pyx', subdir: 'fastforest/_runtime', install: true)
+foreach name : ['formulas', 'native', 'order_statistics']
+  py.extension_module(
+    name,
+    name + '.pyx',
+    dependencies: numpy,
+    subdir: 'fastforest/_runtime',
+    install: true,
+  )
+endforeach

@@ -1,7 +1,7 @@
 """`Model`: joins a plan, the reader of its input and the engine."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,9 +13,10 @@ from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._inputs import Reader
 from fastforest._model import Plan
+from fastforest._model.head import Output
 from fastforest._runtime import per_tree
 from fastforest._runtime.labels import split_targets
-from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Output, Scorer
+from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
 
 if TYPE_CHECKING:
     from fastforest._explain import Explainer
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 class Model:
     """A plan made ready on this machine. Threads can share it, and only `adopt` changes it."""
+
+    members: "Sequence[Model]" = ()
 
     def __init__(self, plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> None:
         self.plan, self.schema, self.task, self.forest = plan, plan.schema, plan.task, plan.forest
@@ -33,17 +36,30 @@ class Model:
         self.engine = Engine(self.forest, layouts, settings, self.n_jobs)
         self.default_iterations = self.iterations(0, None)
         self._obstacle_to_std = per_tree.obstacle_to_std(self.forest)
-        self._scorers: dict[Output, Scorer] = {}
+        self._scorers: dict[object, Scorer] = {}
         self._explainer: Explainer | None = None
 
-    def scorer(self, output: Output, iterations: Iterations | None = None) -> Scorer:
-        """Return the callable that gives `output` for any data."""
+    def scorer(
+        self, output: Output, iterations: Iterations | None = None, then: Step | None = None
+    ) -> Scorer:
+        """Return the callable that gives `output` for any data, or what `then` makes of it."""
         if iterations is not None and iterations != self.default_iterations:
-            return Scorer(self.plan, self.reader, self.engine, output, iterations)
-        if output not in self._scorers:
-            scorer = Scorer(self.plan, self.reader, self.engine, output, self.default_iterations)
-            self._scorers.setdefault(output, scorer)
-        return self._scorers[output]
+            return Scorer(self.plan, self.reader, self.engine, output, iterations, then)
+        key = output if then is None else (output, then)
+        if key not in self._scorers:
+            iterations = self.default_iterations
+            scorer = Scorer(self.plan, self.reader, self.engine, output, iterations, then)
+            self._scorers.setdefault(key, scorer)
+        return self._scorers[key]
+
+    def quantile_scorer(
+        self, levels: tuple[float, ...], counted: bool = True
+    ) -> Callable[..., Any]:
+        """Return the callable that gives a quantile forest's quantiles, or its mean for no levels.
+
+        Unless `counted`, a training row that several leaves hold is repeated instead of weighted.
+        """
+        raise TypeError("quantiles needs a quantile forest")
 
     def iterations(self, start: int, count: int | None) -> Iterations:
         """Return the range that `Predictor.predict` uses for these two keywords."""
@@ -130,3 +146,12 @@ class Model:
         vars(twin).update(vars(self), n_jobs=check_n_jobs(n_jobs), _scorers={})
         twin.use_settings(self.engine.settings)
         return twin
+
+
+def prepare(plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> Model:
+    """Make any plan ready on this machine."""
+    if not plan.members:
+        return Model(plan, n_jobs, tuned)
+    from fastforest._runtime.composite import CompositeModel
+
+    return CompositeModel(plan, n_jobs, tuned)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,26 +10,32 @@ from numpy.typing import ArrayLike, NDArray
 from fastforest._engine import Engine, OutputSpec
 from fastforest._inputs import Reader, Rows
 from fastforest._model import Plan, Scoring
+from fastforest._model.head import Output
 from fastforest._runtime.labels import empty_labels, labels_of, split_targets
 from fastforest._runtime.native import NativeScorer
 
-Output = Literal["prediction", "raw", "probabilities", "labels"]
-"""What a scorer returns. "probabilities" has a column per class, where "prediction" may not."""
 Iterations = tuple[int, int]
 """A range `(first, stop)` of boosting rounds or trees."""
 
 CHUNK_CELLS = 2**20
 """Temporaries are made a chunk of rows at a time, and a chunk has about this many cells."""
 
-_Step = Callable[[NDArray[Any]], Any]
+Step = Callable[[NDArray[Any]], Any]
 
 
 class Scorer(NativeScorer):
     """A callable for one output and one range of iterations. Threads can share it."""
 
     def __init__(
-        self, plan: Plan, reader: Reader, engine: Engine, output: Output, iterations: Iterations
+        self,
+        plan: Plan,
+        reader: Reader,
+        engine: Engine,
+        output: Output,
+        iterations: Iterations,
+        then: Step | None = None,
     ) -> None:
+        """`then` is one more step, which each chunk of the answer goes through."""
         task, scoring = plan.task, plan.forest.scoring
         raw, pairs = output == "raw", task.both_probabilities
         if output == "labels":
@@ -40,7 +46,7 @@ class Scorer(NativeScorer):
             pairs = not scoring.keep_output_axis
         spec = OutputSpec(plan.forest, *iterations, raw=raw, pairs=pairs and not raw)
 
-        steps: list[_Step] = []
+        steps: list[Step] = []
         if link := spec.numpy_link:
             steps.append(lambda scores: link(scores, scoring.link_scale))
         self.example = np.zeros(
@@ -52,7 +58,10 @@ class Scorer(NativeScorer):
             self.example = empty_labels(1, task)
         elif self.example.dtype != scoring.dtype:
             steps.append(lambda scores: scores.astype(np.float32))
-        splits = output != "labels" and len(task.classes) > 1
+        if then is not None:
+            steps.append(then)
+            self.example = then(self.example)
+        splits = then is None and output != "labels" and len(task.classes) > 1
         self._finish_chunk = _chain(steps)
         self._split = partial(split_targets, task=task) if splits else None
         self._reader, self._scoring = reader, scoring
@@ -75,7 +84,7 @@ class Scorer(NativeScorer):
             return answer
         shape, dtype = (rows.n_rows, *self.example.shape[1:]), self.example.dtype
         if out is not None:
-            _check_out(out, shape, dtype, X, base_margin)
+            check_out(out, shape, dtype, X, base_margin)
         if base_margin is None and self._scoring.base_of_rows is not None:
             base_margin = self._scoring.base_of_rows(X)
         answer = np.empty(shape, dtype) if out is None else out
@@ -117,7 +126,7 @@ def check_margins(base_margin: ArrayLike, n_rows: int, scoring: Scoring) -> NDAr
     return margins
 
 
-def _chain(steps: list[_Step]) -> _Step | None:
+def _chain(steps: list[Step]) -> Step | None:
     if len(steps) < 2:
         return steps[0] if steps else None
 
@@ -129,7 +138,8 @@ def _chain(steps: list[_Step]) -> _Step | None:
     return run_steps
 
 
-def _check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: object) -> None:
+def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: object) -> None:
+    """Raise unless `out` can receive an answer of that shape and dtype."""
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if out.shape != shape or out.dtype != dtype:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fastforest._sources.dialect import Dialect
 
 # scikit-learn comes last, because the estimators of the other libraries inherit from its classes.
-_LIBRARIES = ("lightgbm", "xgboost", "onnx", "sklearn")
+_LIBRARIES = ("lightgbm", "xgboost", "onnx", "quantile_forest", "sklearn")
 
 _PREDICTING = (
     "apply",
@@ -33,7 +33,7 @@ def all_sources() -> tuple[Source, ...]:
 
 def to_plan(model: object) -> Plan:
     """Convert a fitted model of any supported library."""
-    model = unfrozen(model)
+    model = _predicting_model(model)
     source = supported_source(model)
     plan: Plan = source.load(source.converter)(model)
     return plan
@@ -41,6 +41,7 @@ def to_plan(model: object) -> Plan:
 
 def dialect_of(model: object) -> "Dialect":
     """Return the dialect of a model, fitted or not. An unsupported model gets a TypeError."""
+    model = _predicting_model(model)
     source = supported_source(model)
     dialect: Dialect = source.load(source.dialect)(model)
     return dialect
@@ -52,6 +53,17 @@ def unfrozen(model: Any) -> Any:
     while frozen is not None and isinstance(model, frozen.FrozenEstimator):
         model = model.estimator
     return model
+
+
+def _predicting_model(model: Any) -> Any:
+    """Return the model to which a search or a `FrozenEstimator` passes its calls."""
+    model = unfrozen(model)
+    if not any(base.__name__ == "BaseSearchCV" for base in type(model).__mro__):
+        return model
+    refuse_overrides(model, _PREDICTING, "sklearn")
+    if not model.refit:
+        raise TypeError(f"a {type(model).__name__} with refit=False has no model to predict with")
+    return _predicting_model(getattr(model, "best_estimator_", model.estimator))
 
 
 def source_of(model: object) -> Source | None:

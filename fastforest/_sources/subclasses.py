@@ -8,11 +8,11 @@ def package_of(owner: type) -> str:
 
 
 def refuse_overrides(model: object, methods: Iterable[str], library: str) -> None:
-    """Raise a TypeError if `model` gets one of `methods` from anywhere but `library`."""
+    """Raise a TypeError if `model` gets one of `methods` from neither `library` nor sklearn."""
     for method in methods:
         owner = next((base for base in type(model).__mro__ if method in vars(base)), None)
         patched = method in getattr(model, "__dict__", ())
-        if patched or (owner is not None and package_of(owner) != library):
+        if patched or (owner is not None and package_of(owner) not in (library, "sklearn")):
             raise TypeError(
                 f"{type(model).__name__} is not a supported model: it overrides {method} with "
                 "code that fastforest cannot reproduce"

@@ -1,7 +1,7 @@
 """Lays a `Plan` out as named arrays, one of which is a JSON description of its rules.
 
 A bare model is written in format version 1, which every release reads. Any other plan takes
-version 2, in which the rules and arrays of forest `i` stand under `forests.i`.
+version 2, in which the rules and arrays of member `i` stand under `members.i`.
 """
 
 import json
@@ -21,8 +21,10 @@ from fastforest._model import (
     ValueRules,
 )
 from fastforest._model.checks import require
+from fastforest._model.limits import check_limit
 from fastforest._storage import keys
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
+from fastforest._storage.heads import read_head, write_head
 from fastforest._storage.records import Objects, RecordReader, RecordWriter
 from fastforest._version import __version__
 
@@ -36,50 +38,68 @@ class Stored(NamedTuple):
 
 def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memoryview]:
     """Return the parts of the file. A rule that it cannot hold goes in `objects`, or is refused."""
-    plan, writer = stored.plan, RecordWriter(objects)
-    description = {"written_by": __version__, "inputs": _write_schema(plan.schema, writer)}
     arrays: Arrays = {}
-    if plan.is_bare:
-        description["scoring"] = _write_forest(plan.forest, "", writer, arrays)
-    else:
-        description["forests"] = [
-            {
-                "inputs": writer.write(f"forests.{index}.inputs", keys.VALUES, forest.inputs),
-                "scoring": _write_forest(forest, f"forests.{index}.", writer, arrays),
-            }
-            for index, forest in enumerate(plan.forests)
-        ]
-    description["task"] = writer.write("task", keys.TASK, plan.task)
+    description: dict[str, Any] = {"written_by": __version__}
+    description |= _write_plan(stored.plan, "", RecordWriter(objects), arrays)
     if stored.tuned is not None:
         description["tuned"] = stored.tuned
     text = json.dumps(description, separators=(",", ":")).encode()
     arrays["description"] = np.frombuffer(text, np.uint8)
-    return pack(arrays, version=1 if plan.is_bare else 2)
+    return pack(arrays, version=1 if stored.plan.is_bare else 2)
 
 
 def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored:
     """Check and read a whole file. The forests' arrays are views of `content`."""
     arrays, version = unpack(content)
     description = parse_json(_take(arrays, "description").tobytes(), "description")
-    reader = RecordReader(objects or {}, description.get("written_by"))
-    known = {"written_by", "inputs", "task", "tuned", "scoring" if version == 1 else "forests"}
-    reader.refuse_unknown(description.keys() - known)
-    schema = _read_schema(description.get("inputs"), reader)
-    task = Task(**reader.read("task", keys.TASK, description.get("task"))[Task])
-    if version == 1:
-        parts = [_read_forest(schema.values, description, "", reader, arrays)]
-    else:
-        parts = _read_forests(description.get("forests"), reader, arrays)
-    # An unknown array may explain why the known ones are invalid, so it is named first.
-    reader.refuse_unknown(arrays)
-    tuned = description.get("tuned")
+    reader = RecordReader(objects or {}, description.pop("written_by", None))
+    tuned = description.pop("tuned", None)
     require(isinstance(tuned, dict | None), "its tuned settings are not a JSON object")
-    forests = tuple(Forest(**fields) for fields in parts)
-    return Stored(Plan(schema=schema, forests=forests, task=task), tuned)
+    if version == 1:
+        reader.refuse_unknown(description.keys() - {"inputs", "scoring", "task"})
+    plan = _read_plan(description, "", reader, arrays)
+    reader.refuse_unknown(arrays)
+    return Stored(plan, tuned)
 
 
-def _write_schema(schema: Schema, writer: RecordWriter) -> Any:
-    written = writer.write("inputs", keys.INPUTS, schema, schema.values, schema.conversion)
+def _write_plan(plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays) -> dict[str, Any]:
+    """Add the arrays of `plan` to `arrays`, each name after `prefix`, and describe it."""
+    check_limit("levels of nested models", prefix.count("members"))
+    entry: dict[str, Any] = {}
+    if plan.members:
+        entry["head"], arrays[prefix + "head"] = write_head(plan.head)
+        entry["members"] = [
+            _write_plan(member, f"{prefix}members.{index}.", writer, arrays)
+            for index, member in enumerate(plan.members)
+        ]
+    else:
+        entry["inputs"] = _write_schema(plan.schema, prefix, writer)
+        entry["scoring"] = _write_forest(plan.forest, prefix, writer, arrays)
+    entry["task"] = writer.write(prefix + "task", keys.TASK, plan.task)
+    return entry
+
+
+def _read_plan(entry: Any, prefix: str, reader: RecordReader, arrays: Arrays) -> Plan:
+    check_limit("levels of nested models", prefix.count("members"))
+    require(isinstance(entry, dict), f"its description lacks {prefix[:-1]}")
+    known = {"task", "head", "members"} if "members" in entry else {"task", "inputs", "scoring"}
+    reader.refuse_unknown([prefix + name for name in entry.keys() - known])
+    task = Task(**reader.read(prefix + "task", keys.TASK, entry.get("task"))[Task])
+    if "members" in entry:
+        require(isinstance(entry["members"], list), f"its description lacks {prefix}members")
+        members = tuple(
+            _read_plan(member, f"{prefix}members.{index}.", reader, arrays)
+            for index, member in enumerate(entry["members"])
+        )
+        head = read_head(entry.get("head"), _take(arrays, prefix + "head"))
+        return Plan.of_members(members, head, task)
+    schema = _read_schema(entry.get("inputs"), prefix, reader)
+    forest = Forest(**_read_forest(schema.values, entry, prefix, reader, arrays))
+    return Plan(schema=schema, forests=(forest,), task=task)
+
+
+def _write_schema(schema: Schema, prefix: str, writer: RecordWriter) -> Any:
+    written = writer.write(prefix + "inputs", keys.INPUTS, schema, schema.values, schema.conversion)
     if keys.implied_inputs(written)["check_array"] and not schema.conversion.check_array:
         written["own_readers"] = True
     for name, implied in keys.implied_inputs(written).items():
@@ -88,11 +108,11 @@ def _write_schema(schema: Schema, writer: RecordWriter) -> Any:
     return written
 
 
-def _read_schema(written: Any, reader: RecordReader) -> Schema:
+def _read_schema(written: Any, prefix: str, reader: RecordReader) -> Schema:
     if isinstance(written, dict):
         written = keys.implied_inputs(written) | written
         require(type(written.pop("own_readers", False)) is bool, "inputs.own_readers is no boolean")
-    fields = reader.read("inputs", keys.INPUTS, written)
+    fields = reader.read(prefix + "inputs", keys.INPUTS, written)
     values, conversion = ValueRules(**fields[ValueRules]), Conversion(**fields[Conversion])
     return Schema(values=values, conversion=conversion, **fields[Schema])
 
@@ -104,18 +124,6 @@ def _write_forest(forest: Forest, prefix: str, writer: RecordWriter, arrays: Arr
             if owner is not None and (array := getattr(owner, field)) is not None:
                 arrays[prefix + name] = array
     return writer.write(prefix + "scoring", keys.SCORING, forest.scoring)
-
-
-def _read_forests(listed: Any, reader: RecordReader, arrays: Arrays) -> list[dict[str, Any]]:
-    require(isinstance(listed, list), "its description lacks forests")
-    parts = []
-    for index, entry in enumerate(listed):
-        prefix = f"forests.{index}."
-        require(isinstance(entry, dict), f"its description lacks {prefix[:-1]}")
-        reader.refuse_unknown([prefix + name for name in entry.keys() - {"inputs", "scoring"}])
-        values = reader.read(prefix + "inputs", keys.VALUES, entry.get("inputs"))[ValueRules]
-        parts.append(_read_forest(ValueRules(**values), entry, prefix, reader, arrays))
-    return parts
 
 
 def _read_forest(

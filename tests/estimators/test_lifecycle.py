@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.ensemble import (
-    AdaBoostRegressor,
     BaggingRegressor,
     GradientBoostingRegressor,
     HistGradientBoostingRegressor,
@@ -17,6 +16,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
     RandomTreesEmbedding,
+    StackingRegressor,
 )
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
@@ -155,7 +155,12 @@ def test_an_unfitted_model_is_refused():
 
 @pytest.mark.parametrize(
     "model",
-    [Ridge(), AdaBoostRegressor(n_estimators=2), RandomTreesEmbedding(2), make_pipeline(Ridge())],
+    [
+        Ridge(),
+        StackingRegressor([("tree", DecisionTreeRegressor())]),
+        RandomTreesEmbedding(2),
+        make_pipeline(Ridge()),
+    ],
     ids=lambda model: type(model).__name__,
 )
 def test_an_unsupported_model_is_refused_by_name(model):

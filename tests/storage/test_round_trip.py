@@ -18,7 +18,9 @@ from sklearn.linear_model import LinearRegression
 import fastforest
 from fastforest._engine.tuned import make_tuned
 from fastforest._model import Forest, LinearLeaves, Plan, Reading
-from fastforest._storage import Stored, decode, encode, keys
+from fastforest._model.head import Formula, Term
+from fastforest._runtime import prepare
+from fastforest._storage import keys
 from fastforest._storage.records import RecordReader, RecordWriter
 from support import assert_every_variant_gives, assert_same_bits
 from support.model_files import GROUPS, file_of, put_together, take_apart
@@ -138,14 +140,12 @@ def test_rules_that_other_rules_imply_can_differ_from_them(round_trip):
         assert repr(round_trip(predictor_of(PLAN, schema=schema))._model.schema) == repr(schema)
 
 
-def test_a_file_has_room_for_hundreds_of_forests():
-    forests = [random_forest(seed, n_trees=1, n_leaves=3).plan().forest for seed in range(500)]
-    plan = Plan(schema=PLAN.schema, forests=tuple(forests), task=PLAN.task)
-    content = b"".join(encode(Stored(plan)))
-    loaded = decode(np.frombuffer(content, np.uint8)).plan
-    for before, after in zip(forests, loaded.forests, strict=True):
-        assert_same_bits(after.leaf_values, before.leaf_values)
-        assert_same_bits(after.nodes, before.nodes)
+def test_a_file_has_room_for_hundreds_of_forests(round_trip):
+    sources = [random_forest(seed, n_trees=1, n_leaves=3) for seed in range(500)]
+    total = Formula(terms=tuple(Term(k, "raw") for k in range(500)), combine="sum")
+    plan = Plan.of_members(tuple(source.plan() for source in sources), {"prediction": total})
+    loaded = round_trip(fastforest.Predictor(prepare(plan)))
+    assert_same_bits(loaded.predict(ROWS), sum(source.predict(ROWS) for source in sources))
 
 
 LABELS = [

@@ -30,29 +30,33 @@ def from_forest(model: Any) -> Plan:
 
 def from_bagging(model: Any) -> Plan:
     # Unlike a forest, bagging goes by `n_estimators` even if that was changed after fitting.
-    count = model.n_estimators
-    if any(categories_of_trees(tree) for tree in model.estimators_):
+    count, estimators = model.n_estimators, list(map(predicting_step, model.estimators_))
+    if any(categories_of_trees(tree) for tree in estimators):
         raise ValueError(
             f"{type(model).__name__} over trees with categorical_features is not supported, since "
             "each tree codes the categories in its own way; a random forest is"
         )
-    members = zip(model.estimators_[:count], model.estimators_features_, strict=False)
+    members = zip(estimators[:count], model.estimators_features_, strict=False)
     trees = [read_tree(tree, _bagged_values(model, tree), features) for tree, features in members]
     return _average(model, trees, count)
 
 
-def check_bags_trees(model: Any) -> None:
-    """Raise a TypeError unless a bagging model is made of plain decision trees."""
-    member = getattr(model, "estimator_", model.estimator)
+def bags_plain_trees(model: Any) -> bool:
+    """Say whether a bagging model, fitted or not, is made of decision trees of its own kind."""
+    member = predicting_step(getattr(model, "estimator_", model.estimator))
     if member is None:
-        return
-    if not isinstance(member, TREES) or is_classifier(member) != is_classifier(model):
-        raise TypeError(
-            f"{type(model).__name__} over {type(member).__name__} is not a supported model: "
-            "bagging must be over decision trees of its own kind"
-        )
+        return True
     supported_source(member)
-    refuse_overrides(member, private.PREDICTING, "sklearn")
+    if isinstance(member, TREES):
+        refuse_overrides(member, private.PREDICTING, "sklearn")
+    return isinstance(member, TREES) and is_classifier(member) == is_classifier(model)
+
+
+def predicting_step(member: Any) -> Any:
+    """Return the last step of a pipeline whose other steps only resample, or else `member`."""
+    steps = [step for _, step in getattr(member, "steps", ())]
+    only_resamples = steps and all(hasattr(step, "fit_resample") for step in steps[:-1])
+    return steps[-1] if only_resamples else member
 
 
 def _bagged_values(model: Any, tree: Any) -> NDArray[np.float64] | None:
@@ -70,7 +74,9 @@ def _average(model: Any, trees: list[SourceTrees], divisor: int) -> Plan:
     n_outputs = trees[0].value.shape[1]
     scoring = Scoring(n_outputs=n_outputs, aggregate="mean", keep_output_axis=is_classifier(model))
     iteration_starts = np.minimum(np.arange(divisor + 1), len(trees))
-    return _build(model, model.estimators_, trees, scoring, iteration_starts)
+    return _build(
+        model, list(map(predicting_step, model.estimators_)), trees, scoring, iteration_starts
+    )
 
 
 def _build(

@@ -8,10 +8,16 @@ from sklearn import ensemble
 
 from fastforest._runtime import Model
 from fastforest._sources.dialect import Dialect
-from fastforest._sources.sklearn.models import find_converter
+from fastforest._sources.sklearn.meta.dialect import MetaDialect
+from fastforest._sources.sklearn.models import find_converter, is_meta_estimator
 from fastforest._sources.sklearn.trees import TREES
 
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+
+
+def sklearn_dialect(source: Any) -> Dialect:
+    """Return the dialect of a tree model or a meta-estimator, fitted or not."""
+    return MetaDialect(source) if is_meta_estimator(source) else ScikitLearnDialect(source)
 
 
 class ScikitLearnDialect(Dialect):

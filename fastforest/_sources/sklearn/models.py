@@ -7,7 +7,8 @@ from sklearn import ensemble
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._model import Plan
-from fastforest._sources.sklearn import averaging, boosting, histogram, isolation, private
+from fastforest._sources.sklearn import averaging, boosting, histogram, isolation, meta, private
+from fastforest._sources.sklearn.meta import bagging
 from fastforest._sources.sklearn.trees import TREES
 from fastforest._sources.subclasses import refuse_overrides
 
@@ -20,6 +21,7 @@ _CONVERTERS: dict[tuple[type, ...], Callable[[Any], Plan]] = {
     (ensemble.HistGradientBoostingClassifier,): histogram.convert,
     (ensemble.HistGradientBoostingRegressor,): histogram.convert,
     (ensemble.IsolationForest,): isolation.convert,
+    **meta.CONVERTERS,
 }
 
 
@@ -39,10 +41,15 @@ def find_converter(model: Any) -> Callable[[Any], Plan]:
         raise TypeError(
             f"{type(model).__name__} is not a supported model: of scikit-learn's, fastforest takes "
             "DecisionTree, ExtraTree, RandomForest, ExtraTrees, Bagging, GradientBoosting, "
-            "HistGradientBoosting and IsolationForest. fastforest.accelerate reaches those inside "
-            "a pipeline or another meta-estimator."
+            "HistGradientBoosting, AdaBoost and IsolationForest, and the meta-estimators that "
+            "docs/models.md lists. fastforest.accelerate reaches tree models inside others."
         )
     refuse_overrides(model, private.PREDICTING, "sklearn")
-    if convert is averaging.from_bagging:
-        averaging.check_bags_trees(model)
+    if convert is averaging.from_bagging and not averaging.bags_plain_trees(model):
+        return bagging.convert
     return convert
+
+
+def is_meta_estimator(model: Any) -> bool:
+    """Say whether a supported model has a head over other models."""
+    return find_converter(model) in (bagging.convert, *meta.CONVERTERS.values())

@@ -101,6 +101,16 @@ def histogram_trees(model: Any) -> HistogramTrees:
     )
 
 
+def has_flat_target(model: Any) -> bool:
+    """Say whether a `TransformedTargetRegressor` was fitted on a vector."""
+    return bool(model._training_dim == 1)
+
+
+def tuned_positive_label(model: Any) -> Any:
+    """Return the class whose score a `TunedThresholdClassifierCV` compares, or None."""
+    return model._curve_scorer._get_pos_label()
+
+
 def isolation_depths(model: Any) -> list[NDArray[np.float64]]:
     """For each tree of an IsolationForest, the path length of a row that ends at each node."""
     parts = zip(model._decision_path_lengths, model._average_path_length_per_tree, strict=True)

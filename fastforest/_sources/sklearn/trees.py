@@ -15,6 +15,12 @@ TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 CONVERSION = Conversion(check_array=True, sparse_nan_goes_right=private.SPARSE_NAN_GOES_RIGHT)
 
 
+def is_plain_tree(model: Any) -> bool:
+    """Say whether `model` is scikit-learn's own decision tree, with no categorical features."""
+    is_own = isinstance(model, TREES) and type(model).__module__.startswith("sklearn.")
+    return is_own and not np.any(getattr(model, "is_categorical_", None))
+
+
 def read_tree(
     estimator: Any,
     values: NDArray[np.float64] | None = None,

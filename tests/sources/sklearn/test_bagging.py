@@ -59,5 +59,5 @@ def test_n_estimators_changed_after_fit(kind, n_estimators):
 @pytest.mark.parametrize("member", [Ridge(), DecisionTreeClassifier()], ids=repr)
 def test_other_members_are_refused_by_name(member):
     model = BaggingRegressor(member, n_estimators=2).fit(*make_data(n_classes=2))
-    with pytest.raises(TypeError, match=f"BaggingRegressor over {type(member).__name__}"):
+    with pytest.raises(TypeError, match=f"{type(member).__name__} is not"):
         fastforest.load(model)
