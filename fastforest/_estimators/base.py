@@ -2,7 +2,9 @@
 
 import copy
 import functools
+import inspect
 import operator
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
@@ -11,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from fastforest._estimators.stand_in import NO_DATA, StandIn, by_keyword, snapshot
 from fastforest._predictor import Predictor, model_of
 from fastforest._runtime import check_n_jobs, prepare
 from fastforest._sources import dialect_of, source_of, to_plan, unfrozen
@@ -30,7 +32,7 @@ _NATIVE_METHODS = {"_try_predict": "predict", "_try_predict_proba": "predict_pro
 _FITTED_ATTRIBUTES = (
     *_COPIED_ATTRIBUTES,
     "_dialect",
-    "_importances_source",
+    "_source",
     *_NATIVE_METHODS,
     "estimator_",
     "n_features_in_",
@@ -43,32 +45,29 @@ def is_fitted(model: Any) -> bool:
     return has_been_fitted(model) if is_estimator(model) else source_of(model) is not None
 
 
-def snapshot(model: Any) -> Any:
-    """Return a cheap copy that shares the trees, which fitting again replaces but never changes."""
-    twin = copy.copy(model)
-    if "estimators_" in vars(twin):
-        twin.estimators_ = copy.copy(twin.estimators_)
-    return twin
-
-
 def if_source_has(method: Callable[..., Any]) -> Callable[..., Any]:
     """Make `method` exist only where the source model has one of its name."""
     source_has = operator.methodcaller("_source_has", method.__name__)
+    method.__qualname__ = method.__name__  # Python's message for a wrong call shows it.
     guarded: Callable[..., Any] = available_if(source_has)(method)
     return guarded
 
 
-class Wrapper(BaseEstimator):  # type: ignore[misc]
+class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
     """Holds a source model and, once that is fitted, its `Predictor`."""
 
     _wraps: ClassVar[str]
     """The estimator type of the models that the class takes."""
 
-    _dialect: Dialect | None = None
-    _importances_source: Any = None
     # Once fitted, these give the answer where one native call can, and otherwise None.
     _try_predict: Callable[[Any], Any] = staticmethod(lambda X: None)
     _try_predict_proba: Callable[[Any], Any] = staticmethod(lambda X: None)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Python's message for a wrong call would name this class, which users never see.
+        for method in filter(inspect.isfunction, vars(Wrapper).values()):
+            method.__qualname__ = method.__name__
 
     def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
@@ -122,9 +121,19 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         return self
 
     @if_source_has
-    def apply(self, X: Any, **options: Any) -> Any:
+    def apply(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the leaves that the rows reach, in the source's numbering, shape and dtype."""
-        return self._call("apply", X, options)
+        return self._call("apply", X, options, arguments)
+
+    @if_source_has
+    def decision_path(self, X: Any, *arguments: Any, **options: Any) -> Any:
+        """Return the source's sparse matrix of the nodes that each row passes."""
+        return self._call("decision_path", X, options | {"source": self._source}, arguments)
+
+    @if_source_has
+    def staged_predict(self, X: Any) -> Any:
+        """Yield what `predict` would give after each round of boosting."""
+        return self._call("staged_predict", X, {})
 
     def predict_per_tree(self, X: Any) -> Any:
         """Return what each tree gives for each row. See `Predictor.predict_per_tree`."""
@@ -152,24 +161,11 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
 
         return tune(self._fitted_predictor(), X, params, **options)
 
-    @property
-    def feature_importances_(self) -> NDArray[Any]:
-        """The source's, computed on request because that takes a pass over all its nodes."""
-        check_is_fitted(self)
-        if self._importances_source is None:
-            raise AttributeError("the source model has no feature_importances_")
-        return np.asarray(self._importances_source.feature_importances_)
-
     def get_metadata_routing(self) -> Any:
         """Return the model's requests for metadata, unless the wrapper has made its own."""
         if has_metadata_requests(self.estimator) and not has_metadata_requests(self):
             return self.estimator.get_metadata_routing()
         return super().get_metadata_routing()
-
-    def __dir__(self) -> list[str]:
-        # A notebook's display reads all that is listed; `expected_value` is costly and can raise.
-        names = object.__dir__(self)
-        return [name for name in names if name != "expected_value" and hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._dialect is not None
@@ -202,8 +198,13 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if (facts := state.get("_dialect")) is not None:
-            self._dialect = dialect_of(unfrozen(state.get("estimator_", self.estimator)))
-            vars(self._dialect).update(facts if isinstance(facts, dict) else vars(facts))
+            source = unfrozen(state.get("estimator_", self.estimator))
+            # Version 0.1 kept a snapshot only for `feature_importances_`.
+            kept = state.get("_source", vars(self).pop("_importances_source", None))
+            self._source = source if kept is None else kept
+            self._dialect = dialect = dialect_of(source)
+            noted = facts if isinstance(facts, dict) else vars(facts)
+            vars(dialect).update(noted, optional_methods=dialect.optional_methods)
             self._bind_scorers()
 
     def _source_has(self, method: str) -> bool:
@@ -229,13 +230,20 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
         copied = {
             name: getattr(source, name) for name in _COPIED_ATTRIBUTES if hasattr(source, name)
         }
-        has_importances = hasattr(type(source), "feature_importances_")
         return copy.deepcopy(copied) | {
             "predictor_": Predictor(prepare(plan, self.n_jobs)),
             "n_features_in_": plan.schema.n_features,
             "_dialect": dialect,
-            "_importances_source": snapshot(source) if has_importances else None,
+            "_source": snapshot(source),
         }
+
+    def _convert_again(self) -> None:
+        trained = {"estimator_": self.estimator_} if "estimator_" in vars(self) else {}
+        model = trained.get("estimator_", self.estimator)
+        # Should the conversion fail, the old trees must not go on answering.
+        self._replace_fitted(trained)
+        if is_fitted(model):
+            self._replace_fitted(self._convert(model) | trained)
 
     def _replace_fitted(self, attributes: dict[str, Any]) -> None:
         for name in _FITTED_ATTRIBUTES:
@@ -256,9 +264,19 @@ class Wrapper(BaseEstimator):  # type: ignore[misc]
             self._checked_dialect(unfrozen(self.estimator))
         return self.predictor_
 
-    def _call(self, method: str, X: Any, options: dict[str, Any]) -> Any:
+    def _call(
+        self, method: str, X: Any, options: dict[str, Any], arguments: tuple[Any, ...] = ()
+    ) -> Any:
         model = model_of(self._fitted_predictor())
         dialect = cast("Dialect", self._dialect)
+        if arguments or X is NO_DATA:
+            X, options = by_keyword(getattr(self._source, method), X, arguments, options)
         for keyword in dialect.idle_keywords:
             options.pop(keyword, None)
-        return getattr(dialect, method)(model, X, **options)
+        try:
+            return getattr(dialect, method)(model, X, **options)
+        except TypeError as error:
+            # Python names the dialect's function, of which users know nothing.
+            if wrong_call := re.fullmatch(r"\w*Dialect\.\w+\(\) (.*)", str(error)):
+                raise TypeError(f"{type(self).__name__}.{method}() {wrong_call[1]}") from None
+            raise

@@ -10,7 +10,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from fastforest._estimators.base import Wrapper, is_fitted, snapshot
+from fastforest._estimators.base import Wrapper, is_fitted
+from fastforest._estimators.stand_in import snapshot
 from fastforest._estimators.wrappers import (
     FastForestClassifier,
     FastForestOutlierDetector,
@@ -72,7 +73,7 @@ def accelerate(model: Any) -> Any:
                 refusals.append(str(refusal))
             else:
                 # With a snapshot inside, `set_params` on the copy cannot reach the original.
-                replacements[id(part)] = wrapper(snapshot(part) if hasattr(part, "fit") else part)
+                replacements[id(part)] = wrapper(snapshot(part))
     if not replacements:
         reasons = "".join(f"\n{refusal}" for refusal in dict.fromkeys(refusals))
         raise TypeError(f"found no tree model to replace in {type(model).__name__}{reasons}")

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastforest._estimators.base import Wrapper, if_source_has
+from fastforest._estimators.stand_in import NO_DATA
 from fastforest._predictor import model_of
 from fastforest._sources import unfrozen
 
@@ -38,26 +39,34 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         The converted model.
     estimator_ : model
         The clone that `fit` trained.
-    n_features_in_, feature_names_in_, feature_importances_
-        As in the source model, where it has them.
+
+    Any other public attribute or method is the source model's.
     """
 
     __module__ = "fastforest"
     _wraps = "regressor"
     score = _if_source_scores_with(RegressorMixin.score)
 
-    def predict(self, X: Any, *, return_std: bool = False, **options: Any) -> Any:
-        """Return the source's `predict`. `options` are its keywords, such as `raw_score`.
+    def predict(
+        self, X: Any = NO_DATA, *arguments: Any, return_std: bool = False, **options: Any
+    ) -> Any:
+        """Return the source's `predict`. It takes the same arguments, such as `raw_score`.
 
         With `return_std`, a model that averages its trees returns their mean and their standard
         deviation. That measures how much the trees disagree, and is no calibrated interval.
         """
         if return_std:
-            if options:
-                raise TypeError(f"return_std cannot be combined with {', '.join(options)}")
+            if options or arguments:
+                others = ", ".join(options) or "other arguments"
+                raise TypeError(f"return_std cannot be combined with {others}")
             return model_of(self._fitted_predictor()).mean_and_std(X)
-        answer = None if options else self._try_predict(X)
-        return self._call("predict", X, options) if answer is None else answer
+        answer = None if options or arguments else self._try_predict(X)
+        return self._call("predict", X, options, arguments) if answer is None else answer
+
+    @if_source_has
+    def inplace_predict(self, data: Any, *arguments: Any, **options: Any) -> Any:
+        """Return what `inplace_predict` of an XGBoost `Booster` does."""
+        return self._call("inplace_predict", data, options, arguments)
 
 
 class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
@@ -71,15 +80,15 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     _wraps = "classifier"
     score = _if_source_scores_with(ClassifierMixin.score)
 
-    def predict(self, X: Any, **options: Any) -> Any:
+    def predict(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the label of each row."""
-        answer = None if options else self._try_predict(X)
-        return self._call("predict", X, options) if answer is None else answer
+        answer = None if options or arguments else self._try_predict(X)
+        return self._call("predict", X, options, arguments) if answer is None else answer
 
-    def predict_proba(self, X: Any, **options: Any) -> Any:
+    def predict_proba(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the probability of each class; a list with an array per target, for several."""
-        answer = None if options else self._try_predict_proba(X)
-        return self._call("predict_proba", X, options) if answer is None else answer
+        answer = None if options or arguments else self._try_predict_proba(X)
+        return self._call("predict_proba", X, options, arguments) if answer is None else answer
 
     @if_source_has
     def predict_log_proba(self, X: Any, **options: Any) -> Any:
@@ -90,6 +99,16 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     def decision_function(self, X: Any, **options: Any) -> Any:
         """Return the raw scores, before the sigmoid or softmax."""
         return self._call("decision_function", X, options)
+
+    @if_source_has
+    def staged_predict_proba(self, X: Any) -> Any:
+        """Yield what `predict_proba` would give after each round of boosting."""
+        return self._call("staged_predict_proba", X, {})
+
+    @if_source_has
+    def staged_decision_function(self, X: Any) -> Any:
+        """Yield the raw scores after each round of boosting."""
+        return self._call("staged_decision_function", X, {})
 
 
 class FastForestOutlierDetector(OutlierMixin, Wrapper):  # type: ignore[misc]

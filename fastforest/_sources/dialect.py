@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 from fastforest._runtime import Model, Output
 from fastforest._sources.sklearn.compat import estimator_type_of
 
-_OPTIONAL_METHODS = ("apply", "decision_function", "predict_log_proba")
+_OPTIONAL_METHODS = (
+    "apply",
+    "decision_function",
+    "decision_path",
+    "inplace_predict",
+    "predict_log_proba",
+    "staged_decision_function",
+    "staged_predict",
+    "staged_predict_proba",
+)
 
 
 class Dialect:
@@ -24,8 +33,11 @@ class Dialect:
         stated = estimator_type_of(source)
         self.estimator_type: str = stated if stated not in (None, "ranker") else "regressor"
         self.optional_methods = frozenset(
-            method for method in _OPTIONAL_METHODS if hasattr(source, method)
+            method
+            for method in _OPTIONAL_METHODS
+            if hasattr(source, method) and hasattr(self, method)
         )
+        """Those that both the source and the dialect have. The source itself serves its others."""
 
     def plain_outputs(self, model: Model) -> dict[str, Output]:
         """Return the output that is all of `predict(X)`, and of `predict_proba(X)` if one is."""

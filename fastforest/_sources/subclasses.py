@@ -7,13 +7,19 @@ def package_of(owner: type) -> str:
     return owner.__module__.partition(".")[0]
 
 
+def overrides(model: object, method: str, library: str) -> str | None:
+    """Return the module that `model` gets `method` from, unless it is `library`'s or sklearn's."""
+    if method in getattr(model, "__dict__", ()):
+        return "outside its class"
+    owner = next((base for base in type(model).__mro__ if method in vars(base)), None)
+    return None if owner is None or package_of(owner) in (library, "sklearn") else owner.__module__
+
+
 def refuse_overrides(model: object, methods: Iterable[str], library: str) -> None:
     """Raise a TypeError if `model` gets one of `methods` from neither `library` nor sklearn."""
     for method in methods:
-        owner = next((base for base in type(model).__mro__ if method in vars(base)), None)
-        patched = method in getattr(model, "__dict__", ())
-        if patched or (owner is not None and package_of(owner) not in (library, "sklearn")):
+        if origin := overrides(model, method, library):
             raise TypeError(
                 f"{type(model).__name__} is not a supported model: it overrides {method} with "
-                "code that fastforest cannot reproduce"
+                f"code from {origin}, which fastforest cannot reproduce"
             )

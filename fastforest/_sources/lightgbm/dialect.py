@@ -8,12 +8,16 @@ from scipy import sparse
 from fastforest._inputs.rows import check_shape
 from fastforest._runtime import Iterations, Model, Output
 from fastforest._sources.dialect import Dialect
+from fastforest._sources.lightgbm import private
+from fastforest._sources.lightgbm.models import refuse_early_stop
 from fastforest._sources.subclasses import package_of
+
+_THREADS = ("num_threads", "num_thread", "nthread", "nthreads", "n_jobs")
 
 
 class LightGBMDialect(Dialect):
     # The names of columns are always checked.
-    idle_keywords = ("validate_features",)
+    idle_keywords = ("validate_features", "data_has_header")
 
     def __init__(self, source: Any) -> None:
         import lightgbm
@@ -52,12 +56,12 @@ class LightGBMDialect(Dialect):
         num_iteration: int | None = None,
         pred_leaf: bool = False,
         pred_contrib: bool = False,
-        num_threads: int | None = None,
+        **parameters: Any,
     ) -> Any:
         if self.is_wrapper:
             _refuse_no_rows(X, model)
-        if num_threads is not None and num_threads > 0:
-            model = model.with_n_jobs(num_threads)
+        if parameters:
+            model = _with_parameters(model, method, parameters)
         if pred_contrib and pred_leaf:
             raise ValueError("pred_contrib and pred_leaf cannot both be set")
         iterations = model.iterations(start_iteration, num_iteration)
@@ -69,6 +73,16 @@ class LightGBMDialect(Dialect):
         return model.scorer("raw" if raw_score else self.plain_outputs(model)[method], iterations)(
             X
         )
+
+
+def _with_parameters(model: Model, method: str, parameters: dict[str, Any]) -> Model:
+    """Return the model to predict with. LightGBM takes all its parameters here, and reads few."""
+    if unknown := parameters.keys() - private.parameter_names():
+        raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
+    refuse_early_stop(parameters)
+    given = (parameters[name] for name in _THREADS if parameters.get(name) is not None)
+    n_threads = int(next(given, 0))
+    return model.with_n_jobs(n_threads) if n_threads > 0 else model
 
 
 def _refuse_no_rows(X: Any, model: Model) -> None:

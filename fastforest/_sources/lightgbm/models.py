@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._model import Plan, Task
+from fastforest._sources.lightgbm import private
 from fastforest._sources.lightgbm.convert import WRAPPER_CONVERSION, to_plan
 from fastforest._sources.lightgbm.objectives import read_scoring, read_task
 from fastforest._sources.lightgbm.sections import read_sections
@@ -23,16 +24,21 @@ def from_model(model: Any) -> Plan:
             "Booster, LGBMRegressor, LGBMClassifier or LGBMRanker"
         )
     booster = model.booster_  # Raises NotFittedError.
-    if str(model.get_params().get("pred_early_stop")).lower() in ("true", "+"):
-        raise ValueError(
-            "pred_early_stop is not supported, as it skips trees row by row; "
-            "call set_params(pred_early_stop=False) to predict with all of them"
-        )
+    refuse_early_stop(model.get_params())
     # With a callable objective even a classifier has only raw scores, and no rule for labels.
     if isinstance(model, lightgbm.LGBMClassifier) and not callable(model.objective_):
         classes = np.array(model.classes_)
         return _from_booster(booster, Task(kind="classification", classes=(classes,)))
     return _from_booster(booster, Task())
+
+
+def refuse_early_stop(parameters: dict[str, Any]) -> None:
+    """Raise a ValueError if LightGBM would leave out trees for the rows that it is sure of."""
+    if str(parameters.get("pred_early_stop")).lower() in ("true", "+"):
+        raise ValueError(
+            "pred_early_stop is not supported, as it skips trees row by row; "
+            "set pred_early_stop=False to predict with all of them"
+        )
 
 
 def _from_booster(booster: Any, task: Task | None) -> Plan:
@@ -54,4 +60,4 @@ def _sigmoid_in_use(booster: Any, written: float) -> float:
     """The text has six digits, and only a booster that was read from text predicts with those."""
     given = float(booster.params.get("sigmoid") or written)
     was_rounded = given != written and float(f"{given:g}") == written
-    return given if was_rounded and not booster._get_loaded_param() else written
+    return given if was_rounded and not private.was_read_from_text(booster) else written

@@ -14,8 +14,7 @@ from fastforest._sources.subclasses import refuse_overrides
 
 _CONVERTERS: dict[tuple[type, ...], Callable[[Any], Plan]] = {
     TREES: averaging.from_tree,
-    (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor): averaging.from_forest,
-    (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor): averaging.from_forest,
+    private.FORESTS: averaging.from_forest,
     (ensemble.BaggingClassifier, ensemble.BaggingRegressor): averaging.from_bagging,
     (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor): boosting.convert,
     (ensemble.HistGradientBoostingClassifier,): histogram.convert,

@@ -6,12 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.ensemble._gb import _init_raw_predictions
+from sklearn.ensemble import _forest
+from sklearn.ensemble._gb import BaseGradientBoosting, _init_raw_predictions
+from sklearn.ensemble._hist_gradient_boosting.gradient_boosting import BaseHistGradientBoosting
 from sklearn.ensemble._iforest import _average_path_length
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.utils import check_array
 
 from fastforest._sources.subclasses import package_of, refuse_overrides
+
+FORESTS = (
+    _forest.ExtraTreesClassifier,
+    _forest.ExtraTreesRegressor,
+    _forest.RandomForestClassifier,
+    _forest.RandomForestRegressor,
+)
+"""From where they are defined, since sklearnex puts its own classes under the public names."""
 
 PREDICTING = (
     "_compute_chunked_score_samples",
@@ -21,6 +32,7 @@ PREDICTING = (
     "_raw_predict",
     "_raw_predict_init",
     "_score_samples",
+    "_staged_raw_predict",
     "_validate_X_predict",
 )
 """The private methods that predictions go through."""
@@ -130,3 +142,21 @@ def isolation_samples_features(model: Any) -> bool:
 def has_metadata_requests(estimator: Any) -> bool:
     """Whether one of the estimator's `set_*_request` methods has been called."""
     return "_metadata_request" in getattr(estimator, "__dict__", ())
+
+
+def has_recursion(model: Any) -> bool:
+    """Say whether `partial_dependence` walks the trees of `model` by default."""
+    if isinstance(model, BaseGradientBoosting):
+        return model.init is None
+    kinds = (BaseHistGradientBoosting, DecisionTreeRegressor, _forest.RandomForestRegressor)
+    return isinstance(model, kinds)
+
+
+def register_as_recursive(kind: type) -> None:
+    """Make `partial_dependence` ask the instances of `kind` to walk their trees."""
+    BaseHistGradientBoosting.register(kind)
+
+
+def recursive_dependence(model: Any, grid: Any, features: Any) -> Any:
+    """Return the partial dependence from a walk of the model's trees."""
+    return model._compute_partial_dependence_recursion(grid, features)

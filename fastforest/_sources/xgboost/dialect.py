@@ -1,6 +1,8 @@
 """The calls of XGBoost's `Booster` and of its scikit-learn wrappers."""
 
+import math
 import operator
+import weakref
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,10 @@ from scipy.special import softmax
 from fastforest._runtime import Iterations, Model, Output
 from fastforest._runtime.scorer import check_margins
 from fastforest._sources.dialect import Dialect
-from fastforest._sources.xgboost.models import check_supported
+from fastforest._sources.xgboost.models import check_supported, is_dart
+
+# For each model, its latest variant with another value for `missing`.
+_VARIANTS: weakref.WeakKeyDictionary[Model, Model] = weakref.WeakKeyDictionary()
 
 
 def xgboost_dialect(source: Any) -> Dialect:
@@ -19,6 +24,36 @@ def xgboost_dialect(source: Any) -> Dialect:
 
 
 class BoosterDialect(Dialect):
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        if is_dart(source):
+            # In place, some releases round dart's weighted leaves in another way.
+            self.optional_methods -= {"inplace_predict"}
+
+    def inplace_predict(
+        self,
+        model: Model,
+        X: Any,
+        *,
+        iteration_range: Iterations = (0, 0),
+        predict_type: str = "value",
+        missing: float = math.nan,
+        validate_features: bool = True,
+        base_margin: ArrayLike | None = None,
+        strict_shape: bool = False,
+    ) -> Any:
+        if predict_type not in ("value", "margin"):
+            raise ValueError(f"predict_type must be 'value' or 'margin', not {predict_type!r}")
+        return self.predict(
+            model if math.isnan(missing) else _with_missing(model, float(missing)),
+            X,
+            output_margin=predict_type == "margin",
+            validate_features=validate_features,
+            iteration_range=iteration_range,
+            strict_shape=strict_shape,
+            base_margin=base_margin,
+        )
+
     def predict(
         self,
         model: Model,
@@ -104,6 +139,15 @@ class WrapperDialect(Dialect):
         if self.is_ranker and hasattr(X, "iloc") and "qid" in getattr(X, "columns", ()):
             X = X.drop(columns="qid")
         return X if checks_names else _with_trained_names(X, model)
+
+
+def _with_missing(model: Model, missing: float) -> Model:
+    variant = _VARIANTS.get(model)
+    if variant is None or variant.schema.values.missing_value != missing:
+        variant = _VARIANTS[model] = Model(
+            model.plan.with_values(missing_value=missing), model.n_jobs
+        )
+    return variant
 
 
 def _gives_class_index(model: Model) -> bool:

@@ -29,6 +29,11 @@ def check_supported(model: Any) -> None:
         )
 
 
+def is_dart(booster: Any) -> bool:
+    """Say whether a `Booster` was trained with dropout."""
+    return '"name":"dart"' in booster.save_config()
+
+
 def from_model(model: Any) -> Plan:
     """Convert a `Booster`, or a fitted `XGBModel` of any kind."""
     import xgboost
@@ -37,8 +42,11 @@ def from_model(model: Any) -> Plan:
     if isinstance(model, xgboost.Booster):
         return from_bytes(bytes(model.save_raw("ubj")))
     read = read_model(bytes(model.get_booster().save_raw("ubj")))  # Raises NotFittedError.
+    from sklearn.base import ClassifierMixin
+
     task, best = Task(), getattr(model, "best_iteration", None)
-    if isinstance(model, xgboost.XGBClassifier):
+    # The classifiers for Dask do not inherit from XGBClassifier.
+    if isinstance(model, ClassifierMixin):
         is_multilabel = read.scoring.n_outputs > 1 and model.n_classes_ == 2
         task = classification(read.scoring, is_multilabel=is_multilabel)
     missing = np.nan if model.missing is None else float(model.missing)
