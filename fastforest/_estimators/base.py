@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
@@ -200,7 +199,7 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         if (facts := state.get("_dialect")) is not None:
             source = unfrozen(state.get("estimator_", self.estimator))
             # Version 0.1 kept a snapshot only for `feature_importances_`.
-            kept = state.get("_source", vars(self).pop("_importances_source", None))
+            kept = state.get("_source", self.__dict__.pop("_importances_source", None))
             self._source = source if kept is None else kept
             self._dialect = dialect = dialect_of(source)
             noted = facts if isinstance(facts, dict) else vars(facts)

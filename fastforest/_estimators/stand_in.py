@@ -118,7 +118,8 @@ class StandIn:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         is_recursive = self._dialect is not None and private.has_recursion(self._source)
-        return _recursive_twin(type(self)) if is_recursive else type(self)
+        kind: type = type(self)
+        return _recursive_twin(kind) if is_recursive else kind
 
     def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> Any:
         return private.recursive_dependence(self._source, grid, features)

@@ -13,7 +13,7 @@ _CHUNK_LEAVES = 2**20
 
 
 class Paths:
-    """Knows each node's parent, in the source's numbering, which a `Forest` keeps for leaves only."""
+    """Knows each node's parent in the source's numbering, which a `Forest` has for leaves only."""
 
     def __init__(self, children: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> None:
         """`children` has each tree's left and right children, which are negative for a leaf."""
@@ -24,7 +24,7 @@ class Paths:
             tracing.link_parents(np.asarray(left, np.int64), np.asarray(right, np.int64), ancestry)
 
     def to(self, leaves: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Return the `indices` and `indptr` of a CSR matrix, from the leaves' ids by row and tree."""
+        """Return the `indices` and `indptr` of a CSR matrix, from leaf ids by row and tree."""
         roots, ancestry = self.roots, self._ancestry
         if leaves.shape[1] != len(roots) - 1 or np.any(leaves >= np.diff(roots)):
             raise ValueError("the model's trees have been changed since it was converted")

@@ -231,7 +231,8 @@ def test_a_score_of_the_models_own_is_not_replaced_by_ours():
         def score(self, X, y):
             return -np.median(abs(self.predict(X) - y))
 
-    assert not hasattr(FastForestRegressor(ScoredByMedian(2).fit(X, y)), "score")
+    model = ScoredByMedian(2).fit(X, y)
+    assert FastForestRegressor(model).score(X, y) == model.score(X, y)
     assert hasattr(FastForestRegressor(frozen(RandomForestRegressor(2).fit(X, y))), "score")
 
 
