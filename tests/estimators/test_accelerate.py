@@ -86,7 +86,8 @@ def test_every_tree_model_inside_is_replaced(model, target, monkeypatch):
     expected = model.predict(X)
     for kind in (regressor, classifier, booster, IsolationForest()):
         for method in ("predict", "predict_proba", "decision_function"):
-            monkeypatch.setattr(type(kind), method, None, raising=False)
+            if hasattr(type(kind), method):
+                monkeypatch.setattr(type(kind), method, None)
     np.testing.assert_array_equal(fast.predict(X), expected)
 
 

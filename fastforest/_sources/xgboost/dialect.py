@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
-from fastforest._runtime import Iterations, Model, Output
+from fastforest._runtime import Iterations, Model, Output, prepare
 from fastforest._runtime.scorer import check_margins
 from fastforest._sources.dialect import Dialect
 from fastforest._sources.xgboost.models import check_supported, is_dart
@@ -144,7 +144,7 @@ class WrapperDialect(Dialect):
 def _with_missing(model: Model, missing: float) -> Model:
     variant = _VARIANTS.get(model)
     if variant is None or variant.schema.values.missing_value != missing:
-        variant = _VARIANTS[model] = Model(
+        variant = _VARIANTS[model] = prepare(
             model.plan.with_values(missing_value=missing), model.n_jobs
         )
     return variant
