@@ -58,6 +58,7 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
     _wraps: ClassVar[str]
     """The estimator type of the models that the class takes."""
 
+    _required_parameters: ClassVar = ["estimator"]  # for the checks of scikit-learn 1.5
     # Once fitted, these give the answer where one native call can, and otherwise None.
     _try_predict: Callable[[Any], Any] = staticmethod(lambda X: None)
     _try_predict_proba: Callable[[Any], Any] = staticmethod(lambda X: None)

@@ -100,6 +100,11 @@ class ValueReader:
         check_limit("bytes in one class label", dtype.itemsize)
         check_limit("bytes of class labels", self._label_bytes)
         values = [_read_scalar(item, _ITEM_TYPES.get(dtype.kind, int)) for item in items]
+        # NumPy 1 would wrap such an integer around.
+        if dtype.kind in "iu" and values:
+            bounds = np.iinfo(dtype)
+            if min(values) < bounds.min or max(values) > bounds.max:
+                raise WrongValueError(items)
         try:
             with np.errstate(over="raise"):
                 labels = np.array(values, np.int64 if dtype.kind in "Mm" else dtype)

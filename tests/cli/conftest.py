@@ -6,6 +6,7 @@ import pytest
 
 import fastforest
 from fastforest._cli import main
+from support.versions import has
 
 
 class Done(NamedTuple):
@@ -81,17 +82,21 @@ def people():
     )
 
 
+def forest():
+    """Return a model that takes missing values, as extra trees do from scikit-learn 1.6."""
+    from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+    kind = ExtraTreesRegressor if has("scikit-learn>=1.6") else RandomForestRegressor
+    return kind(5, random_state=0)
+
+
 @pytest.fixture(scope="session")
 def named(people):
-    from sklearn.ensemble import ExtraTreesRegressor
-
     target = np.random.default_rng(1).normal(size=len(people))
-    return ExtraTreesRegressor(5, random_state=0).fit(people, target)
+    return forest().fit(people, target)
 
 
 @pytest.fixture(scope="session")
 def unnamed(people):
-    from sklearn.ensemble import ExtraTreesRegressor
-
     target = np.random.default_rng(2).normal(size=len(people))
-    return ExtraTreesRegressor(5, random_state=0).fit(people.to_numpy(), target)
+    return forest().fit(people.to_numpy(), target)

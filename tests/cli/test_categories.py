@@ -5,6 +5,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from support import assert_same_bits
+from support.versions import require
 
 pd = pytest.importorskip("pandas")
 
@@ -24,8 +25,11 @@ def frame(**categories):
 
 def fit(library, X, y, **options):
     if library == "sklearn":
-        return HistGradientBoostingRegressor(max_iter=5, min_samples_leaf=2).fit(X, y)
+        return HistGradientBoostingRegressor(
+            max_iter=5, min_samples_leaf=2, categorical_features="from_dtype"
+        ).fit(X, y)
     if library == "xgboost":
+        require("xgboost>=3.1")
         xgboost = pytest.importorskip("xgboost")
         return xgboost.XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1).fit(X, y)
     lightgbm = pytest.importorskip("lightgbm")

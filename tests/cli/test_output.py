@@ -197,7 +197,7 @@ class TestParquet:
         assert pd.read_parquet("out.parquet").equals(expected)
         assert score(X, "--keep", "id,day").out.splitlines()[1].startswith(f"{2**60},2024-01-31,")
 
-    @pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="Parquet's UUID is newer")
+    @pytest.mark.needs("pyarrow>=21")
     def test_uuids_are_kept_as_text(self, score, people):
         key = uuid.UUID(int=2**127 + 5)
         table = pa.table(people[:2]).append_column("id", pa.array([key.bytes, None], pa.uuid()))

@@ -36,7 +36,8 @@ def assert_spread_on_every_variant(model, per_tree):
             mean, std = variant._model.mean_and_std(ROWS[:n_rows])
             assert_same_bits(mean, variant.predict(ROWS[:n_rows]), name)
             expected = per_tree[:n_rows].std(axis=1)
-            np.testing.assert_allclose(std, expected, rtol=1e-11, err_msg=name, strict=True)
+            assert (std.shape, std.dtype) == (expected.shape, expected.dtype)
+            np.testing.assert_allclose(std, expected, rtol=1e-11, err_msg=name)
 
 
 @pytest.mark.parametrize("n_targets", [1, 2, 7])

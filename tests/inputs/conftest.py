@@ -16,7 +16,7 @@ _FITTERS = {
     "forest": lambda X, y: ensemble.RandomForestRegressor(3, random_state=0).fit(X, y),
     "boosting": lambda X, y: ensemble.GradientBoostingRegressor(n_estimators=3).fit(X, y),
     "histogram": lambda X, y: ensemble.HistGradientBoostingRegressor(
-        max_iter=5, min_samples_leaf=2, early_stopping=False
+        max_iter=5, min_samples_leaf=2, early_stopping=False, categorical_features="from_dtype"
     ).fit(X, y),
     "isolation": lambda X, y: ensemble.IsolationForest(n_estimators=3, random_state=0).fit(X),
     "lightgbm": lambda X, y: lightgbm.train(
@@ -74,7 +74,7 @@ def fitted(numbers):
 
     @functools.cache
     def fit(source, columns=None):
-        X = numbers if columns is None else pd.DataFrame(numbers, columns=list(columns))
+        X = numbers if columns is None else pd.DataFrame(numbers.copy(), columns=list(columns))
         return Pair.fit(source, X, numbers @ [1, 1.5, -2, 2.25])
 
     return fit

@@ -130,6 +130,7 @@ def test_histogram_reads_text_in_arrays_and_lists(pair_type):
     pair.check_error(np.ones((2, 4)), None)
 
 
+@pytest.mark.needs("scikit-learn>=1.7")
 def test_histogram_keeps_a_null_of_polars_apart_from_unseen(pair_type):
     train = make_frame(0)
     X, new = (

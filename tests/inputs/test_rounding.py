@@ -12,6 +12,7 @@ from scipy import sparse
 
 import fastforest
 from support.lightgbm_models import Z, model_text, tree_block
+from support.versions import require
 
 # As float32 it rounds up, unless it is first rounded to float64.
 HUGE = 2**60 + 2**36 + 1
@@ -59,7 +60,9 @@ def test_pandas_objects_and_categories(pair_type, source):
 
 @pytest.mark.parametrize("n_copies", [1, 9000])
 @pytest.mark.parametrize("null", [[], [None]])
-def test_polars_and_pyarrow(pair, null, n_copies):
+def test_polars_and_pyarrow(pair, source, null, n_copies):
+    if source == "lightgbm":
+        require("lightgbm>=4.7")
     for first, second in itertools.product(["i8", "u8"], ["i8", "u8", "i1", "f4", "f8", "?"]):
         values = pa.array([HUGE, ODD] * n_copies + null, pa.from_numpy_dtype(first))
         table = pa.table({"a": values, "b": np.ones(len(values), second)})

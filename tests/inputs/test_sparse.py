@@ -96,7 +96,9 @@ def test_refused_value_in_an_unused_column(wide, form, value, words):
 
 
 @COMPRESSED
-@pytest.mark.parametrize("source", ["isolation", "lightgbm"])
+@pytest.mark.parametrize(
+    "source", [pytest.param("isolation", marks=pytest.mark.needs("scikit-learn>=1.6")), "lightgbm"]
+)
 @pytest.mark.parametrize("train_with_nan", [False, True])
 def test_stored_nan_and_infinity(pair_type, numbers, form, source, train_with_nan):
     X = np.select([numbers == 1, numbers == 2], [np.nan, -np.inf], numbers)

@@ -252,7 +252,7 @@ def mutate_array(content, rng):
     items = array.reshape(-1).view(f"u{array.itemsize}")
     place = rng.randrange(len(items))
     if choice < 0.4:
-        items[place] ^= 1 << rng.randrange(8 * array.itemsize)
+        items[place] ^= items.dtype.type(1 << rng.randrange(8 * array.itemsize))
     elif choice < 0.8:
         items[place] = rng.choice([0, 1, rng.choice(items), np.iinfo(items.dtype).max])
     else:

@@ -44,7 +44,8 @@ def test_a_kept_file_gives_the_answers_of_its_source(path, mmap):
         elif method == "predict" and predictor._model.forest.scoring.link != "identity":
             # Platforms differ in the last bits of exp.
             ulps = 4 * np.finfo(expected.dtype).eps
-            np.testing.assert_allclose(got, expected, rtol=ulps, atol=ulps, strict=True)
+            assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+            np.testing.assert_allclose(got, expected, rtol=ulps, atol=ulps)
         else:
             assert_same_bits(got.astype(str) if got.dtype == object else got, expected, method)
 

@@ -33,7 +33,9 @@ def damage(nodes, forest, rng):
     node, other = rng.integers(len(nodes), size=2)
     match rng.integers(6):
         case 0:
-            nodes[node, rng.integers(2)] ^= 1 << int(rng.integers(8 * nodes.itemsize))
+            nodes[node, rng.integers(2)] ^= nodes.dtype.type(
+                1 << int(rng.integers(8 * nodes.itemsize))
+            )
         case 1:
             nodes[[node, other]] = nodes[[other, node]]
         case 2:

@@ -16,6 +16,7 @@ from sklearn import ensemble
 from sklearn.linear_model import LinearRegression
 
 import fastforest
+from support.versions import has
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 Y = X[:, 0] + X[:, 1] ** 2
@@ -37,6 +38,12 @@ source = functools.cache(lambda name: _FITS[name]())
 class Reader(pickle.Unpickler):
     def persistent_load(self, name):
         return source(name)
+
+    def find_class(self, module, name):
+        # NumPy 1.26.0 does not know the name that NumPy 2 gave this package.
+        if not has("numpy>=1.26.1"):
+            module = module.replace("numpy._core", "numpy.core")
+        return super().find_class(module, name)
 
 
 class _Writer(pickle.Pickler):

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 import fastforest
 from fastforest.onnx import InferenceSession
 from support import assert_every_variant_gives, assert_same_bits, edge_values
+from support.versions import require
 
 ML = "ai.onnx.ml"
 COMPARISONS = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")
@@ -94,7 +95,7 @@ def tensor(name, dtype, shape=None):
 def make_model(nodes, inputs, outputs, constants=(), ml_opset=3):
     graph = helper.make_graph(nodes, "test", inputs, outputs, list(constants))
     opsets = [helper.make_opsetid("", 18), helper.make_opsetid(ML, ml_opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10 if ml_opset >= 5 else 9)
 
 
 def regressor_node(trees, source="X", target="Y", dtype=np.float32, base=(), **options):
@@ -160,6 +161,8 @@ def ensemble(trees, dtype=np.float32, n_targets=1, aggregate="SUM", transform="N
 
 def judge(model):
     """onnxruntime, on one thread."""
+    if any(node.op_type == "TreeEnsemble" for node in model.graph.node):
+        require("onnxruntime>=1.21")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     return onnxruntime.InferenceSession(model.SerializeToString(), options)

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier, is_outlier_detector
 
 import fastforest
 from support import assert_same_bits, edge_values, every_variant
+from support.versions import has
 
 METHODS = (
     "apply",
@@ -29,6 +30,12 @@ def make_data(seed=0, n_rows=120, n_features=4, n_classes=None, missing=0.0):
     return X, y if n_classes is None else y.argsort().argsort() % n_classes
 
 
+def takes_nan(model):
+    """Before scikit-learn 1.6, trees with random splits did not."""
+    names = [type(part).__name__ for part in (model, getattr(model, "estimator", None))]
+    return has("scikit-learn>=1.6") or not any(n.startswith(("Extra", "Isolation")) for n in names)
+
+
 def thresholds_of(model):
     if hasattr(model, "_predictors"):
         trees = [tree for iteration in model._predictors for tree in iteration]
@@ -39,6 +46,8 @@ def thresholds_of(model):
 
 def awkward_rows(model, X, *, nan=True, infinity=False, n_rows=300):
     """Rows of `X` in which many values sit on a threshold, next to one or at an extreme."""
+    if not takes_nan(model):
+        nan = infinity = False
     rng = np.random.default_rng(0)
     thresholds = thresholds_of(model)
     thresholds = thresholds[np.abs(thresholds) < 1e38]

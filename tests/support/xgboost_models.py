@@ -6,8 +6,11 @@ import numpy as np
 import xgboost
 
 from support import assert_every_variant_gives, edge_values
+from support.versions import require
 
 VERSION = tuple(map(int, xgboost.__version__.split(".")[:2]))
+# "hist" is the default from XGBoost 2.0.
+_DEFAULTS = {"max_depth": 4, "tree_method": "hist", "verbosity": 0}
 
 _rng = np.random.default_rng(0)
 X = _rng.normal(size=(300, 5)).astype(np.float32)
@@ -23,12 +26,14 @@ def matrix(rows, label=None, **options):
 
 
 def train(rows=X, label=Y, rounds=5, **parameters):
+    if "multi_strategy" in parameters or parameters.get("objective") == "reg:quantileerror":
+        require("xgboost>=2.0")
     data = rows if isinstance(rows, xgboost.DMatrix) else matrix(rows, label)
-    return xgboost.train({"nthread": 1, "max_depth": 4, "verbosity": 0} | parameters, data, rounds)
+    return xgboost.train({"nthread": 1} | _DEFAULTS | parameters, data, rounds)
 
 
 def fit(kind, rows=X, label=Y, **parameters):
-    defaults = {"n_estimators": 5, "max_depth": 4, "n_jobs": 1, "verbosity": 0}
+    defaults = {"n_estimators": 5, "n_jobs": 1} | _DEFAULTS
     return kind(**defaults | parameters).fit(rows, label)
 
 

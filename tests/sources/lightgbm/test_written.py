@@ -154,7 +154,7 @@ def test_optional_lines(check_text):
         "lleaves/multiclass",
         "lleaves/pure_categorical",
         "lleaves/tiniest_single_tree",
-        "tl2cgen/model_with_constant_tree",
+        pytest.param("tl2cgen/model_with_constant_tree", marks=pytest.mark.needs("lightgbm>=4.1")),
         "treelite/toy_categorical_model",
     ],
 )

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier, ExtraTreeR
 
 import fastforest
 from support.sklearn_models import assert_matches_source, awkward_rows, make_data
+from support.versions import has
 
 
 @settings(max_examples=12)
@@ -19,7 +20,7 @@ from support.sklearn_models import assert_matches_source, awkward_rows, make_dat
     bootstrap_features=st.booleans(),
 )
 def test_random_models(seed, n_classes, extra, max_features, bootstrap_features):
-    X, y = make_data(seed, n_classes=n_classes, missing=0.1)
+    X, y = make_data(seed, n_classes=n_classes, missing=0.1 * has("scikit-learn>=1.6"))
     kind = BaggingClassifier if n_classes else BaggingRegressor
     tree = ExtraTreeClassifier if n_classes else ExtraTreeRegressor
     model = kind(

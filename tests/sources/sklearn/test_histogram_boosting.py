@@ -136,7 +136,8 @@ def test_numbers_are_not_taken_for_the_codes_of_text():
 @pytest.mark.parametrize("codes", [[0, 1], [0, None], [0.5, 1.5], [True, False]], ids=str)
 def test_a_category_column_of_numbers_is_not_taken_for_unseen_text(codes):
     X = pd.DataFrame({"kind": pd.Categorical(["a", "b"] * 10)})
-    model = HistGradientBoostingRegressor(**SMALL).fit(X, [0, 1] * 10)
+    model = HistGradientBoostingRegressor(categorical_features="from_dtype", **SMALL)
+    model.fit(X, [0, 1] * 10)
     with pytest.raises(TypeError, match="'kind' holds numbers"):
         fastforest.accelerate(model).predict(pd.DataFrame({"kind": pd.Categorical(codes)}))
     assert_matches_source(model, X.where(X == "c"))

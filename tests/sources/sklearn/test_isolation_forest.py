@@ -4,7 +4,13 @@ from hypothesis import strategies as st
 from sklearn.ensemble import IsolationForest
 
 import fastforest
-from support.sklearn_models import assert_matches_source, assert_same, awkward_rows, make_data
+from support.sklearn_models import (
+    assert_matches_source,
+    assert_same,
+    awkward_rows,
+    make_data,
+    takes_nan,
+)
 
 
 @settings(max_examples=12)
@@ -17,7 +23,7 @@ from support.sklearn_models import assert_matches_source, assert_same, awkward_r
 )
 @example(seed=0, max_samples=1, max_features=4, contamination="auto", missing=0.0)
 def test_random_models(seed, max_samples, max_features, contamination, missing):
-    X, _ = make_data(seed, missing=missing)
+    X, _ = make_data(seed, missing=missing * takes_nan(IsolationForest()))
     model = IsolationForest(
         n_estimators=7,
         max_samples=max_samples,

@@ -16,7 +16,14 @@ from sklearn.tree import (
 )
 
 import fastforest
-from support.sklearn_models import assert_matches_source, assert_same_calls, awkward_rows, make_data
+from support.sklearn_models import (
+    assert_matches_source,
+    assert_same_calls,
+    awkward_rows,
+    make_data,
+    takes_nan,
+)
+from support.versions import require
 
 REGRESSORS = [DecisionTreeRegressor, ExtraTreeRegressor, RandomForestRegressor, ExtraTreesRegressor]
 CLASSIFIERS = [
@@ -42,6 +49,7 @@ def small(kind, n_trees=5, **params):
     missing=st.sampled_from([0.0, 0.2]),
 )
 def test_random_models(kind, seed, n_trees, max_depth, n_features, n_classes, missing):
+    missing *= takes_nan(kind())
     X, y = make_data(seed, 150, n_features, n_classes if kind in CLASSIFIERS else None, missing)
     model = small(kind, n_trees, max_depth=max_depth).fit(X, y)
     assert_matches_source(model, awkward_rows(model, X))
@@ -50,6 +58,8 @@ def test_random_models(kind, seed, n_trees, max_depth, n_features, n_classes, mi
 @pytest.mark.parametrize("kind", REGRESSORS + CLASSIFIERS)
 @pytest.mark.parametrize("missing", [0.0, 0.3], ids=["NaN only at prediction", "NaN in training"])
 def test_nan_takes_the_learned_side(kind, missing):
+    if not takes_nan(kind()):
+        require("scikit-learn>=1.6")
     X, y = make_data(n_classes=3, missing=missing)
     model = small(kind).fit(X, y)
     rows = awkward_rows(model, X).astype(np.float32)

@@ -107,6 +107,7 @@ def test_slice_of_a_booster():
     assert_same_as_booster(fastforest.load(booster), booster, X)
 
 
+@pytest.mark.needs("xgboost>=2.0")
 def test_vector_leaves_after_plain_ones():
     parameters = {"nthread": 1, "max_depth": 3} | VECTORS
     booster = xgboost.train(parameters, matrix(X, TARGETS), 2, xgb_model=train(label=TARGETS))

@@ -16,6 +16,7 @@ import xgboost
 import fastforest
 from support import assert_every_variant_gives, assert_same_bits, shared_model
 from support.subprocesses import run_python
+from support.versions import has
 from support.xgboost_models import (
     CLASSES,
     TARGETS,
@@ -35,8 +36,11 @@ FRAME = pd.DataFrame({"é": X[:, 0], "kind": pd.Categorical(np.array(list("abc")
 BOOSTERS = {
     "categories": train(FRAME, rounds=2, max_depth=2),
     "dart": train(X[:, :2], Y > 0, 2, max_depth=2, booster="dart", objective="binary:logistic"),
-    "vectors": train(X[:, :2], TARGETS, 2, max_depth=2, multi_strategy="multi_output_tree"),
 }
+if has("xgboost>=2.0"):
+    BOOSTERS["vectors"] = train(
+        X[:, :2], TARGETS, 2, max_depth=2, multi_strategy="multi_output_tree"
+    )
 BOOSTER = BOOSTERS["categories"]
 TEXT, BINARY = bytes(BOOSTER.save_raw("json")), bytes(BOOSTER.save_raw("ubj"))
 EXPECTED = BOOSTER.predict(matrix(FRAME))

@@ -17,6 +17,7 @@ from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFClassifier, XGB
 import fastforest
 from support import assert_every_variant_gives, assert_same_bits
 from support.explaining import assert_close
+from support.versions import has
 from support.xgboost_models import CLASSES, TARGETS, X, Y, fit, matrix, train
 
 FRAME = pd.DataFrame(X, columns=["a", "b c", "d", "é", "f"])
@@ -159,6 +160,7 @@ def test_missing(missing, tmp_path):
         assert_every_variant_gives(predictor, given, model.predict(given))
 
 
+@pytest.mark.needs("xgboost>=2.0")
 def test_ranker_ignores_its_column_of_queries():
     queries = FRAME.assign(qid=np.arange(len(X)) // 30)
     model = fit(XGBRanker, queries, CLASSES)
@@ -195,9 +197,11 @@ def test_labels_of_columns_that_are_not_text(columns):
 
 def test_dtypes_of_columns():
     whole = np.nan_to_num(X * 4).round()
+    # Older releases round a frame to float64 first.
+    past_a_tie = int(has("xgboost>=2.1"))
     frame = pd.DataFrame(
         {
-            "large": 2**60 + whole[:, 0].astype(np.int64) * 2**36 + 1,
+            "large": 2**60 + whole[:, 0].astype(np.int64) * 2**36 + past_a_tie,
             "small": whole[:, 1].astype(np.int8),
             "flag": whole[:, 2] > 0,
             "nullable": pd.array((X[:, 3] * 4).round(), "Int64"),
