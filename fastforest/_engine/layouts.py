@@ -11,6 +11,7 @@ from fastforest._engine.driver import ISAS
 from fastforest._engine.kernels import KERNELS, walk
 from fastforest._engine.kernels.kernel import Kernel, Times
 from fastforest._engine.kernels.trees import Trees
+from fastforest._engine.lookups import LookupTables, build_lookup_tables
 from fastforest._model import Forest
 
 ROUTES = walk.KERNEL.routes
@@ -47,6 +48,7 @@ class Layouts(NamedTuple):
     """A forest's routes, by the public names of the setting `kernel`."""
 
     routes: dict[str, Route]
+    lookups: LookupTables | None = None
 
     def kernels(self, isa: str) -> tuple[str, ...]:
         """Return the routes that can run with instruction set `isa`."""
@@ -90,7 +92,7 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layout
         route = _share_out(forest.n_trees, on_route, trees_of, stage_of)
         if name == "walk" or route.stages[0].kernel is not walk.KERNEL:
             routes[name] = route
-    return Layouts(routes)
+    return Layouts(routes, build_lookup_tables(forest))
 
 
 def _share_out(

@@ -27,7 +27,7 @@ endif
 
 headers = include_directories('cpp')
 sources = ['cpp/entries.cpp']
-foreach name : ['collect', 'keys', 'refuse']
+foreach name : ['collect', 'keys', 'lookups', 'refuse']
   sources += 'cpp/shared' / name + '.cpp'
 endforeach
 lists = {'KERNELS': '', 'BUILT_ISAS': '', 'UNBUILT_ISAS': ''}

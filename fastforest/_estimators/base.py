@@ -126,6 +126,11 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         return self._call("apply", X, options, arguments)
 
     @if_source_has
+    def calc_leaf_indexes(self, data: Any, *arguments: Any, **options: Any) -> Any:
+        """Return what `calc_leaf_indexes` of a CatBoost model does."""
+        return self._call("calc_leaf_indexes", data, options, arguments)
+
+    @if_source_has
     def decision_path(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the source's sparse matrix of the nodes that each row passes."""
         return self._call("decision_path", X, options | {"source": self._source}, arguments)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._inputs.hashing import hash_values
 from fastforest._inputs.rows import refuse_complex
 from fastforest._model import Schema
 
@@ -77,6 +78,18 @@ class Coder:
         return np.fromiter(codes, np.float64, len(values))
 
 
+class Hasher(Coder):
+    """Gives the values of one feature their hashes in place of codes."""
+
+    def __init__(self) -> None:
+        super().__init__((), False)
+
+    def code(self, values: NDArray[Any] | Labelled, column: object) -> NDArray[np.float64]:
+        if isinstance(values, Labelled):
+            return hash_values(values.labels[values.indices], column)
+        return hash_values(values, column)
+
+
 def _refuse_unless_missing(values: NDArray[Any], column: object) -> None:
     unseen = sorted(repr(v) for v in set(values.tolist()) if v is not None and v == v)
     if unseen:
@@ -105,7 +118,8 @@ def coders_of(schema: Schema) -> Coders:
             {
                 feature: Coder(values, refuses, checks_labels=schema.conversion.check_array)
                 for feature, values in schema.feature_categories
-            },
+            }
+            | dict.fromkeys(schema.hashed_features, Hasher()),
         )
         weakref.finalize(schema, _coders_by_rules.pop, id(schema), None)
     return coders

@@ -79,7 +79,7 @@ def _choose_coders(columns: list[Column], schema: Schema) -> dict[int, Coder]:
     if schema.ordered_categories is not None and categorical:
         check_category_count([columns[feature].label for feature in categorical], schema)
         return dict(zip(categorical, coders_of(schema).in_order, strict=True))
-    if not schema.feature_categories:
+    if not schema.feature_categories and not schema.hashed_features:
         return {}
     coders = coders_of(schema).by_feature
     if schema.conversion.arrays_hold_codes:

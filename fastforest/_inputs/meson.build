@@ -1,1 +1,3 @@
-py.extension_module('scatter', 'scatter.pyx', subdir: 'fastforest/_inputs', install: true)
+foreach name : ['hashing', 'scatter']
+  py.extension_module(name, name + '.pyx', subdir: 'fastforest/_inputs', install: true)
+endforeach

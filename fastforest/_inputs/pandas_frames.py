@@ -25,7 +25,10 @@ def read_pandas(X: Any, schema: Schema) -> Rows:
     n_rows, width = X.shape
     check_shape((n_rows, width if positions is None else len(positions)), schema)
     blocks = blocks_of(X)
-    if positions is None and not schema.feature_categories and not schema.ordered_categories:
+    has_categories = (
+        schema.feature_categories or schema.ordered_categories or schema.hashed_features
+    )
+    if positions is None and not has_categories:
         rows = _read_numeric_blocks(blocks, n_rows, schema)
         if rows is not None:
             return rows
@@ -108,7 +111,7 @@ def _column(label: object, array: Any, dtype: str, schema: Schema) -> Column:
 
     def read(start: int, stop: int) -> NDArray[Any] | Labelled:
         part = array if stop - start == len(array) else array[start:stop]
-        if kind == "number":
+        if kind == "number" and not (schema.hashed_features and own.kind in "iub"):
             return np.asarray(part.to_numpy(target, na_value=np.nan))
         indices, labels = part.factorize()
         return _with_missing(indices, labels)

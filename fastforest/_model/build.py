@@ -10,6 +10,7 @@ from fastforest._cores import run_on_all_cores
 from fastforest._model.categories import CategorySets, pack_categories
 from fastforest._model.forest import Forest, LinearLeaves, Reading
 from fastforest._model.limits import check_limit
+from fastforest._model.lookups import Lookups
 from fastforest._model.packing import Packer
 from fastforest._model.plan import Plan
 from fastforest._model.ragged import starts_of, take_lists
@@ -71,6 +72,7 @@ def build_forest(
     node_ids: NDArray[np.integer[Any]] | None = None,
     sets: CategorySets | None = None,
     linear: LinearTerms | None = None,
+    lookups: Lookups | None = None,
 ) -> Forest:
     """Check and pack the trees of `batches`, in order.
 
@@ -87,7 +89,8 @@ def build_forest(
     packers = [Packer(batch, first) for batch, first in zip(batches, first_trees, strict=False)]
     parallel = bool(source_starts[-1] >= _PARALLEL_FROM_NODES)
 
-    used = np.zeros((len(Reading), inputs.n_features), np.uint8)
+    n_derived = 0 if lookups is None else lookups.n_columns
+    used = np.zeros((len(Reading), inputs.n_features + n_derived), np.uint8)
     sizes = np.empty(n_trees, np.int64)
     run_on_all_cores(lambda packer: packer.survey(used, sizes), packers, parallel=parallel)
     if linear is not None:
@@ -140,6 +143,7 @@ def build_forest(
         category_starts=categories.starts,
         category_values=categories.values,
         category_sets=categories.sets,
+        lookups=lookups,
     )
 
 

@@ -3,6 +3,9 @@
 from dataclasses import fields
 from typing import Any, Literal, get_args, get_origin
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 
 def require(holds: object, problem: str) -> None:
     """Raise a ValueError that names `problem`, unless the condition `holds`."""
@@ -17,3 +20,33 @@ def check_choices(*records: Any) -> None:
             if get_origin(field.type) is Literal:
                 value, choices = getattr(record, field.name), get_args(field.type)
                 require(value in choices, f"{field.name} is {value!r}, not one of {choices}")
+
+
+def check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int | None) -> None:
+    """Check an array that native code reads. `None` in `shape` stands for any length."""
+    require(
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.flags.c_contiguous
+        and array.flags.aligned
+        and array.ndim == len(shape)
+        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)),
+        f"{name} has the wrong type or shape",
+    )
+
+
+def check_starts(name: str, starts: NDArray[np.int64], count: int | None, total: int) -> None:
+    """Check the bounds of `count` lists that hold `total` items."""
+    check_array(name, starts, np.int64, None if count is None else count + 1)
+    require(
+        len(starts)
+        and starts[0] == 0
+        and starts[-1] == total
+        and np.all(starts[1:] >= starts[:-1]),
+        f"{name} does not rise from 0 to {total}",
+    )
+
+
+def check_indices(what: str, indices: NDArray[Any], stop: int) -> None:
+    """Check that all of `indices` are from 0 and below `stop`."""
+    require(np.all((indices >= 0) & (indices < stop)), f"{what} is outside 0 to {stop - 1}")

@@ -7,7 +7,7 @@ Keys
 
 Columns
     A column is one reading of one feature. Only those that some split uses exist, sorted by
-    reading and then by feature.
+    reading and then by feature. Features from `inputs.n_features` on are derived by `lookups`.
 
 Nodes
     A node is two unsigned integers, `(threshold, edge)`, of 32 bits each when the source compares
@@ -34,6 +34,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._model.lookups import Lookups
 from fastforest._model.ragged import owners_of
 from fastforest._model.scoring import Scoring
 from fastforest._model.validate import validate
@@ -91,13 +92,15 @@ class Forest:
     category_sets: NDArray[np.uint8]
     """Bits, lowest first. Every set starts on a whole byte."""
 
+    lookups: Lookups | None = None
+
     def __post_init__(self) -> None:
         validate(self)
         for array in self._arrays():
             array.flags.writeable = False
 
     def _arrays(self) -> list[NDArray[Any]]:
-        owners = (self,) if self.linear is None else (self, self.linear)
+        owners = [part for part in (self, self.linear, self.lookups) if part is not None]
         values = (getattr(owner, field.name) for owner in owners for field in fields(owner))
         return [value for value in values if isinstance(value, np.ndarray)]
 
@@ -144,5 +147,9 @@ class Forest:
     @property
     def used_features(self) -> NDArray[np.int32]:
         """The features that can change an answer, ascending."""
-        ordered = np.sort(self.column_features)
+        features = self.column_features
+        if self.lookups is not None:
+            direct = features[features < self.inputs.n_features]
+            features = np.concatenate([direct, self.lookups.term_features])
+        ordered = np.sort(features)
         return ordered[np.diff(ordered, prepend=-1) > 0]

@@ -8,6 +8,10 @@ LIMITS = {
     "categories in one feature": 2**24,
     "bits of category sets": 2**32 - 1,
     "levels of nested models": 32,
+    "derived columns": 2**18,
+    "bytes of lookup tables": 2**31 - 1,
+    "dropped features": 2**20,
+    "leaf values of unseen classes": 2**27,
     "bytes in one class label": 2**18,
     "bytes of class labels": 2**27,
 }

@@ -23,6 +23,7 @@ LINKS = {
     **dict.fromkeys(("step", "argmax", "sort", "cumulative_softplus"), Link(_SINGLE)),
     **dict.fromkeys(("softplus", "signed_square", "isolation_score"), Link(_DOUBLE)),
     **dict.fromkeys(("numpy_exp", "numpy_softmax", "numpy_softmax_by_column"), Link(_DOUBLE)),
+    **dict.fromkeys(("table_exp", "table_softmax", "mean_and_variance"), Link(_DOUBLE)),
     **{f"onnx_{n}": Link(_BOTH, narrows=True, marks_no_vote=True) for n in _TRANSFORMS + _PAIRS},
     **{f"onnx_double_{name}": Link(_DOUBLE, marks_no_vote=True) for name in _TRANSFORMS},
 }

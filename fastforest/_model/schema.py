@@ -24,6 +24,8 @@ class Schema:
     """Pairs of a feature and its categories. A value is coded by its place among them."""
     lost_categories: tuple[int, ...] = ()
     """Features whose categories the source failed to record. Frames too must hold their codes."""
+    hashed_features: tuple[int, ...] = ()
+    """Features that hold text or integers, which the forest gets as signed 32-bit hashes."""
     unseen_category: Literal["missing", "refuse"] = "missing"
 
     def __post_init__(self) -> None:
@@ -32,6 +34,7 @@ class Schema:
         names = self.feature_names
         require(names is None or len(names) == self.n_features, "it needs one name per feature")
         coded = [*(feature for feature, _ in self.feature_categories), *self.lost_categories]
+        coded += self.hashed_features
         require(
             len(set(coded)) == len(coded) and all(0 <= index < self.n_features for index in coded),
             "it lists the categories of a feature twice, or of one that does not exist",
@@ -50,7 +53,8 @@ class Schema:
     @property
     def codes_arrays(self) -> bool:
         """Whether even an array of floats holds categories that must be coded first."""
-        return bool(self.feature_categories) and not self.conversion.arrays_hold_codes
+        by_value = bool(self.feature_categories) and not self.conversion.arrays_hold_codes
+        return by_value or bool(self.hashed_features)
 
     def with_conversion(self, **changes: Any) -> Self:
         """Return a copy in which some rules of the conversion are changed."""

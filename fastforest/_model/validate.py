@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
-from fastforest._model.checks import check_choices, require
+from fastforest._model.checks import (
+    check_array,
+    check_choices,
+    check_indices,
+    check_starts,
+    require,
+)
 from fastforest._model.limits import check_limit
 from fastforest._model.links import LINKS
 from fastforest._model.scoring import Scoring
@@ -43,7 +48,9 @@ def check_rules(inputs: ValueRules, scoring: Scoring) -> None:
     require(scoring.n_outputs >= 1, "it has no outputs")
     require(inputs.zero_band >= 0, "the band of values read as zero is negative")
     base, link = scoring.base, scoring.link
-    require(base is None or len(base) == scoring.n_outputs, "it needs one base per output")
+    for terms in (base, scoring.later_base):
+        require(terms is None or len(terms) == scoring.n_outputs, "it needs one base per output")
+    require(link != "mean_and_variance" or scoring.n_outputs == 2, f"{link} needs two outputs")
     require(scoring.best_iteration is None or scoring.best_iteration > 0, "best_iteration < 1")
     require(
         link in LINKS and scoring.dtype in LINKS[link].dtypes,
@@ -51,51 +58,28 @@ def check_rules(inputs: ValueRules, scoring: Scoring) -> None:
     )
 
 
-def _check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int | None) -> None:
-    """`None` in `shape` stands for any length."""
-    require(
-        isinstance(array, np.ndarray)
-        and array.dtype == dtype
-        and array.flags.c_contiguous
-        and array.flags.aligned
-        and array.ndim == len(shape)
-        and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)),
-        f"{name} has the wrong type or shape",
-    )
-
-
-def _check_starts(name: str, starts: NDArray[np.int64], count: int | None, total: int) -> None:
-    _check_array(name, starts, np.int64, None if count is None else count + 1)
-    require(
-        len(starts)
-        and starts[0] == 0
-        and starts[-1] == total
-        and np.all(starts[1:] >= starts[:-1]),
-        f"{name} does not rise from 0 to {total}",
-    )
-
-
-def _check_indices(what: str, indices: NDArray[Any], stop: int) -> None:
-    require(np.all((indices >= 0) & (indices < stop)), f"{what} is outside 0 to {stop - 1}")
-
-
 def _check_columns(forest: Forest) -> None:
-    _check_array("column_features", forest.column_features, np.int32, None)
+    check_array("column_features", forest.column_features, np.int32, None)
     readings = forest.column_readings
-    _check_array("column_readings", readings, np.uint8, forest.n_columns)
-    _check_indices("a feature index", forest.column_features, forest.inputs.n_features)
-    _check_indices("a column's reading", readings, 3)
-    order = readings.astype(np.int64) * forest.inputs.n_features + forest.column_features
+    check_array("column_readings", readings, np.uint8, forest.n_columns)
+    n_features = forest.inputs.n_features
+    if forest.lookups is not None:
+        require(forest.linear is None, "linear leaves cannot go with lookups")
+        forest.lookups.check(n_features)
+        n_features += forest.lookups.n_columns
+    check_indices("a feature index", forest.column_features, n_features)
+    check_indices("a column's reading", readings, 3)
+    order = readings.astype(np.int64) * n_features + forest.column_features
     require(np.all(order[1:] > order[:-1]), "columns are not sorted by reading and feature")
 
 
 def _check_categories(forest: Forest) -> None:
     values, starts = forest.category_values, forest.category_starts
-    _check_array("category_values", values, np.float64, None)
-    _check_array("category_sets", forest.category_sets, np.uint8, None)
+    check_array("category_values", values, np.float64, None)
+    check_array("category_sets", forest.category_sets, np.uint8, None)
     check_limit("bits of category sets", 8 * len(forest.category_sets))
     n_categorical = forest.n_columns - forest.first_categorical
-    _check_starts("category_starts", starts, n_categorical, len(values))
+    check_starts("category_starts", starts, n_categorical, len(values))
     check_limit("categories in one feature", int(np.diff(starts).max(initial=0)))
     require(len(forest.category_sets) or not n_categorical, "it has categories but no sets")
     rising = np.ones(len(values) + 1, dtype=bool)
@@ -107,24 +91,24 @@ def _check_categories(forest: Forest) -> None:
 def _check_tree_tables(forest: Forest) -> None:
     nodes = forest.nodes
     narrow = forest.inputs.dtype == "float32" and getattr(nodes, "dtype", None) == np.uint32
-    _check_array("nodes", nodes, np.uint32 if narrow else np.uint64, None, 2)
+    check_array("nodes", nodes, np.uint32 if narrow else np.uint64, None, 2)
     check_limit("nodes", len(nodes))
-    _check_starts("node_starts", forest.node_starts, None, len(nodes))
+    check_starts("node_starts", forest.node_starts, None, len(nodes))
     check_limit("trees", forest.n_trees)
     require(np.all(np.diff(forest.node_starts) % 2), "a tree has an even number of nodes")
-    _check_starts("iteration_starts", forest.iteration_starts, None, forest.n_trees)
-    _check_array("tree_outputs", forest.tree_outputs, np.int32, forest.n_trees)
+    check_starts("iteration_starts", forest.iteration_starts, None, forest.n_trees)
+    check_array("tree_outputs", forest.tree_outputs, np.int32, forest.n_trees)
 
 
 def _check_leaves(forest: Forest) -> None:
     n_leaves, n_outputs = (len(forest.nodes) + forest.n_trees) // 2, forest.scoring.n_outputs
-    _check_array("leaf_values", forest.leaf_values, forest.scoring.dtype, n_leaves, None)
+    check_array("leaf_values", forest.leaf_values, forest.scoring.dtype, n_leaves, None)
     width = forest.leaf_values.shape[1]
     require(width in (1, n_outputs), f"leaves hold {width} values for {n_outputs} outputs")
-    _check_indices("a tree's output", forest.tree_outputs, n_outputs - width + 1)
-    _check_array("leaf_ids", forest.leaf_ids, np.int32, n_leaves)
+    check_indices("a tree's output", forest.tree_outputs, n_outputs - width + 1)
+    check_array("leaf_ids", forest.leaf_ids, np.int32, n_leaves)
     if forest.leaf_weights is not None:
-        _check_array("leaf_weights", forest.leaf_weights, np.float64, n_leaves)
+        check_array("leaf_weights", forest.leaf_weights, np.float64, n_leaves)
     if forest.linear is not None:
         scoring = forest.scoring
         require(
@@ -137,8 +121,8 @@ def _check_leaves(forest: Forest) -> None:
 
 
 def _check_linear(linear: LinearLeaves, n_leaves: int, n_columns: int) -> None:
-    _check_array("linear constants", linear.constants, np.float64, n_leaves)
-    _check_array("linear columns", linear.columns, np.int32, None)
-    _check_array("linear coefficients", linear.coefficients, np.float64, len(linear.columns))
-    _check_starts("linear starts", linear.starts, n_leaves, len(linear.columns))
-    _check_indices("a linear leaf's column", linear.columns, n_columns)
+    check_array("linear constants", linear.constants, np.float64, n_leaves)
+    check_array("linear columns", linear.columns, np.int32, None)
+    check_array("linear coefficients", linear.coefficients, np.float64, len(linear.columns))
+    check_starts("linear starts", linear.starts, n_leaves, len(linear.columns))
+    check_indices("a linear leaf's column", linear.columns, n_columns)

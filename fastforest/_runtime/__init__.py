@@ -3,7 +3,7 @@
 from fastforest._engine.threads import check_n_jobs
 from fastforest._model.head import Output
 from fastforest._runtime.columns import AnswerColumns, numbered_columns, obstacle_to_probabilities
-from fastforest._runtime.model import Model, prepare
+from fastforest._runtime.model import Model, apply_link, prepare
 from fastforest._runtime.scorer import Iterations, Scorer
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Model",
     "Output",
     "Scorer",
+    "apply_link",
     "check_n_jobs",
     "numbered_columns",
     "obstacle_to_probabilities",

@@ -18,7 +18,8 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
             labels[:, target] = task.classes[target].take(part.argmax(axis=1))
         return labels
     if _is_multilabel(task):
-        return np.where(scores > 0.5, task.classes[0][:, 1], task.classes[0][:, 0])
+        threshold = 0.5 if task.label_rule == "probability" else task.label_threshold
+        return np.where(scores > threshold, task.classes[0][:, 1], task.classes[0][:, 0])
     winners = task.winners(scores)
     return task.classes[0].take(winners) if task.classes else winners
 

@@ -12,7 +12,7 @@ from fastforest._engine.driver.links import Linker
 from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._inputs import Reader, Rows
-from fastforest._model import Plan
+from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime import per_tree
 from fastforest._runtime.labels import split_targets
@@ -20,6 +20,13 @@ from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
 
 if TYPE_CHECKING:
     from fastforest._explain import Explainer
+
+
+def apply_link(link: str, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return raw scores passed through a native link that keeps their shape."""
+    width = scores.shape[1] if scores.ndim == 2 else 1
+    linker = Linker(Scoring(n_outputs=width, link=link))
+    return linker(np.ascontiguousarray(scores)).reshape(scores.shape)
 
 
 class Model:

@@ -20,6 +20,7 @@ def constant_leaf_values(
     """Return the values of the leaves reached, with a last axis where a leaf holds several."""
     table, scoring = forest.leaf_values, forest.scoring
     table = table[:, 0] if table.shape[1] == 1 else table
+    table = table if scoring.scale == 1 else table * scoring.scale
     values = np.empty((*shape, *table.shape[1:]), table.dtype)
     for start, stop, leaves in leaf_chunks:
         # The leaves are valid, and any mode but "raise" writes without a buffer.

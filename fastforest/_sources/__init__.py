@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fastforest._sources.dialect import Dialect
 
 # scikit-learn comes last, because the estimators of the other libraries inherit from its classes.
-_LIBRARIES = ("lightgbm", "xgboost", "onnx", "quantile_forest", "sklearn")
+_LIBRARIES = ("lightgbm", "xgboost", "catboost", "onnx", "quantile_forest", "sklearn")
 
 _PREDICTING = (
     "apply",

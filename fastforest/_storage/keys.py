@@ -46,6 +46,7 @@ INPUTS: Keys = VALUES | {
     "ordered_categories": Key(Schema, "ordered_categories", None),
     "feature_categories": Key(Schema, "feature_categories", ()),
     "lost_categories": Key(Schema, "lost_categories", ()),
+    "hashed_features": Key(Schema, "hashed_features", ()),
     "unseen_category": Key(Schema, "unseen_category", "missing"),
 }
 SCORING: Keys = {
@@ -53,7 +54,9 @@ SCORING: Keys = {
     "dtype": Key(Scoring, "dtype", "float64"),
     "aggregate": Key(Scoring, "aggregate", "sum"),
     "raw_is_undivided": Key(Scoring, "raw_is_undivided", False),
+    "scale": Key(Scoring, "scale", 1.0),
     "base": Key(Scoring, "base", None),
+    "later_base": Key(Scoring, "later_base", None),
     "base_last": Key(Scoring, "base_last", False),
     "base_of_rows": Key(Scoring, "base_of_rows", None),
     "link": Key(Scoring, "link", "identity"),
@@ -71,7 +74,7 @@ TASK: Keys = {
     "outlier_offset": Key(Task, "outlier_offset", 0.0),
 }
 
-# The names of arrays, each with its field of `Forest` or of `LinearLeaves`.
+# The names of arrays, each with its field of `Forest`, `LinearLeaves` or `Lookups`.
 FOREST_ARRAYS = {
     "column_features": "column_features",
     "column_readings": "column_readings",
@@ -92,6 +95,17 @@ LINEAR_ARRAYS = {
     "linear.starts": "starts",
     "linear.columns": "columns",
     "linear.coefficients": "coefficients",
+}
+LOOKUP_ARRAYS = {
+    "lookups.term_starts": "term_starts",
+    "lookups.term_features": "term_features",
+    "lookups.term_kinds": "term_kinds",
+    "lookups.term_operands": "term_operands",
+    "lookups.term_weights": "term_weights",
+    "lookups.key_starts": "key_starts",
+    "lookups.keys": "keys",
+    "lookups.column_starts": "column_starts",
+    "lookups.lines": "lines",
 }
 
 

@@ -22,11 +22,15 @@ from fastforest._model import (
 )
 from fastforest._model.checks import require
 from fastforest._model.limits import check_limit
+from fastforest._model.lookups import Lookups
 from fastforest._storage import keys
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
 from fastforest._storage.heads import read_head, write_head
 from fastforest._storage.records import Objects, RecordReader, RecordWriter
 from fastforest._version import __version__
+
+# The optional parts of a forest, by field.
+_PARTS = {"linear": (LinearLeaves, keys.LINEAR_ARRAYS), "lookups": (Lookups, keys.LOOKUP_ARRAYS)}
 
 
 class Stored(NamedTuple):
@@ -119,7 +123,8 @@ def _read_schema(written: Any, prefix: str, reader: RecordReader) -> Schema:
 
 def _write_forest(forest: Forest, prefix: str, writer: RecordWriter, arrays: Arrays) -> Any:
     """Add the forest's arrays to `arrays`, and return its scoring."""
-    for owner, table in ((forest, keys.FOREST_ARRAYS), (forest.linear, keys.LINEAR_ARRAYS)):
+    parts = [(getattr(forest, part), table) for part, (_, table) in _PARTS.items()]
+    for owner, table in ((forest, keys.FOREST_ARRAYS), *parts):
         for name, field in table.items():
             if owner is not None and (array := getattr(owner, field)) is not None:
                 arrays[prefix + name] = array
@@ -131,13 +136,14 @@ def _read_forest(
 ) -> dict[str, Any]:
     """Return the fields of a forest, whose arrays are moved out of `arrays`."""
     scoring = reader.read(prefix + "scoring", keys.SCORING, entry.get("scoring"))[Scoring]
-    fields: dict[str, Any] = {"inputs": values, "scoring": Scoring(**scoring), "linear": None}
+    fields: dict[str, Any] = {"inputs": values, "scoring": Scoring(**scoring)}
     for name, field in keys.FOREST_ARRAYS.items():
         is_absent = name in keys.OPTIONAL_ARRAYS and prefix + name not in arrays
         fields[field] = None if is_absent else _take(arrays, prefix + name)
-    if any(prefix + name in arrays for name in keys.LINEAR_ARRAYS):
-        terms = {field: _take(arrays, prefix + name) for name, field in keys.LINEAR_ARRAYS.items()}
-        fields["linear"] = LinearLeaves(**terms)
+    for part, (record, table) in _PARTS.items():
+        fields[part] = None
+        if any(prefix + name in arrays for name in table):
+            fields[part] = record(**{f: _take(arrays, prefix + name) for name, f in table.items()})
     return fields
 
 

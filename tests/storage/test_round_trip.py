@@ -19,10 +19,12 @@ import fastforest
 from fastforest._engine.tuned import make_tuned
 from fastforest._model import Forest, LinearLeaves, Plan, Reading
 from fastforest._model.head import Formula, Term
+from fastforest._model.lookups import Lookups
 from fastforest._runtime import prepare
 from fastforest._storage import keys
 from fastforest._storage.records import RecordReader, RecordWriter
 from support import assert_every_variant_gives, assert_same_bits
+from support.catboost_models import with_combinations
 from support.model_files import GROUPS, file_of, put_together, take_apart
 from support.random_forests import predictor_of, random_forest, schema_of
 from support.sklearn_models import make_data
@@ -76,9 +78,11 @@ def test_every_array_of_a_forest_is_stored(round_trip):
     )
     predictor = predictor_of(plain, linear=linear, leaf_weights=np.arange(n) / 9)
     forest, loaded = predictor._model.forest, round_trip(predictor)._model.forest
-    for before, after in ((forest, loaded), (linear, loaded.linear)):
+    looking_up = fastforest.load(with_combinations())
+    lookups = [each._model.forest.lookups for each in (looking_up, round_trip(looking_up))]
+    for before, after in ((forest, loaded), (linear, loaded.linear), lookups):
         for name in (field.name for field in dataclasses.fields(before)):
-            value = getattr(before, name)
+            value = lookups[0] if name == "lookups" else getattr(before, name)
             assert value is not None, f"give {name} a value in this test"
             if not dataclasses.is_dataclass(value):
                 assert_same_bits(getattr(after, name), value, name)
@@ -122,6 +126,7 @@ def test_every_field_has_a_key():
     stored = {(key.record, key.field) for _, key in EVERY_KEY}
     stored |= {(Forest, field) for field in keys.FOREST_ARRAYS.values()}
     stored |= {(LinearLeaves, field) for field in keys.LINEAR_ARRAYS.values()}
+    stored |= {(Lookups, field) for field in keys.LOOKUP_ARRAYS.values()}
     records = {record for record, _ in stored}
     for record in records:
         for field, hint in get_type_hints(record).items():

@@ -27,6 +27,7 @@ struct Model {
   const int64_t* linear_starts;
   const int32_t* linear_columns;
   const double* linear_coefficients;
+  const void* lookups;  // null without derived columns; see shared/lookups.hpp
   double zero_band, missing_value;
   int32_t n_columns, first_zero_missing, first_categorical, column_bits;
   int32_t leaf_width, n_outputs;
@@ -49,7 +50,7 @@ struct Table {
   ColumnView first;
   ptrdiff_t column_stride;
   int64_t width;
-  const int32_t* positions;  // where each of the model's columns is found
+  const int32_t* positions;  // where each of the model's columns is found, then each lookup input
 };
 
 // What one thread does at a time: some rows through some trees.
@@ -89,6 +90,8 @@ struct Kernel {
 
 struct Isa {
   const Kernel* const* kernels;  // up to a null
+  // Leaves at the start of its scratch a Table of the block's rows with their derived columns.
+  const Kernel* derive;
   bool (*has_refused_value)(const Block*);
   // Adds to the sums the leaves that earlier runs wrote, with a row step of 1.
   void (*add_found_leaves)(const Block*, const uint32_t* leaves, int64_t tree_step);

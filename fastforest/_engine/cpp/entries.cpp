@@ -8,6 +8,7 @@ inline namespace FF_ISA {
 
 #define FF_DECLARE(name) extern const Kernel name##_kernel;
 FF_KERNELS(FF_DECLARE)
+FF_DECLARE(derive)
 
 #define FF_ADDRESS(name) &name##_kernel,
 static const Kernel* const kernels[] = {FF_KERNELS(FF_ADDRESS) nullptr};
@@ -17,7 +18,7 @@ static void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t
   collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step, 1});
 }
 
-extern const Isa isa = {kernels, has_refused_value, add_found_leaves, kLaneStepTime, kShuffleTime};
+extern const Isa isa = {kernels, &derive_kernel, has_refused_value, add_found_leaves, kLaneStepTime, kShuffleTime};
 
 }  // namespace FF_ISA
 }  // namespace fastforest

@@ -27,6 +27,7 @@ cdef extern from "abi.hpp" namespace "fastforest" nogil:
         const int64_t* linear_starts
         const int32_t* linear_columns
         const double* linear_coefficients
+        const void* lookups
         double zero_band, missing_value
         int32_t n_columns, first_zero_missing, first_categorical, column_bits
         int32_t leaf_width, n_outputs
@@ -73,6 +74,7 @@ cdef extern from "abi.hpp" namespace "fastforest" nogil:
 
     struct Isa:
         const Kernel** kernels
+        const Kernel* derive
         bint (*has_refused_value)(const Block*) noexcept nogil
         void (*add_found_leaves)(const Block*, const uint32_t*, int64_t) noexcept nogil
         double lane_step_time, shuffle_time

@@ -76,8 +76,7 @@ cdef class Engine:
     cdef Job blank_job
     cdef Route small_route, large_route
     cdef list route_memory
-    cdef cnp.ndarray picked_positions
-    cdef int32_t* positions
+    cdef cnp.ndarray positions, picked_positions, lookup_words
     cdef int64_t n_features, n_used_features, n_trees
     cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_chunk, release_gil_from
     cdef int64_t most_threads, split_sweeps_from, most_rows_by_trees
@@ -88,9 +87,15 @@ cdef class Engine:
         self.forest, self.layouts, self.settings, self.n_jobs = forest, layouts, settings, n_jobs
         bind_forest(&self.model, forest)
         used = forest.used_features
-        self.positions = <int32_t*>address(forest.column_features)
-        self.picked_positions = np.searchsorted(used, forest.column_features).astype(np.int32)
         self.n_features, self.n_used_features = forest.inputs.n_features, len(used)
+        self.positions = forest.column_features
+        if layouts.lookups is not None:
+            self.lookup_words = np.array(words_of(layouts.lookups), np.intp)
+            self.model.lookups = address(self.lookup_words)
+            self.positions = np.append(self.positions, layouts.lookups.input_features)
+        # Derived columns follow those of the table.
+        derived = np.maximum(self.positions - self.n_features, 0)
+        self.picked_positions = (np.searchsorted(used, self.positions) + derived).astype(np.int32)
         self.n_trees = forest.n_trees
 
         self.blank_job.isa = find_isa(settings.isa)
@@ -114,6 +119,8 @@ cdef class Engine:
     cdef int64_t within_memory(self, int64_t n_rows) noexcept:
         """Return at most the rows whose sums fit 8 MiB, and whose keys 32-bit offsets can find."""
         cdef int64_t most = 2**30 // (3 * self.model.n_columns + 1)
+        if self.model.lookups != NULL:
+            most = min(most, 2**24 // self.layouts.lookups.n_columns)
         return max(1, min(n_rows, most, 2**20 // self.model.n_outputs))
 
     cdef Route* bind(self, Route* route, str name) except NULL:
@@ -237,7 +244,7 @@ cdef class Engine:
         request.engine, request.table, request.job = self, table, self.blank_job
         request.job.prototype.table = &request.job.table
         request.job.table.width = self.n_used_features if picked else self.n_features
-        request.job.table.positions = self.positions
+        request.job.table.positions = <int32_t*>address(self.positions)
         if picked:
             request.job.table.positions = <int32_t*>address(self.picked_positions)
         if type(table) is tuple:

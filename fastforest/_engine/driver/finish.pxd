@@ -8,7 +8,7 @@ cdef struct Finish:
     const void* first_terms   # per output
     const void* last_terms    # per output; may be null
     bint divides, pairs
-    double divisor, link_scale
+    double divisor, scale, link_scale
     Link link
     Reducer reducer           # takes the place of the link; may be null
     int64_t out_width

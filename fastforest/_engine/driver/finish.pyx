@@ -36,6 +36,7 @@ cdef class OutputSpec:
             self.finish.link = find_link(link, scoring.dtype)
         self.finish.link_scale = scoring.link_scale
         self.finish.divides = scoring.aggregate == "mean" and not (raw and scoring.raw_is_undivided)
+        self.finish.scale = scoring.scale
         self.finish.divisor = stop_iteration - first_iteration
         width = 1 if reduces else linked_width(link, scoring.n_outputs)
         self.finish.pairs = pairs and width == 1 and not reduces
@@ -47,8 +48,9 @@ cdef class OutputSpec:
         self.terms = np.full((2, scoring.n_outputs), neutral, scoring.dtype)
         cdef uint8_t[:, ::1] term_bytes = self.terms.view(np.uint8)
         self.finish.first_terms = &term_bytes[0, 0]
-        if scoring.base is not None:
-            self.terms[int(scoring.base_last)] = scoring.base
+        base = scoring.base_from(first_iteration)
+        if base is not None:
+            self.terms[int(scoring.base_last)] = base
             self.finish.last_terms = &term_bytes[1, 0] if scoring.base_last else NULL
 
 
@@ -95,6 +97,8 @@ cdef void start_sums(
 cdef inline floating score_of(const Finish* finish, floating total, int64_t output) noexcept nogil:
     if finish.divides:
         total /= <floating>finish.divisor
+    if finish.scale != 1:
+        total *= <floating>finish.scale
     if finish.last_terms != NULL:
         total += (<const floating*>finish.last_terms)[output]
     return total

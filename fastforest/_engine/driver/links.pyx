@@ -4,6 +4,7 @@ from libc.math cimport exp, expf, log1p, log1pf
 from libc.stdint cimport int64_t
 
 include "operator_links.pxi"
+include "table_links.pxi"
 
 
 cdef void sigmoid(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
@@ -148,6 +149,8 @@ cdef Link find_link(str name, str dtype) except? NULL:
             return signed_square
         if name == "softmax":
             return softmax
+        if name in ("table_exp", "mean_and_variance", "table_softmax"):
+            return find_table_link(name)
     elif name == "sigmoid":
         return sigmoid32
     elif name == "exp":

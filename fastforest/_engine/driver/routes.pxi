@@ -12,6 +12,7 @@ cdef struct Stage:
 cdef struct Route:
     Stage stages[MOST_STAGES]
     int n_stages
+    const Kernel* derive     # null unless a stage needs derived columns added to its table
     const int32_t* runs      # pairs of a stage and the tree before which its run stops
     int64_t block_rows
     bint has_full_blocks     # a short block costs almost as much as a full one
@@ -24,6 +25,7 @@ cdef list bind_route(Route* route, const Isa* isa, stages, cnp.ndarray runs):
         raise ValueError(f"a route has at most {MOST_STAGES} kernels")
     kept, places = [stages, runs], kernel_places(isa)
     route.runs, route.n_stages = <int32_t*>address(runs), 0
+    route.derive = isa.derive
     for name, tables in stages:
         stage = &route.stages[route.n_stages]
         route.n_stages += 1
@@ -44,6 +46,8 @@ cdef inline size_t route_bytes(const Route* route, Block block, int64_t n_rows) 
     cdef size_t size = 0
     cdef int index
     block.n_rows = n_rows
+    if route.derive != NULL and block.model.lookups != NULL:
+        size = route.derive.scratch_bytes(&block)
     for index in range(route.n_stages):
         size += stage_bytes(&route.stages[index], &block)
     return size
@@ -56,6 +60,10 @@ cdef void run_route(const Route* route, const Block* whole) noexcept nogil:
     cdef const int32_t* run = route.runs
     cdef int index, prepared = 0
     scratch[0] = whole.scratch
+    if route.derive != NULL and block.model.lookups != NULL:
+        route.derive.run(whole)
+        block.table = <const Table*>whole.scratch
+        scratch[0] += route.derive.scratch_bytes(whole)
     for index in range(1, route.n_stages):
         scratch[index] = scratch[index - 1] + stage_bytes(&route.stages[index - 1], &block)
     while block.first_tree < whole.stop_tree:

@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def hash_values(values: NDArray[Any], column: object = None) -> NDArray[np.float64]: ...
