@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastforest._model import Plan
 from fastforest._model.head import quantile_levels
 from fastforest._runtime import Model, check_n_jobs, prepare
 from fastforest._sources import to_plan
@@ -26,6 +27,38 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+
+    @property
+    def n_features(self) -> int:
+        """How many columns the model takes."""
+        return self._model.schema.n_features
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names of the columns, or None for a model that was trained without names."""
+        return self._model.schema.feature_names
+
+    @property
+    def classes(self) -> Any:
+        """The labels that `classify` chooses among, or None if the model has none.
+
+        They are an array, or a list with one per target for a multi-output classifier.
+        """
+        from fastforest._runtime.describe import classes_of
+
+        return classes_of(self._model.task)
+
+    @property
+    def categories(self) -> dict[str | int, tuple[Any, ...]]:
+        """The categories seen in training, by each feature's name, or else by its position."""
+        features = self._model.reader.features
+        return {each.name: each.categories for each in features if each.categories is not None}
+
+    def describe(self) -> dict[str, Any]:
+        """Return the model's inputs, steps, trees, kernels and outputs, as data for JSON."""
+        from fastforest._runtime.describe import describe
+
+        return describe(self._model)
 
     def predict(
         self,
@@ -47,6 +80,8 @@ class Predictor:
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_rows, n_features)
+            Or one record, which is a dict of values by name, a list of records, or a dict of
+            columns. One record is scored as a batch of one row.
         raw_score : bool
             Leave out the link, such as a sigmoid.
         start_iteration, num_iteration : int
@@ -165,7 +200,27 @@ def model_of(predictor: Predictor) -> Model:
     return predictor._model  # noqa: SLF001 (the class is in this module)
 
 
-def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Predictor:
+def with_unseen_categories(plan: Plan, choice: str | None) -> Plan:
+    """Return `plan` with the rule that the keyword `unseen_categories` asks for."""
+    if check_unseen_categories(choice) is None:
+        return plan
+    return plan.with_unseen_category("refuse" if choice == "error" else "missing")
+
+
+def check_unseen_categories(choice: str | None) -> str | None:
+    """Return `choice`, if it is a value of the keyword `unseen_categories`."""
+    if choice is not None and not (isinstance(choice, str) and choice in ("missing", "error")):
+        raise ValueError(f'unseen_categories must be "missing", "error" or None, not {choice!r}')
+    return choice
+
+
+def load(
+    source: object,
+    *,
+    n_jobs: int | None = None,
+    mmap: bool = False,
+    unseen_categories: Literal["missing", "error"] | None = None,
+) -> Predictor:
     """Convert a fitted model, or read a model file.
 
     Parameters
@@ -179,17 +234,26 @@ def load(source: object, *, n_jobs: int | None = None, mmap: bool = False) -> Pr
     mmap : bool
         Map a file written by `Predictor.save` instead of copying it, so that processes share one
         copy. While it is mapped, replace the file only by renaming, as `Predictor.save` does.
+    unseen_categories : "missing" or "error", optional
+        Whether a category that training did not see is scored as a missing value, or refused. It
+        is saved with the model. By default the source's rule is kept.
     """
     check_n_jobs(n_jobs)
+    check_unseen_categories(unseen_categories)
     if isinstance(source, str | os.PathLike):
         from fastforest._sources.files import naming_file, read_file
 
         with naming_file(source):
             plan, tuned = read_file(source, mapped=mmap)
+            plan = with_unseen_categories(plan, unseen_categories)
             return Predictor(prepare(plan, n_jobs, tuned))
     if mmap:
         raise ValueError("mmap=True needs the path of a file written by Predictor.save")
     converted = getattr(source, "predictor_", source)
-    if isinstance(converted, Predictor):
+    if not isinstance(converted, Predictor):
+        plan, tuned = to_plan(source), None
+    elif unseen_categories is None:
         return Predictor(model_of(converted).with_n_jobs(n_jobs))
-    return Predictor(prepare(to_plan(source), n_jobs))
+    else:
+        plan, tuned = model_of(converted).plan, model_of(converted).tuned
+    return Predictor(prepare(with_unseen_categories(plan, unseen_categories), n_jobs, tuned))

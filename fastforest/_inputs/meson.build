@@ -1,3 +1,3 @@
-foreach name : ['hashing', 'scatter']
-  py.extension_module(name, name + '.pyx', subdir: 'fastforest/_inputs', install: true)
+foreach name : ['coders', 'columns', 'hashing', 'records', 'scatter']
+  py.extension_module(name, name + '.pyx', dependencies: numpy, subdir: 'fastforest/_inputs', install: true)
 endforeach

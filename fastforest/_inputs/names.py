@@ -1,7 +1,7 @@
 """Matches a frame's column names to the features of a model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fastforest._model import Schema
@@ -39,6 +39,21 @@ def match_columns(labels: Sequence[Any], schema: Schema) -> list[int] | None:
         positions = {name: position for position, name in enumerate(names)}
         return [positions[name] for name in expected]
     raise ValueError(_describe_mismatch(names, expected, schema.conversion.columns_by_name))
+
+
+def match_needed_columns(
+    labels: Sequence[Any], schema: Schema, needed: Collection[int]
+) -> Sequence[int | None] | None:
+    """Do as `match_columns` does, with None for an absent feature that is not `needed`."""
+    names = schema.feature_names
+    if names is None or not schema.conversion.columns_by_name or len(needed) == len(names):
+        return match_columns(labels, schema)
+    if not any(isinstance(label, str) for label in labels):
+        return match_columns(labels, schema)
+    optional = set(names) - {names[feature] for feature in needed} - set(map(_name_of, labels))
+    padded = [*labels, *optional]
+    positions = match_columns(padded, schema) or range(len(padded))
+    return [position if position < len(labels) else None for position in positions]
 
 
 def _differ_only_in_spaces(labels: Sequence[Any], expected: tuple[str, ...]) -> bool:

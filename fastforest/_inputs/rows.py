@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._inputs.column_types import ColumnType, Container
 from fastforest._model import Schema
 
 Table = NDArray[Any] | tuple[NDArray[Any], ...]
@@ -26,6 +27,11 @@ class Rows(NamedTuple):
     """Tables hold only the used features."""
     matrix: NDArray[Any] | None = None
     """All the rows, where the engine can read them in place."""
+    container: Container = "array"
+    types: tuple[ColumnType, ...] | None = None
+    """What each feature arrived as, where the columns went through `Reader.choose`."""
+    cells: Callable[[], NDArray[Any]] | None = None
+    """Gives the user's own values as objects, with a column per feature, in the same cases."""
 
     def chunks(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
         """Yield `(start, stop, table)` over all the rows."""

@@ -144,6 +144,15 @@ class Forest:
         runs: NDArray[np.bool_] = np.bincount(columns, strays, len(starts) - 1) == 0
         return runs & (np.diff(starts) > 0)
 
+    def listed_categories(self) -> dict[int, tuple[float, ...]]:
+        """Return the values that each feature's category sets name, as integers where they are."""
+        features = self.column_features[self.first_categorical :].tolist()
+        runs = np.split(self.category_values, self.category_starts[1:-1])
+        return {
+            feature: tuple(int(value) if value.is_integer() else value for value in run.tolist())
+            for feature, run in zip(features, runs, strict=False)
+        }
+
     @property
     def used_features(self) -> NDArray[np.int32]:
         """The features that can change an answer, ascending."""

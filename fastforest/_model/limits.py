@@ -6,6 +6,7 @@ LIMITS = {
     "trees": 2**24,
     "nodes": 2**31 - 1,
     "categories in one feature": 2**24,
+    "pairs of a feature and a list of categories": 2**27,
     "bits of category sets": 2**32 - 1,
     "levels of nested models": 32,
     "derived columns": 2**18,

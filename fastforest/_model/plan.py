@@ -1,7 +1,7 @@
 """`Plan`: all that it takes to get from a user's data to the answer, as immutable data."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from fastforest._model.checks import check_choices, require
 from fastforest._model.forest import Forest
@@ -105,6 +105,13 @@ class Plan:
         if not self.is_bare:
             raise ValueError("this needs a model of one forest, with nothing before or after it")
         return self.forests[0]
+
+    def with_unseen_category(self, rule: Literal["missing", "refuse"]) -> Self:
+        """Return a copy that follows `rule` for categories unseen in training, in every member."""
+        if self.members:
+            members = tuple(member.with_unseen_category(rule) for member in self.members)
+            return replace(self, schema=members[0].schema, members=members)
+        return replace(self, schema=replace(self.schema, unseen_category=rule))
 
     def with_values(self, **changes: Any) -> Self:
         """Return a copy of a bare model in which some value rules are changed."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+from fastforest._model.category_values import Category
 from fastforest._model.checks import check_choices, require
 from fastforest._model.conversion import Conversion
 from fastforest._model.limits import check_limit
 from fastforest._model.values import ValueRules
 
-Category = str | int | float | bool | None
+__all__ = ["Category", "Schema"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +21,16 @@ class Schema:
     feature_names: tuple[str, ...] | None = None
     ordered_categories: tuple[tuple[Category, ...], ...] | None = None
     """The k-th category column of a frame is coded by each value's place in the k-th list."""
+    category_features: tuple[int | None, ...] | None = None
+    """The feature of each such list, where the source proves more than `place_lists` finds."""
     feature_categories: tuple[tuple[int, tuple[Category, ...]], ...] = ()
     """Pairs of a feature and its categories. A value is coded by its place among them."""
+    numeric_categories: tuple[tuple[int, tuple[Category, ...]], ...] = ()
+    """The same for numbers that splits look up uncoded, where the splits do not list them all."""
     lost_categories: tuple[int, ...] = ()
-    """Features whose categories the source failed to record. Frames too must hold their codes."""
+    """Features whose categories the source failed to record. A number stands for its code."""
+    garbled_categories: tuple[tuple[int, tuple[int, ...], bytes], ...] = ()
+    """For such a feature, the length of each category, and the start of their joined UTF-8."""
     hashed_features: tuple[int, ...] = ()
     """Features that hold text or integers, which the forest gets as signed 32-bit hashes."""
     unseen_category: Literal["missing", "refuse"] = "missing"
@@ -33,14 +40,31 @@ class Schema:
         check_limit("features", self.n_features)
         names = self.feature_names
         require(names is None or len(names) == self.n_features, "it needs one name per feature")
-        coded = [*(feature for feature, _ in self.feature_categories), *self.lost_categories]
+        listed = (*self.feature_categories, *self.numeric_categories)
+        coded = [*(feature for feature, _ in listed), *self.lost_categories]
         coded += self.hashed_features
         require(
             len(set(coded)) == len(coded) and all(0 <= index < self.n_features for index in coded),
             "it lists the categories of a feature twice, or of one that does not exist",
         )
-        lists = (*(self.ordered_categories or ()), *dict(self.feature_categories).values())
+        lists = (*(self.ordered_categories or ()), *dict(listed).values())
         check_limit("categories in one feature", max(map(len, lists), default=0))
+        if self.category_features is not None:
+            owners = [feature for feature in self.category_features if feature is not None]
+            require(
+                len(self.category_features) == len(self.ordered_categories or ())
+                and owners == sorted(set(owners))
+                and all(0 <= feature < self.n_features for feature in owners),
+                "its lists of categories do not belong to features in order",
+            )
+        lost = set(self.lost_categories)
+        require(
+            all(
+                feature in lost and min(lengths, default=0) >= 0 and sum(lengths) == len(content)
+                for feature, lengths, content in self.garbled_categories
+            ),
+            "its garbled categories do not fit their lengths or features",
+        )
 
     @property
     def n_features(self) -> int:

@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> None:
         self.plan, self.schema, self.task, self.forest = plan, plan.schema, plan.task, plan.forest
-        self.reader = Reader(plan.schema, self.forest.used_features)
+        self.reader = Reader(plan.schema, self.forest.used_features, self.forest)
         self.n_jobs, self.tuned = check_n_jobs(n_jobs), tuned
         layouts = build_layouts(self.forest)
         settings = choose_settings(self.forest, layouts, tuned)
@@ -130,7 +130,7 @@ class Model:
                 f"{self._obstacle_to_std}; predict_per_tree gives each tree's value"
             )
         engine, spec = self.engine, self.scorer("prediction").spec
-        pair = not self.schema.codes_arrays and engine.score_if_plain(X, spec, True)
+        pair = self.reader.takes_matrices and engine.score_if_plain(X, spec, True)
         return pair or per_tree.mean_and_std(engine, self.reader.read(X), spec)
 
     def explainer(self) -> "Explainer":

@@ -4,16 +4,20 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fastforest._engine import Engine, OutputSpec
+from fastforest._inputs import Reader
 
 class NativeScorer:
     engine: Engine
+    reader: Reader
     spec: OutputSpec
     finish: Callable[[NDArray[Any]], Any] | None
     def __init__(
         self,
         engine: Engine,
+        reader: Reader,
         spec: OutputSpec,
         finish: Callable[[NDArray[Any]], Any] | None,
         most_rows: int,
     ) -> None: ...
     def try_native(self, X: object) -> Any: ...
+    def try_matrix(self, matrix: NDArray[Any] | None) -> Any: ...

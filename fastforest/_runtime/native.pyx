@@ -9,22 +9,36 @@ cdef object ndarray = np.ndarray
 
 @cython.auto_pickle(False)
 cdef class NativeScorer:
-    """Sends data that need no conversion straight to the engine."""
+    """Sends float matrices and records straight to the engine."""
 
     cdef public object engine
-    cdef readonly object spec, finish
+    cdef readonly object reader, spec, finish
     cdef Py_ssize_t most_rows
+    cdef bint takes_matrices
 
-    def __init__(self, engine, spec, finish, Py_ssize_t most_rows):
+    def __init__(self, engine, reader, spec, finish, Py_ssize_t most_rows):
         self.engine, self.spec, self.finish, self.most_rows = engine, spec, finish, most_rows
+        self.reader, self.takes_matrices = reader, reader.takes_matrices
 
     def try_native(self, X):
-        """Return the finished answer if one native call can give it, or else None."""
+        """Return the finished answer if native code alone can give it, or else None."""
+        if type(X) is ndarray:
+            return self.try_matrix(X) if self.takes_matrices else None
+        if type(X) is dict or (type(X) is list and starts_with_dict(X, self.most_rows)):
+            return self.try_matrix(self.reader.try_records(X))
+        return self.try_matrix(X) if self.takes_matrices and self.finish is None else None
+
+    cpdef try_matrix(self, matrix):
+        """Do the same for a matrix that has been through the reader, or for None."""
         if self.most_rows == 0:
             return None
         if self.finish is None:
-            return self.engine.score_if_plain(X, self.spec)
-        if type(X) is not ndarray or X.ndim != 2 or len(X) > self.most_rows:
+            return self.engine.score_if_plain(matrix, self.spec)
+        if type(matrix) is not ndarray or matrix.ndim != 2 or len(matrix) > self.most_rows:
             return None
-        scores = self.engine.score_if_plain(X, self.spec)
+        scores = self.engine.score_if_plain(matrix, self.spec)
         return None if scores is None else self.finish(scores)
+
+
+cdef bint starts_with_dict(list rows, Py_ssize_t most_rows) except -1:
+    return len(rows) <= most_rows and type(next(iter(rows), None)) is dict

@@ -64,11 +64,11 @@ class Scorer(NativeScorer):
         splits = then is None and output != "labels" and len(task.classes) > 1
         self._finish_chunk = _chain(steps)
         self._split = partial(split_targets, task=task) if splits else None
-        self._reader, self._scoring = reader, scoring
+        self._scoring = scoring
         self._chunk_rows = CHUNK_CELLS // scoring.n_outputs
-        is_native = scoring.base_of_rows is None and not plan.schema.codes_arrays
+        is_native = scoring.base_of_rows is None
         finish = _chain([*steps, self._split] if self._split else steps)
-        super().__init__(engine, spec, finish, self._chunk_rows if is_native else 0)
+        super().__init__(engine, reader, spec, finish, self._chunk_rows if is_native else 0)
 
     def __call__(
         self, X: Any, base_margin: ArrayLike | None = None, out: NDArray[Any] | None = None
@@ -79,8 +79,8 @@ class Scorer(NativeScorer):
             return answer
         if out is not None and self._split:
             raise ValueError("out cannot hold the list that a multi-output classifier returns")
-        rows = self._reader.read(X)
-        if is_plain and (answer := self.try_native(rows.matrix)) is not None:
+        rows = self.reader.read(X)
+        if is_plain and (answer := self.try_matrix(rows.matrix)) is not None:
             return answer
         shape, dtype = (rows.n_rows, *self.example.shape[1:]), self.example.dtype
         if out is not None:

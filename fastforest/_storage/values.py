@@ -1,8 +1,9 @@
 """Writes the values of a model's rules as JSON, and reads them back as their declared types.
 
 What JSON lacks is an object: `{"float": "nan"}`, `{"bytes": "00ff"}`, and for an array of labels
-`{"dtype": "<U3", "shape": [2], "items": [...]}`. Any other key is refused, since a later release
-may give it a meaning.
+`{"dtype": "<U3", "shape": [2], "items": [...]}`. A category may also be a date, an interval or the
+like: `{"date": ["2020-01-31"]}`. Any other key is refused, since a later release may give it a
+meaning.
 """
 
 import math
@@ -14,15 +15,17 @@ from typing import Any, Literal, Union, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._model.category_values import Category, from_parts, to_parts
 from fastforest._model.limits import check_limit
-from fastforest._model.schema import Category
 from fastforest._storage.container import is_shape
 
 _LABEL_DTYPE = re.compile(
     r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])",
     re.ASCII,
 )
-_ITEM_TYPES: dict[str, Any] = {"b": bool, "f": float, "S": bytes, "U": str, "O": Category}
+_MOST_NESTING = 8
+_Scalar = str | int | float | bool | None
+_ITEM_TYPES: dict[str, Any] = {"b": bool, "f": float, "S": bytes, "U": str, "O": _Scalar}
 
 
 class WrongValueError(ValueError):
@@ -33,7 +36,7 @@ class WrongValueError(ValueError):
 
 
 def write_value(value: object) -> Any:
-    """`value` as JSON data."""
+    """Return `value` as JSON data."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
         value = value.item()
     if value is None or type(value) in (bool, int, str):
@@ -51,6 +54,8 @@ def write_value(value: object) -> Any:
             "shape": list(value.shape),
             "items": write_value(tuple(items.ravel().tolist())),
         }
+    if (parts := to_parts(value)) is not None:
+        return {parts[0]: write_value(parts[1])}
     raise WrongValueError(value)
 
 
@@ -61,8 +66,10 @@ class ValueReader:
         self._label_bytes = 0
 
     def read(self, data: Any, hint: Any) -> Any:
-        """The value that `data` stands for. Raises `WrongValueError` unless it fits `hint`."""
-        if hint == Category or hint in (bool, int, float, str, bytes, type(None)):
+        """Return what `data` stands for. Raise `WrongValueError` unless it fits `hint`."""
+        if hint is Category:
+            return _read_category(data)
+        if hint in (bool, int, float, str, bytes, type(None)):
             return _read_scalar(data, hint)
         if hint == NDArray[Any]:
             return self._read_labels(data)
@@ -115,6 +122,21 @@ class ValueReader:
         return (labels.view(dtype) if dtype.kind in "Mm" else labels).reshape(shape)
 
 
+def _read_category(data: Any, depth: int = 0) -> Category:
+    if not isinstance(data, list | dict):
+        return data
+    if depth < _MOST_NESTING and isinstance(data, list):
+        return tuple(_read_category(item, depth + 1) for item in data)
+    if depth < _MOST_NESTING and len(data) == 1:
+        ((kind, parts),) = dict(data).items()
+        if isinstance(parts, list):
+            try:
+                return from_parts(kind, [_read_category(part, depth + 1) for part in parts])
+            except (ArithmeticError, TypeError, ValueError):
+                raise WrongValueError(data) from None
+    return _read_scalar(data, bytes if "bytes" in data else float)
+
+
 def _read_dtype(code: str) -> np.dtype[Any]:
     try:
         if _LABEL_DTYPE.fullmatch(code):
@@ -134,6 +156,6 @@ def _read_scalar(data: Any, hint: Any) -> Any:
     if type(data) is int and hint in (int, float):
         if -(2**63) <= data < 2**64:
             return hint(data)
-    elif type(data) is hint or (hint == Category and not isinstance(data, list | dict)):
+    elif type(data) is hint or (hint == _Scalar and not isinstance(data, list | dict)):
         return data
     raise WrongValueError(data)

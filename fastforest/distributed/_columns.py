@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastforest._inputs.frames import check_category_count
+from fastforest._inputs.choice import check_category_count
 from fastforest._inputs.names import match_columns
 from fastforest._inputs.rows import check_shape
 from fastforest._model import Schema

@@ -73,7 +73,6 @@ def test_dates_are_numbers_as_in_the_source(fitted, source, numbers, dtype):
         (np.array([[1, 2, 3, {}]]), "argument must be a string or a real number"),
         (np.array([[1, 2, 3, pd.NA]]), "not 'NAType'"),
         (np.zeros((2, 4), "f4,f4"), "Cannot cast"),
-        ([{"a": 1}], "not 'dict'"),
         (iter([[1, 2, 3, 4]]), "not 'list_iterator'"),
         ([[1, 2, 3, "four"]], "could not convert string to float"),
         ([[1, 2, 3, 4], [1, 2]], "inhomogeneous"),

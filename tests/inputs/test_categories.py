@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from fastforest._inputs import Reader, categories
+from fastforest._inputs import Reader
 from support.random_forests import schema_of
 
 COLOURS = ["red", "green", "blue", "grün", ""]
@@ -167,16 +167,8 @@ def read_strictly(X):
 def test_unseen_categories_can_be_refused(convert):
     X = pd.DataFrame({"x": 0.5, "c": pd.Categorical(["c", None, "a", "b"], ["c", "b", "a"])})
     np.testing.assert_array_equal(read_strictly(convert(X[:3])), [1, np.nan, 0])
-    with pytest.raises(ValueError, match=r"'c' holds categories unseen in training: 'b'$"):
+    with pytest.raises(ValueError, match=r"'c' holds categories unseen in training: 'b', in row 3"):
         read_strictly(convert(X))
     with pytest.raises(ValueError, match="must have a categorical dtype"):
         read_strictly(convert(X.assign(c=1)))
     np.testing.assert_array_equal(read_strictly([[0, 1], [0, 5]]), [1, 5])
-
-
-def test_coders_go_with_their_rules():
-    rules = schema_of(n_features=1, dtype="float64", ordered_categories=(("a",),))
-    assert categories.coders_of(rules) is categories.coders_of(rules)
-    key = id(rules)
-    del rules
-    assert key not in categories._coders_by_rules

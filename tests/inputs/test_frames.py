@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fastforest._inputs import pandas_blocks, pandas_frames
+from fastforest._inputs import private
 
 NAMES = ("a", "b c", "d", "é")
 LIBRARIES = {
@@ -83,10 +83,10 @@ def test_pandas_views(fitted, source, frame):
 
 
 def test_without_pandas_internals(fitted, frame, monkeypatch):
-    def public_blocks(frame):
-        return pandas_blocks.blocks_of(types.SimpleNamespace(items=frame.items))
-
-    monkeypatch.setattr(pandas_frames, "blocks_of", public_blocks)
+    blocks_of = private.blocks_of
+    monkeypatch.setattr(
+        private, "blocks_of", lambda frame: blocks_of(types.SimpleNamespace(items=frame.items))
+    )
     for last in ("f8", "Int64", "category"):
         fitted("forest", NAMES).check(with_dtypes(frame, "f8", "i4", "f4", last))
 

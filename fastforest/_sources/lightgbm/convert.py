@@ -8,6 +8,7 @@ from fastforest._model import Conversion, Plan, Schema, Scoring, Task, ValueRule
 from fastforest._sources.lightgbm.categories import category_sets
 from fastforest._sources.lightgbm.fields import read_fields
 from fastforest._sources.lightgbm.objectives import read_scoring, read_task
+from fastforest._sources.lightgbm.placing import with_category_features
 from fastforest._sources.lightgbm.sections import Sections, read_sections
 from fastforest._sources.lightgbm.trees import Shapes, linear_terms, source_trees
 
@@ -42,7 +43,7 @@ def to_plan(
             f"invalid model: {n_trees} trees do not make whole iterations of {per_iteration}"
         )
     sets, set_of_split = category_sets(fields, shapes)
-    return build_plan(
+    plan = build_plan(
         [source_trees(fields, shapes, set_of_split)],
         _schema(sections, conversion),
         scoring,
@@ -53,6 +54,7 @@ def to_plan(
         sets=sets,
         linear=linear_terms(fields, shapes),
     )
+    return with_category_features(plan, sections)
 
 
 def _schema(sections: Sections, conversion: Conversion) -> Schema:

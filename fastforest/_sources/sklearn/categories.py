@@ -1,6 +1,5 @@
 """The categories that scikit-learn's models learn, and the categorical splits of decision trees."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model import CategorySets, Reading, SourceTrees
+from fastforest._model.category_values import Category, plain_category
 from fastforest._model.ragged import owners_of, starts_of
-from fastforest._model.schema import Category
 from fastforest._sources.sklearn import private
 
 _NUMERIC, _BY_BITSET, _BY_HASH = range(3)
@@ -17,17 +16,12 @@ _NUMERIC, _BY_BITSET, _BY_HASH = range(3)
 _MOST_MEMBERS = 2**25
 
 
-def known_categories(values: NDArray[Any], feature: int) -> tuple[Category, ...]:
-    """An encoder's categories as plain values, without the NaN that may end them."""
-    known = [value.item() if isinstance(value, np.generic) else value for value in values]
-    if known and isinstance(known[-1], float) and math.isnan(known[-1]):
+def known_categories(values: NDArray[Any]) -> tuple[Category, ...]:
+    """Return an encoder's categories as plain values, without the NaN or NaT that may end them."""
+    known = list(values)
+    if known and known[-1] is not None and known[-1] != known[-1]:
         known.pop()
-    if values.dtype.kind in "mM" or not all(isinstance(value, Category) for value in known):
-        raise ValueError(
-            f"the categories of feature {feature} are not all strings or numbers, which are the "
-            "only kinds that fastforest can match"
-        )
-    return tuple(known)
+    return tuple(map(plain_category, known))
 
 
 def categories_of_trees(model: Any) -> dict[int, tuple[Category, ...]]:
@@ -36,7 +30,7 @@ def categories_of_trees(model: Any) -> dict[int, tuple[Category, ...]]:
         return {}
     features = np.flatnonzero(model.is_categorical_).tolist()
     encoded = zip(features, private.tree_categories(model), strict=True)
-    return {feature: known_categories(values, feature) for feature, values in encoded}
+    return {feature: known_categories(values) for feature, values in encoded}
 
 
 def with_category_splits(

@@ -1,5 +1,6 @@
 """HistGradientBoosting."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def convert(model: Any) -> Plan:
     if source.categories:
         features = np.argsort(~model.is_categorical_, kind="stable")
     categories = {
-        int(feature): known_categories(values, int(feature))
+        int(feature): known_categories(values)
         for feature, values in zip(features, source.categories, strict=False)
     }
     names = feature_names(model)
@@ -53,7 +54,7 @@ def convert(model: Any) -> Plan:
     base = tuple((0.0 + source.baseline).tolist())
     trees, sets = _read_trees(source, features, list(categories.values()))
     n_iterations = len(source.nodes) // n_outputs
-    return build_plan(
+    plan = build_plan(
         [trees],
         schema,
         Scoring(n_outputs=n_outputs, base=base, link=link, link_scale=scale),
@@ -62,6 +63,13 @@ def convert(model: Any) -> Plan:
         iteration_starts=np.arange(n_iterations + 1) * n_outputs,
         sets=sets,
     )
+    listed = plan.forest.listed_categories()
+    unlisted = tuple(
+        (feature, known)
+        for feature, known in categories.items()
+        if not _needs_codes(known) and listed.get(feature) != known
+    )
+    return replace(plan, schema=replace(schema, numeric_categories=unlisted))
 
 
 def _needs_codes(categories: tuple[Category, ...]) -> bool:

@@ -26,12 +26,14 @@ def read_schema(learner: Part, model: Part, version: Version) -> Schema:
         feature: _texts(encoding, version) if "offsets" in encoding else _integers(encoding)
         for feature, encoding in enumerate(encodings)
     }
+    lost = tuple(feature for feature, values in known.items() if values is None)
     return Schema(
         values=ValueRules(n_features=n_features, dtype="float32", category_rounding="floor"),
         conversion=_CONVERSION,
         feature_names=learner.texts("feature_names") or None,
         feature_categories=tuple((feature, values) for feature, values in known.items() if values),
-        lost_categories=tuple(feature for feature, values in known.items() if values is None),
+        lost_categories=lost,
+        garbled_categories=tuple((feature, *_remains(encodings[feature])) for feature in lost),
         unseen_category="refuse",
     )
 
@@ -59,6 +61,12 @@ def _texts(encoding: Part, version: Version) -> tuple[Category, ...] | None:
     except UnicodeDecodeError:
         return None
     return _distinct(encoding, texts)
+
+
+def _remains(encoding: Part) -> tuple[tuple[int, ...], bytes]:
+    """Return the lengths and the bytes that are left of garbled categories."""
+    lengths = np.diff(encoding.integers("offsets"))
+    return tuple(lengths.tolist()), encoding.integers("values").astype("u1").tobytes()
 
 
 def _distinct(encoding: Part, categories: list[Category]) -> tuple[Category, ...]:

@@ -122,9 +122,9 @@ def test_non_ascii_categories(tmp_path):
         assert_same_bits(predictor.predict(frame), expected)
         return
     assert_same_bits(predictor.predict(pd.DataFrame(AS_CODES, columns=frame.columns)), expected)
-    for rows in (frame, pl.from_pandas(frame)):
-        with pytest.raises(ValueError, match=r"\['kind'\] cannot be matched by value"):
-            predictor.predict(rows)
+    assert_same_bits(predictor.predict(frame), expected)
+    with pytest.raises(ValueError, match=r"column 'kind' holds .* cannot be matched by value"):
+        predictor.predict(frame.astype({"kind": str}))
 
 
 def test_a_model_trained_on_codes_takes_those_of_a_frame():

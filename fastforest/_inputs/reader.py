@@ -1,0 +1,116 @@
+"""`Reader`: tells what kind of container it was given, and reads it for one model."""
+
+import sys
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._inputs.arrays import check_array, read_numbers
+from fastforest._inputs.column_types import ColumnType, Container
+from fastforest._inputs.rows import Rows
+from fastforest._inputs.sparse import read_sparse
+from fastforest._model import Forest, Schema
+
+if TYPE_CHECKING:
+    from fastforest._inputs.choice import Choice
+    from fastforest._inputs.coders import Coder
+    from fastforest._inputs.features import Feature
+    from fastforest._inputs.frames import FrameReader
+    from fastforest._inputs.records import RecordReader
+
+
+class Reader:
+    """Reads the data of one model. `used_features` are those that can change an answer.
+
+    The splits of `forest` show which features some of the schema's categories belong to.
+    """
+
+    def __init__(
+        self, schema: Schema, used_features: NDArray[np.int32], forest: Forest | None = None
+    ) -> None:
+        self.schema, self.used_features, self.forest = schema, used_features, forest
+        self.needed: Collection[int] = range(schema.n_features)
+        """The features that must be present, where columns are picked by name."""
+        checks_numbers = (
+            schema.unseen_category == "refuse" and not schema.conversion.arrays_hold_codes
+        )
+        self.takes_matrices = not (schema.codes_arrays or checks_numbers)
+        """Whether the engine can read a matrix of floats as it is."""
+
+    def choose(
+        self, container: Container, types: tuple[ColumnType, ...] | None
+    ) -> "list[tuple[int, Coder]]":
+        """Return the feature and the coder of each column of the table. Records have no types."""
+        return list(enumerate(self.choice.coders(container, types)))
+
+    @cached_property
+    def features(self) -> "tuple[Feature, ...]":
+        """What a client has to send for each feature."""
+        from fastforest._inputs.features import describe_features
+
+        return describe_features(self.choice)
+
+    @cached_property
+    def choice(self) -> "Choice":
+        """The source's rules for choosing coders."""
+        from fastforest._inputs.choice import Choice
+
+        return Choice(self.schema, self.forest)
+
+    @cached_property
+    def records(self) -> "RecordReader":
+        """The native reader of records."""
+        from fastforest._inputs.keys import Keys
+        from fastforest._inputs.records import RecordReader
+
+        chosen = self.choose("records", None)
+        features, coders = [feature for feature, _ in chosen], [coder for _, coder in chosen]
+        return RecordReader(Keys(self.schema, self.needed), features, coders)
+
+    @cached_property
+    def try_records(self) -> Callable[[object], NDArray[np.float64] | None]:
+        """Gives the table for a dict or a list of dicts, or None if `read` has to take over."""
+        return self.records.try_read
+
+    @cached_property
+    def _frames(self) -> "FrameReader":
+        from fastforest._inputs.frames import FrameReader
+
+        return FrameReader(self.schema, self.needed)
+
+    def read(self, X: Any, *, by_value: bool = False) -> Rows:
+        """Check `X` as the source would. The engine itself looks for refused NaN and infinity.
+
+        With `by_value`, a number in a frame is never taken for the code of a category.
+        """
+        if isinstance(X, Rows):
+            return X
+        if not _is_matrix(X):
+            if _is_a(X, "scipy.sparse", "spmatrix") or _is_a(X, "scipy.sparse", "sparray"):
+                return read_sparse(X, self.schema, self.used_features)
+            if (rows := self._frames.read(self, X, by_value)) is not None:
+                return rows
+        array = check_array(X, self.schema, not self.takes_matrices)
+        looks_up = array.dtype == object and not self.schema.conversion.arrays_hold_codes
+        if looks_up or not self.takes_matrices:
+            return self._frames.read_matrix(self, array)
+        return read_numbers(array, X, self.schema)
+
+
+def _is_matrix(X: object) -> bool:
+    """Say whether `X` is surely neither a frame nor records."""
+    if isinstance(X, np.ndarray):
+        if X.ndim == 1 and X.dtype == object and len(X):
+            return not isinstance(X[0], Mapping)
+        return X.dtype.names is None or X.ndim > 1
+    return (
+        isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], list | tuple | np.ndarray)
+    )
+
+
+def _is_a(X: object, module: str, name: str) -> bool:
+    """Import nothing, since an object cannot come from a library that is not loaded."""
+    return isinstance(X, getattr(sys.modules.get(module), name, ()))

@@ -1,0 +1,108 @@
+"""`RecordReader`: turns dicts into the rows of a float matrix."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF
+
+from fastforest._inputs.coders cimport Coder
+
+from fastforest._inputs.cells import locate_error
+
+cnp.import_array()
+
+
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    static int get_item(PyObject* dict, PyObject* key, PyObject** found) {
+      *found = PyDict_GetItemWithError(dict, key);
+      Py_XINCREF(*found);
+      return *found ? 1 : PyErr_Occurred() ? -1 : 0;
+    }
+    #else
+    #define get_item PyDict_GetItemRef
+    #endif
+    """
+    # Gives a reference of its own, which stays good if another thread changes the dict.
+    int get_item(object record, object key, PyObject** found) except -1
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class RecordReader:
+    """Reads column `i` of the matrix with `coders[i]`, from the key that `keys` has for it.
+
+    `keys` is a `Keys`, which finds what is not in a plain dict under its usual name.
+    """
+
+    cdef object keys
+    cdef tuple features, names, coders
+    # The spelling that the last record had for a key, where it was not the usual one.
+    cdef dict spellings
+
+    def __init__(self, keys, features, coders):
+        self.keys, self.features, self.coders = keys, tuple(features), tuple(coders)
+        self.names = tuple([keys.names[feature] for feature in self.features])
+        self.spellings = {}
+        if [isinstance(coder, Coder) for coder in self.coders] != [True] * len(self.names):
+            raise TypeError("each feature needs a coder")
+
+    def try_read(self, X):
+        """Return the matrix for a dict or a list of dicts, or None for any other or faulty `X`."""
+        cdef cnp.ndarray matrix
+        try:
+            if type(X) is dict:
+                matrix = self.new_matrix(1)
+                if self.read_record(X, 0, <double*>cnp.PyArray_DATA(matrix), True):
+                    return matrix
+            elif type(X) is list and type(next(iter(X), None)) is dict:
+                return self.read(X)
+        except (TypeError, ValueError):
+            pass
+        return None
+
+    def read(self, records):
+        """Return the matrix for a sequence of mappings."""
+        # Another thread may change the caller's list.
+        cdef tuple held = tuple(records)
+        cdef cnp.ndarray matrix = self.new_matrix(len(held))
+        cdef double* out = <double*>cnp.PyArray_DATA(matrix)
+        cdef Py_ssize_t row, width = len(self.names)
+        for row in range(len(held)):
+            if row % 4096 == 4095:
+                PyErr_CheckSignals()
+            self.read_record(held[row], row, out + row * width, False)
+        return matrix
+
+    cdef inline new_matrix(self, Py_ssize_t n_rows):
+        cdef cnp.npy_intp[2] shape = [n_rows, len(self.names)]
+        return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_DOUBLE)
+
+    cdef int read_record(self, record, Py_ssize_t row, double* out, bint may_be_columns) except -1:
+        cdef Py_ssize_t column
+        cdef PyObject* found
+        cdef Coder coder
+        if type(record) is not dict:
+            record = self.keys.as_dict(record, row)
+        for column in range(len(self.names)):
+            key, coder = self.names[column], <Coder>self.coders[column]
+            if not get_item(record, key, &found):
+                key = self.spellings.get(key, key)
+                if not get_item(record, key, &found):
+                    key = self.keys.find(record, self.features[column], row)
+                    self.spellings[self.names[column]] = key
+                    if not get_item(record, key, &found):
+                        raise ValueError(f"Record {row} lost the key {key!r} while it was read.")
+            value = <object>found
+            Py_DECREF(value)
+            if coder.read_plain(value, out + column):
+                continue
+            if may_be_columns and self.keys.is_column(value):
+                return False
+            try:
+                coder.read_any(value, out + column)
+            except (TypeError, ValueError) as error:
+                raise locate_error(error, value, key, row, "key") from None
+        return True

@@ -1,0 +1,123 @@
+"""Describes a model as JSON data, from which a client can be written."""
+
+import datetime
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._inputs import Feature
+from fastforest._model import Task
+from fastforest._model.head import Output
+from fastforest._runtime.model import Model
+
+_METHODS: dict[str, Output] = {"predict": "prediction", "classify": "labels"}
+
+
+def describe(model: Model) -> dict[str, Any]:
+    """Return the inputs, steps, trees, kernels and outputs of `model`."""
+    parts = _scoring_models(model)
+    return {
+        "inputs": [_input(feature) for feature in model.reader.features],
+        "unseen_categories": "error" if model.schema.unseen_category == "refuse" else "missing",
+        "steps": _steps(model),
+        "trees": _trees(parts),
+        "kernels": _kernels(parts),
+        "outputs": _outputs(model),
+    }
+
+
+def classes_of(task: Task) -> Any:
+    """Return a copy of the labels: an array, a list with one per target, or None."""
+    if task.kind != "classification" or not task.classes:
+        return None
+    copies = [classes.copy() for classes in task.classes]
+    return copies[0] if len(copies) == 1 else copies
+
+
+def _scoring_models(model: Model) -> list[Model]:
+    return [part for member in model.members for part in _scoring_models(member)] or [model]
+
+
+def _input(feature: Feature) -> dict[str, Any]:
+    categories = feature.categories
+    return {
+        "name": feature.name,
+        "kind": feature.kind,
+        "dtype": feature.dtype,
+        "categories": None if categories is None else _to_json(categories),
+        "nullable": feature.nullable,
+    }
+
+
+def _steps(model: Model) -> list[dict[str, Any]]:
+    """List what runs before and after the trees, in order."""
+    steps = [step for member in model.members for step in _steps(member)]
+    if model.members:
+        formula = model.plan.head.get("prediction") or next(iter(model.plan.head.values()))
+        operations = [each for term in formula.terms for each in term.operations]
+        names = dict.fromkeys(each.name for each in (*operations, *formula.operations))
+        steps.append(
+            {"name": "combine", "n_members": len(model.members), "operations": list(names)}
+        )
+    return steps
+
+
+def _trees(parts: list[Model]) -> dict[str, Any]:
+    forests = [part.engine.forest for part in parts]
+    return {
+        "n_forests": len(forests),
+        "n_trees": sum(forest.n_trees for forest in forests),
+        "n_iterations": sum(forest.n_iterations for forest in forests),
+        "n_nodes": sum(len(forest.nodes) for forest in forests),
+        "n_leaves": sum(len(forest.leaf_ids) for forest in forests),
+        "bytes": sum(forest.nbytes for forest in forests),
+    }
+
+
+def _kernels(parts: list[Model]) -> dict[str, Any]:
+    """Count the trees that each kernel takes, in small calls and in batches."""
+    counts: dict[str, Counter[str]] = {"across": Counter(), "sweep": Counter()}
+    for part in parts:
+        for route, counter in counts.items():
+            counter.update(part.engine.layouts.tree_counts(route))
+    return {
+        "instruction_set": parts[0].engine.settings.isa,
+        "few_rows": _to_json(counts["across"]),
+        "batches": _to_json(counts["sweep"]),
+        "bytes": sum(part.engine.layouts.nbytes for part in parts),
+        "tuned": parts[0].tuned is not None,
+    }
+
+
+def _outputs(model: Model) -> dict[str, Any]:
+    task, head = model.task, model.plan.head
+    outputs = {"task": task.kind, "classes": _to_json(classes_of(task))}
+    if not model.members:
+        outputs["link"] = model.engine.forest.scoring.link
+    for method, output in _METHODS.items():
+        exists = output in head if head else output == "prediction" or task.kind != "regression"
+        outputs[method] = _array(model.scorer(output).example) if exists else None
+    return outputs
+
+
+def _array(example: NDArray[Any]) -> dict[str, Any]:
+    dtype = "str" if example.dtype.kind == "U" else example.dtype.name
+    return {"shape": [None, *example.shape[1:]], "dtype": dtype}
+
+
+def _to_json(value: Any) -> Any:
+    """What JSON lacks becomes the text that a record may hold in its place."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_to_json(item) for item in value]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if isinstance(value, str | int | None) else str(value)
