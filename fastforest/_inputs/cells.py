@@ -16,6 +16,10 @@ class UnseenCategoryError(ValueError):
     """Raised by a coder, and put into words by `locate_error`."""
 
 
+class NumberForTextError(TypeError):
+    """Raised by a coder with a category of training, and put into words by `locate_error`."""
+
+
 def is_null(value: object) -> bool:
     """Say whether `value` is how NumPy or pandas marks a missing cell, other than by NaN."""
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -67,7 +71,7 @@ def parse_category(value: Any, known: Sequence[Any], has_text: bool, has_numbers
     if isinstance(value, str) and isinstance(example, Interval | Period | datetime.time):
         return next((item for item in known if str(item) == value), value)
     if isinstance(value, int | float) and has_text:
-        raise TypeError(f"{expected}, as its categories in training were text, not numbers")
+        raise NumberForTextError(reprlib.repr(example))
     # The categories may be of several types, and then one that is not among them is just unseen.
     if example is not None and not any(type(item) is type(value) for item in known):
         raise TypeError(expected)
@@ -100,12 +104,15 @@ def _parse_date(value: Any, example: Any) -> Any:
 def locate_error(error: Exception, value: object, name: object, row: int, kind: str) -> Exception:
     """Return a coder's `error` with its place. `kind` is "column" or "key"."""
     shown = reprlib.repr(value.item() if isinstance(value, np.number | np.str_) else value)
+    subject = f"{kind.capitalize()} {name!r}"
+    cell = f"{shown}, in {'row' if kind == 'column' else 'record'} {row}"
     if isinstance(error, UnseenCategoryError):
         return ValueError(
-            f"{kind.capitalize()} {name!r} holds categories unseen in training: {shown}, in "
-            f"{'row' if kind == 'column' else 'record'} {row}. To score them as missing values, "
-            'load the model with unseen_categories="missing".'
+            f"{subject} holds categories unseen in training: {cell}. To score them as missing "
+            'values, load the model with unseen_categories="missing".'
         )
+    if isinstance(error, NumberForTextError):
+        return TypeError(f"{subject} holds numbers ({cell}): expected text such as {error}.")
     place = f"Row {row} of column {name!r}" if kind == "column" else f"Key {name!r} of record {row}"
     return (TypeError if isinstance(error, TypeError) else ValueError)(
         f"{place} holds {shown}: {error}."

@@ -23,7 +23,6 @@ from fastforest._model.placing import Placing, place_lists
 _Known = tuple[Category, ...]
 _ANY_VALUE = ColumnType("object")
 _COUNT_MISMATCH = "train and valid dataset categorical_feature do not match"
-_HOW_TO_PASS_VALUES = "Cast the column to a categorical dtype or to text, or pass a dict of columns"
 
 
 class DatesAsNumbersError(TypeError):
@@ -187,9 +186,8 @@ class Choice:
 
     def _in_doubt(self, feature: int, readings: tuple[_Known | None, ...]) -> Coder:
         """Take the values that mean the same whichever list the feature has."""
-        if feature not in self.placing.in_doubt and self._forest is not None:
-            if feature not in self._forest.used_features:
-                return Categories((), checks_type=False)
+        if self._forest is not None and feature not in self._forest.used_features:
+            return Categories((), checks_type=False)
         lists = [known for known in readings if known is not None]
         agreed = {
             value: code
@@ -276,13 +274,13 @@ def _no_codes(known: _Known) -> list[Any]:
 
 
 def _codes(known: _Known, is_mixed: bool) -> Coder | None:
-    """Beside columns that hold categories by value, any value that is not its own code is unclear."""
+    """Read codes. Beside columns that hold values, one that is not its own code is unclear."""
     refused = _no_codes(known)
     if is_mixed:
         refused = [v for code, v in enumerate(known) if isinstance(v, int | float) and v != code]
     expected = (
-        f"that is one of its categories in training, but plain numbers are read as their codes, 0 to "
-        f"{len(known) - 1}. The column may have lost its type, as integer categories do in Parquet. "
-        f"{_HOW_TO_PASS_VALUES}"
+        "that is one of its categories in training, but plain numbers are read as their codes, "
+        f"0 to {len(known) - 1}. The column may have lost its type, as integer categories do in "
+        "Parquet. Cast it to a categorical dtype or to text, or pass a dict of columns"
     )
     return Codes(refused, expected) if refused else None

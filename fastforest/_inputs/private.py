@@ -50,7 +50,7 @@ def arrow_of(array: Any) -> Any:
 
 
 def values_and_mask(array: Any) -> tuple[NDArray[Any], Any] | None:
-    """Return the values of a masked array and what marks its nulls, or the objects of a string's."""
+    """Return a masked array's values and what marks its nulls, or a string array's objects."""
     if hasattr(array, "_mask") and hasattr(array, "_data"):
         return array._data, array._mask
     if array.dtype.type is str and hasattr(array, "_ndarray"):

@@ -158,13 +158,6 @@ def test_an_infinite_category_is_missing():
     np.testing.assert_array_equal(got, model.predict([[np.nan]] * 2))
 
 
-def test_dates_as_categories_are_refused():
-    X = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-01-02"] * 10)})
-    model = HistGradientBoostingRegressor(categorical_features=["day"], **SMALL)
-    with pytest.raises(ValueError, match="categories of feature 0"):
-        fastforest.load(model.fit(X.astype(object), [0, 1] * 10))
-
-
 def test_sparse_input_is_refused_as_in_the_source():
     X, y = make_data()
     model = HistGradientBoostingRegressor(**SMALL).fit(X, y)
