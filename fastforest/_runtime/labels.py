@@ -21,7 +21,18 @@ def labels_of(scores: NDArray[Any], task: Task) -> NDArray[Any]:
         threshold = 0.5 if task.label_rule == "probability" else task.label_threshold
         return np.where(scores > threshold, task.classes[0][:, 1], task.classes[0][:, 0])
     winners = task.winners(scores)
-    return task.classes[0].take(winners) if task.classes else winners
+    return take_labels(task.classes[0], winners) if task.classes else winners
+
+
+def take_labels(classes: NDArray[Any], winners: NDArray[np.intp]) -> NDArray[Any]:
+    """Return the winners' labels. LightGBM lets a model have more outputs than classes."""
+    try:
+        return classes.take(winners)
+    except IndexError:
+        raise ValueError(
+            f"a row's scores pick class {winners.max()}, but the model has labels only up to class "
+            f"{len(classes) - 1}; predict gives the scores"
+        ) from None
 
 
 def labels_of_numbers(numbers: NDArray[Any], task: Task) -> NDArray[Any]:

@@ -1,15 +1,18 @@
 """Reads a model file, whose format is told by its content and not by its name."""
 
-import codecs
 import contextlib
+import json
 import os
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from fastforest._model import Plan
 from fastforest._sources import all_sources
 from fastforest._sources.source import Format, Source
-from fastforest._storage import OPENING, Stored, decode, read_content
+
+MOST_BYTES = 2**31
+"""The size of the largest file of another library. It is also the most that ONNX allows."""
 
 # Files that are easily taken for a model file, and what to do about each.
 _MISTAKES = {
@@ -21,15 +24,8 @@ _MISTAKES = {
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
 }
 
-# UTF-32 comes first because its little-endian mark begins with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
 _OPENING_BYTES = 4096
+_PIECE_BYTES = 2**20
 
 
 @contextlib.contextmanager
@@ -41,29 +37,45 @@ def naming_file(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
 
 
-def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> Stored:
+def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> tuple[Plan, Any]:
     """Read the model at `path`, with its tuned settings if it has any."""
     with open(path, "rb") as file:
         # A foreign file may be huge, so it is refused before the rest is read.
         opening = file.read(_OPENING_BYTES)
-        if re.match(OPENING, opening):
-            return decode(read_content(file, opening, mapped=mapped))
+        # Only a file that begins with a JSON header and its length is worth this import.
+        if opening[8:9] == b"{":
+            from fastforest._storage import OPENING, decode, read_content
+
+            if re.match(OPENING, opening):
+                return decode(read_content(file, opening, mapped=mapped))
         source, found = _recognise(opening)
         if mapped:
             raise ValueError(
                 f"it is {found.name}, and mmap=True needs a file written by Predictor.save"
             )
-        content = _whole(file, opening)
-    return Stored(source.load(found.reader)(_plain_text(content) if found.is_text else content))
+        content = read_whole(file, opening)
+    content = _plain_text(content) if found.is_text else content
+    return source.load(found.reader)(content), None
 
 
-def _whole(file: BinaryIO, opening: bytes) -> bytes:
-    if not file.seekable():
-        return opening + file.read()
-    # Joining the two parts would copy the whole file.
-    size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    return file.read(size)
+def read_whole(file: BinaryIO, opening: bytes = b"") -> bytes:
+    """Return all of another library's file, of which `opening` has been read."""
+    if file.seekable():
+        check_size(size := file.seek(0, os.SEEK_END))
+        # Joining the two parts would copy the whole file.
+        file.seek(0)
+        return file.read(size)
+    content = bytearray(opening)
+    while piece := file.read(_PIECE_BYTES):
+        check_size(len(content) + len(piece))
+        content += piece
+    return bytes(content)
+
+
+def check_size(n_bytes: int) -> None:
+    """Refuse a model of another library that has more than `MOST_BYTES`."""
+    if n_bytes > MOST_BYTES:
+        raise ValueError(f"it is larger than the limit for a model file, {MOST_BYTES:,} bytes")
 
 
 def _recognise(opening: bytes) -> tuple[Source, Format]:
@@ -72,30 +84,19 @@ def _recognise(opening: bytes) -> tuple[Source, Format]:
     for source, candidate in formats:
         if re.match(candidate.opening, text if candidate.is_text else opening):
             return source, candidate
-    for mistakes in (_MISTAKES, *(source.mistakes for source in all_sources())):
+    for mistakes in (*(source.mistakes for source in all_sources()), _MISTAKES):
         for pattern, advice in mistakes.items():
-            if re.match(pattern, text):
+            if re.match(pattern, opening) or re.match(pattern, text):
                 raise ValueError(advice)
     names = ", ".join(["fastforest", *(candidate.name for _, candidate in formats)])
     raise ValueError(f"it is not in a supported model format ({names})")
 
 
 def _plain_text(content: bytes, errors: str = "strict") -> bytes:
-    if encoding := _wide_encoding(content):
-        try:
-            content = content.decode(encoding, errors).encode()
-        except UnicodeDecodeError:
-            raise ValueError(f"the text is cut short or is not {encoding} throughout") from None
-    content = content.removeprefix(codecs.BOM_UTF8)
+    """Return a text as UTF-8 with Unix line ends. Like JSON, every model text opens with ASCII."""
+    encoding = json.detect_encoding(content)
+    try:
+        content = content if encoding == "utf-8" else content.decode(encoding, errors).encode()
+    except UnicodeDecodeError:
+        raise ValueError(f"the text is cut short or is not {encoding} throughout") from None
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
-
-
-def _wide_encoding(content: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero bytes of the ASCII that every text format opens with.
-    zeros = [byte == 0 for byte in content[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else None

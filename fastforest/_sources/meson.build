@@ -1,2 +1,3 @@
 subdir('lightgbm')
+subdir('onnx')
 subdir('xgboost')

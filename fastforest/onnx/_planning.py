@@ -1,6 +1,7 @@
 """Cuts a graph into steps: tree operators, the glue around them, and stages for onnxruntime."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -30,6 +31,8 @@ from fastforest._sources.onnx.scores import read_labels
 from fastforest.onnx._steps import Function, Stage, Step, operator_steps, zip_map
 from fastforest.onnx._values import read_type, tensor_type
 
+_MOST_OPERATORS = 2**14
+
 
 class Planner:
     """Fills `steps` in the order in which they run. Each node goes in the first that needs it."""
@@ -39,26 +42,27 @@ class Planner:
     ) -> None:
         self._graph, self._open_session, self._n_jobs = graph, open_session, n_jobs
         self._results = {value.name: value for value in graph.outputs}
-        self._unplaced = set(graph.needed_for(self._results))
+        order = graph.needed_for(self._results)
+        self._readers: defaultdict[str, set[int]] = defaultdict(set)
+        """The unplaced nodes that read each value."""
+        for index in order:
+            for name in graph.reads[index]:
+                self._readers[name].add(index)
         self.steps: list[Step] = []
         self.types: dict[str, TypeProto] = {value.name: value.type for value in graph.inputs}
         """The values that are fed, or that the steps so far give."""
 
         _warn_of_nested_operators(graph)
-        waiting = {index for index in self._unplaced if is_tree_operator(graph.nodes[index])}
-        for index in waiting:
-            check_arity(graph.nodes[index])
-        while waiting:
-            ready = [
-                index
-                for index in sorted(waiting)
-                if waiting.isdisjoint(graph.needed_for(graph.reads[index], self.types))
-            ]
+        for ready in _rounds_of_operators(graph, order):
             self._provide(name for index in ready for name in graph.reads[index])
             for index in ready:
                 self._take_operator(index)
-            waiting.difference_update(ready)
         self._provide(self._results)
+
+    def _place(self, indices: list[int]) -> None:
+        for index in indices:
+            for name in self._graph.reads[index]:
+                self._readers[name].discard(index)
 
     def _take_operator(self, index: int) -> None:
         node = self._graph.nodes[index]
@@ -72,7 +76,7 @@ class Planner:
             _warn(f"{node.op_type} {node.name!r} stays with onnxruntime: {error}")
             return
         model, dtype = Model(plan, self._n_jobs), scores_dtype(node, operand)
-        self._unplaced.remove(index)
+        self._place([index])
         targets = [self._skip_copies(node.output[-1], dtype)]
         self.types[targets[0]] = tensor_type(
             dtype, [None, *model.scorer("prediction").example.shape[1:]]
@@ -86,21 +90,21 @@ class Planner:
         """Drop the nodes that only hand a value on, and return the name that it ends up with."""
         graph = self._graph
         while name not in self._results:
-            readers = [index for index in self._unplaced if name in graph.reads[index]]
+            readers = list(self._readers[name])
             if len(readers) != 1:
                 break
             node = graph.nodes[readers[0]]
             cast = cast_target(node)
             if not (graph.passes_on(node) or (cast is not None and cast == dtype)):
                 break
-            self._unplaced.remove(readers[0])
+            self._place(readers)
             name = node.output[0]
         return name
 
     def _provide(self, wanted: Iterable[str]) -> None:
         names = [name for name in dict.fromkeys(wanted) if name not in self.types]
         needed = self._graph.needed_for(names, self.types)
-        self._unplaced.difference_update(needed)
+        self._place(needed)
         rest = [index for index in needed if not self._take_glue(self._graph.nodes[index])]
         constants = list(filter(self._graph.is_constant, names))
         if rest or constants:
@@ -140,8 +144,9 @@ class Planner:
         """`constants` are wanted as they are."""
         graph = self._graph
         made = [name for index in indices for name in graph.nodes[index].output]
-        read_later = {name for index in self._unplaced for name in graph.reads[index]}
-        outputs = constants + [name for name in made if name in read_later or name in self._results]
+        outputs = constants + [
+            name for name in made if self._readers[name] or name in self._results
+        ]
         read = {name for index in indices for name in graph.reads[index]}
         model = self._stage_model(indices, sorted(read.union(constants).difference(made)), outputs)
         session = self._open_session(model.SerializeToString())
@@ -173,6 +178,22 @@ class Planner:
         # From this version on, a constant need not be an input too.
         model.ir_version = max(model.ir_version, 4)
         return model
+
+
+def _rounds_of_operators(graph: Graph, order: list[int]) -> list[list[int]]:
+    """Return the tree operators in groups, each of which depends only on the groups before it."""
+    rounds: defaultdict[int, list[int]] = defaultdict(list)
+    done_after: dict[int | None, int] = {None: 0}
+    for index in order:
+        earlier = (done_after[graph.producer_of(name)] for name in graph.reads[index])
+        done_after[index] = max(earlier, default=0)
+        if is_tree_operator(graph.nodes[index]):
+            check_arity(graph.nodes[index])
+            rounds[done_after[index]].append(index)
+            done_after[index] += 1
+    if (count := sum(map(len, rounds.values()))) > _MOST_OPERATORS:
+        raise ValueError(f"it has {count:,} tree operators; the limit is {_MOST_OPERATORS:,}")
+    return [sorted(rounds[number]) for number in sorted(rounds)]
 
 
 def _warn_of_nested_operators(graph: Graph) -> None:

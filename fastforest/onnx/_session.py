@@ -1,22 +1,27 @@
 """`InferenceSession`: onnxruntime's interface around the steps of a planned graph."""
 
+import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import onnx
 from numpy import ndarray
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from fastforest._runtime import check_n_jobs
-from fastforest._sources.onnx.graphs import Graph, dtype_of, parse
+from fastforest._sources.files import check_size, read_whole
+from fastforest._sources.onnx.graphs import Graph, dtype_of, nested_nodes, parse, subgraphs_of
 from fastforest.onnx._planning import Planner
 from fastforest.onnx._steps import Function, Stage, Step, Trees, Values
-from fastforest.onnx._values import NodeArg, describe, feed_checker
+from fastforest.onnx._values import ModelMetadata, NodeArg, describe, describe_model, feed_checker
 
 if TYPE_CHECKING:
     from fastforest._tuning import TuningResult
 
 _MOST_PLANS = 64
+_RUNTIME_OPTIONS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
+_CPU = "CPUExecutionProvider"
 
 _Shortcut = tuple[str, Any, list[str], Trees, list[Function]]
 """The input's name and dtype, the names of the outputs, and the steps."""
@@ -30,8 +35,9 @@ class InferenceSession:
     Parameters
     ----------
     model : path, bytes or onnx.ModelProto
-        It is never changed, and later changes to it do not reach the session.
-    sess_options, providers, provider_options
+        It is never changed, and later changes to it do not reach the session. As in
+        onnxruntime, it may be passed as `path_or_bytes`.
+    sess_options, providers, provider_options, **options
         Passed to onnxruntime, for the nodes that it runs.
     n_jobs : int, optional
         The most threads that a tree operator uses, as for `fastforest.load`.
@@ -39,19 +45,27 @@ class InferenceSession:
 
     def __init__(
         self,
-        model: "str | os.PathLike[str] | bytes | onnx.ModelProto",
+        model: "str | os.PathLike[str] | bytes | onnx.ModelProto | None" = None,
         sess_options: Any = None,
         providers: Sequence[Any] | None = None,
         provider_options: Sequence[Any] | None = None,
         *,
         n_jobs: int | None = None,
+        **options: Any,
     ) -> None:
+        if model is None:
+            model = options.pop("path_or_bytes", None)
+        if unknown := options.keys() - _RUNTIME_OPTIONS:
+            raise TypeError(f"InferenceSession got an unexpected keyword argument {min(unknown)!r}")
+        self._sess_options = sess_options
+
         def open_session(content: bytes) -> Any:
             import onnxruntime
 
-            options = sess_options, providers, provider_options
             try:
-                return onnxruntime.InferenceSession(content, *options)
+                return onnxruntime.InferenceSession(
+                    content, sess_options, providers, provider_options, **options
+                )
             except Exception as error:
                 # Its errors have no base class of their own.
                 if not type(error).__module__.startswith("onnxruntime"):
@@ -69,6 +83,9 @@ class InferenceSession:
         self._steps = planner.steps
         self._inputs = [describe(value.name, value.type) for value in graph.inputs]
         self._outputs = [_describe_output(value, planner) for value in graph.outputs]
+        self._metadata = describe_model(graph.model)
+        defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
+        self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
         self._required = frozenset(value.name for value in graph.inputs)
         self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
         # onnxruntime checks what it reads.
@@ -106,12 +123,38 @@ class InferenceSession:
         return list(map(values.__getitem__, names))
 
     def get_inputs(self) -> list[NodeArg]:
-        """The `name`, `type` and `shape` of each input that must be fed."""
+        """Return the `name`, `type` and `shape` of each input that must be fed."""
         return list(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        """The `name`, `type` and `shape` of each output."""
+        """Return the `name`, `type` and `shape` of each output."""
         return list(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Return the inputs that have a default."""
+        return list(self._defaults)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """Return the model's producer, version, descriptions and `custom_metadata_map`."""
+        return copy.deepcopy(self._metadata)
+
+    def get_providers(self) -> list[str]:
+        """Return the names of the execution providers in use. The trees run on the CPU."""
+        return list(self.get_provider_options())
+
+    def get_provider_options(self) -> dict[str, dict[str, Any]]:
+        """Return the options of each execution provider in use, the preferred one first."""
+        session = next((step.session for step in self._steps if isinstance(step, Stage)), None)
+        if session is None:
+            return {_CPU: {}}
+        options = session.get_provider_options()
+        return {name: options.get(name, {}) for name in session.get_providers()}
+
+    def get_session_options(self) -> Any:
+        """Return the `SessionOptions` that were given, or else the default ones."""
+        import onnxruntime
+
+        return self._sess_options or onnxruntime.SessionOptions()
 
     def tune(
         self, input_feed: Mapping[str, Any], params: Any = None, **options: Any
@@ -166,16 +209,32 @@ def _read_model(model: object) -> onnx.ModelProto:
     if isinstance(model, onnx.ModelProto):
         return model
     if isinstance(model, bytes):
+        check_size(len(model))
         return parse(model)
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
     with open(model, "rb") as file:
-        parsed = parse(file.read())
+        parsed = parse(read_whole(file))
+    folder = os.path.dirname(os.path.abspath(model))
     try:
-        onnx.load_external_data_for_model(parsed, os.path.dirname(os.path.abspath(model)))
-    except onnx.checker.ValidationError as error:
+        check_size(sum(_external_sizes(parsed, folder)))
+        onnx.load_external_data_for_model(parsed, folder)
+    except (onnx.checker.ValidationError, OSError) as error:
         raise ValueError(f"its external data cannot be read: {error}") from None
     return parsed
+
+
+def _external_sizes(model: onnx.ModelProto, folder: str) -> Iterator[int]:
+    """Yield the bytes of each tensor that is kept in another file."""
+    in_functions = [node for function in model.functions for node in function.node]
+    graphs = [model.graph, *(inner for node in in_functions for inner in subgraphs_of(node))]
+    nodes = [*in_functions, *nested_nodes(graphs)]
+    graphs += [inner for node in nested_nodes(graphs) for inner in subgraphs_of(node)]
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += [t for node in nodes for item in node.attribute for t in (item.t, *item.tensors)]
+    for tensor in filter(uses_external_data, tensors):
+        stated = ExternalDataInfo(tensor)
+        yield stated.length or os.path.getsize(os.path.join(folder, stated.location))
 
 
 def _describe_output(declared: onnx.ValueInfoProto, planner: Planner) -> NodeArg:

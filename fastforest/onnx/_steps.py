@@ -34,12 +34,12 @@ class Stage:
     """Some of the graph's nodes, in an onnxruntime session of their own."""
 
     def __init__(self, session: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        self._session, self.inputs, self.outputs = session, inputs, outputs
+        self.session, self.inputs, self.outputs = session, inputs, outputs
 
     def run(self, values: Values, run_options: Any) -> None:
         # An input that has a default may be absent.
         feeds = {name: values[name] for name in self.inputs if name in values}
-        results = self._session.run(self.outputs, feeds, run_options)
+        results = self.session.run(self.outputs, feeds, run_options)
         values.update(zip(self.outputs, results, strict=True))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, TypeProto, ValueInfoProto, helper
+from onnx import ModelProto, TensorProto, TypeProto, ValueInfoProto, helper
 
 from fastforest._sources.onnx.graphs import dtype_of
 
@@ -19,6 +19,31 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says of itself, with the fields of onnxruntime's class of this name."""
+
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def describe_model(model: ModelProto) -> ModelMetadata:
+    return ModelMetadata(
+        producer_name=model.producer_name,
+        graph_name=model.graph.name,
+        domain=model.domain,
+        description=model.doc_string,
+        graph_description=model.graph.doc_string,
+        version=model.model_version if model.HasField("model_version") else 2**63 - 1,
+        custom_metadata_map={entry.key: entry.value for entry in model.metadata_props},
+    )
 
 
 def describe(name: str, value_type: TypeProto) -> NodeArg:

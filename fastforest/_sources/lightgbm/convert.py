@@ -58,6 +58,9 @@ def to_plan(
 
 
 def _schema(sections: Sections, conversion: Conversion) -> Schema:
+    if not sections.has_pandas_line:
+        # A cut just before that line cannot be seen, and a frame's own codes would then be wrong.
+        conversion = replace(conversion, takes_frame_codes=False)
     names = sections.feature_names
     automatic = all(name == f"Column_{index}" for index, name in enumerate(names))
     return Schema(

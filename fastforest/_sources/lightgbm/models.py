@@ -8,7 +8,7 @@ import numpy as np
 from fastforest._model import Plan, Task
 from fastforest._sources.lightgbm import private
 from fastforest._sources.lightgbm.convert import WRAPPER_CONVERSION, to_plan
-from fastforest._sources.lightgbm.objectives import read_scoring, read_task
+from fastforest._sources.lightgbm.objectives import parse_like_lightgbm, read_scoring, read_task
 from fastforest._sources.lightgbm.sections import read_sections
 
 
@@ -57,7 +57,7 @@ def _from_booster(booster: Any, task: Task | None) -> Plan:
 
 
 def _sigmoid_in_use(booster: Any, written: float) -> float:
-    """The text has six digits, and only a booster that was read from text predicts with those."""
-    given = float(booster.params.get("sigmoid") or written)
-    was_rounded = given != written and float(f"{given:g}") == written
+    """Return the sigmoid. Only a booster that was read from text has just the six digits there."""
+    given = parse_like_lightgbm(f"{booster.params.get('sigmoid')}")
+    was_rounded = given != written and parse_like_lightgbm(f"{given:g}") == written
     return given if was_rounded and not private.was_read_from_text(booster) else written

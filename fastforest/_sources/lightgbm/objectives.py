@@ -1,6 +1,7 @@
 """What the `objective` line of a LightGBM model says about its scores."""
 
 import math
+import re
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def read_task(sections: Sections) -> Task:
 
 
 def _read_objective(line: str) -> tuple[str, dict[str, str]]:
-    name, *words = line.split() or [""]
+    name, *words = line.split(maxsplit=8) or [""]
     name = _V2_NAMES.get(name, name)
     if name not in _LINKS:
         raise ValueError(f"the LightGBM objective {name[:40]!r} is not supported")
@@ -69,10 +70,42 @@ def _read_objective(line: str) -> tuple[str, dict[str, str]]:
 
 
 def _sigmoid(written: str) -> float:
-    try:
-        sigmoid = float(written)
-    except ValueError:
-        sigmoid = math.nan
+    sigmoid = parse_like_lightgbm(written)
     if not 0 < sigmoid < math.inf:
         raise ValueError(f"invalid model: sigmoid is {written[:40]!r}, not a positive number")
     return sigmoid
+
+
+def parse_like_lightgbm(text: str) -> float:
+    """Return a positive number as LightGBM reads a parameter, or NaN if `text` is none.
+
+    It rounds the whole part, the fraction and the power of ten apart, and so can miss the nearest
+    float. The numbers in the trees that decide an answer have an exact parser.
+    """
+    found = re.fullmatch(r"\+?([0-9]{0,99})(?:\.([0-9]{0,99}))?(?:[eE]([-+]?[0-9]{1,9}))?", text)
+    if not found:
+        return math.nan
+    whole, fraction, exponent = found[1], found[2] or "", int(found[3] or 0)
+    value = _digits(whole) + _digits(fraction) / _power(10.0, len(fraction))
+    scale, left = 1.0, min(abs(exponent), 308)
+    for step, factor in ((50, 1e50), (8, 1e8), (1, 10.0)):
+        while left >= step:
+            scale, left = scale * factor, left - step
+    return value / scale if exponent < 0 else value * scale
+
+
+def _digits(digits: str) -> float:
+    value = 0.0
+    for digit in digits:
+        value = value * 10 + int(digit)
+    return value
+
+
+def _power(base: float, exponent: int) -> float:
+    if exponent == 0:
+        return 1.0
+    if exponent % 2 == 0:
+        return _power(base * base, exponent // 2)
+    if exponent % 3 == 0:
+        return _power(base * base * base, exponent // 3)
+    return base * _power(base, exponent - 1)

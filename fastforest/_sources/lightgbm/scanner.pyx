@@ -7,27 +7,7 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
-
-cdef extern from *:
-    """
-    #include <charconv>
-
-    #ifdef __cpp_lib_to_chars
-    #define HAS_FROM_CHARS true
-    static const char* read_double(const char* first, const char* last, double* value) {
-      const auto result = std::from_chars(first, last, *value);
-      return result.ec == std::errc() ? result.ptr : nullptr;
-    }
-    #else
-    #define HAS_FROM_CHARS false
-    static const char* read_double(const char*, const char*, double*) { return nullptr; }
-    #endif
-    """
-    const bint HAS_FROM_CHARS
-    const char* read_double(const char* first, const char* last, double* value) noexcept nogil
-
-cdef extern from "Python.h":
-    double PyOS_string_to_double(const char* text, char** end, void* overflow_error) except? -1
+include "../decimals.pxi"
 
 # Without std::from_chars every real number takes the GIL, and threads would only queue for it.
 RELEASES_GIL = HAS_FROM_CHARS
@@ -113,21 +93,12 @@ cdef inline const char* read_integer(const char* at, const char* end, int64_t* o
     return at if at > first else NULL
 
 
-cdef const char* read_rare_double(const char* at, double* out) except? NULL with gil:
-    """Exact in any locale, and like LightGBM rounds what is out of range to infinity or zero."""
-    cdef char* end
-    try:
-        out[0] = PyOS_string_to_double(at, &end, NULL)
-    except ValueError:
-        return NULL
-    return end
-
-
-cdef object copy_to_array(const void* items, size_t count, dtype):
-    array = np.empty(count, dtype)
+cdef object copy_to_array(const void* items, size_t count, dtype, size_t length=0):
+    """Zeros follow the items, up to `length`."""
+    array = np.zeros(max(count, length), dtype)
     cdef unsigned char[::1] memory = array.view(np.uint8)
     if count:
-        memcpy(&memory[0], items, memory.shape[0])
+        memcpy(&memory[0], items, count * array.itemsize)
     return array
 
 
@@ -163,6 +134,9 @@ cdef class Scanner:
         if field == NULL or equals == end:
             return self.refuse(line, equals, "is not a known key of a tree")
         if field.kind == TREE:
+            # Each tree takes room for all the keys, so it must have some text to show for it.
+            if self.lacks(b"num_leaves", 10) or self.lacks(b"leaf_value", 10):
+                return self.refuse(line, end, "follows a tree without num_leaves or leaf_value")
             self.n_trees += 1
         elif field.counts.size() >= self.n_trees:
             return self.refuse(line, equals, "comes twice in one tree")
@@ -170,6 +144,9 @@ cdef class Scanner:
             field.counts.resize(self.n_trees - 1)
             field.counts.push_back(self.read_numbers(field, equals + 1, end))
         return 0
+
+    cdef bint lacks(self, const char* key, size_t length) noexcept nogil:
+        return self.field_named(key, length).counts.size() < self.n_trees
 
     cdef Field* field_named(self, const char* key, size_t length) noexcept nogil:
         cdef size_t index
@@ -188,8 +165,6 @@ cdef class Scanner:
         while at < end:
             if field.kind == REAL:
                 after = read_double(at, end, &real)
-                if after == NULL:
-                    after = read_rare_double(at, &real)
                 field.reals.push_back(real)
             else:
                 after = read_integer(at, end, &integer)
@@ -219,7 +194,6 @@ cdef class Scanner:
                 values = copy_to_array(field.integers.data(), field.integers.size(), np.int64)
             else:
                 continue
-            field.counts.resize(self.n_trees)
-            counts = copy_to_array(field.counts.data(), self.n_trees, np.int64)
+            counts = copy_to_array(field.counts.data(), field.counts.size(), np.int64, self.n_trees)
             arrays[field.key.decode("ascii")] = values, counts
         return arrays

@@ -1,7 +1,11 @@
 """Finds the trees in a LightGBM model text, and reads what comes before and after them."""
 
+import itertools
+import json
 import re
 from typing import NamedTuple
+
+import numpy as np
 
 from fastforest._model.limits import check_limit
 from fastforest._model.schema import Category
@@ -22,9 +26,10 @@ _HEADER_KEYS = (
     "feature_infos",
     "tree_sizes",
 )
+_MOST_HEADER_LINES = 1000
 _PANDAS_KEY = b"\npandas_categorical:"
-# Each part after the trees is optional, so the text can end with the last line of any of them.
-_LAST_LINE = rb"end of (trees|parameters)|feature[ _]importances:|.+=\d+|pandas_categorical:.*"
+# The first v2 files end with the importances. Only the Python package adds the last line.
+_LAST_LINE = rb"end of parameters|feature[ _]importances:|.+=\d+|pandas_categorical:.*"
 
 
 class Sections(NamedTuple):
@@ -37,6 +42,7 @@ class Sections(NamedTuple):
     objective: str
     averaged: bool
     feature_names: tuple[str, ...]
+    has_pandas_line: bool
     pandas_categories: tuple[tuple[Category, ...], ...] | None
 
 
@@ -44,18 +50,19 @@ def read_sections(text: bytes) -> Sections:
     trees_stop = _end_of_trees(text)
     trees_start = text.find(b"\nTree=", 0, trees_stop) + 1 or trees_stop
     header, footer = _read_header(text[:trees_start]), text[trees_stop:].rstrip()
-    _check_footer(footer)
+    _check_footer(footer, header.get("version", "v2"))
     sizes = header.get("tree_sizes")
     return Sections(
         text=text,
         trees_start=trees_start,
         trees_stop=trees_stop,
         # The sizes themselves are of no use: they count bytes, which editors change.
-        n_trees=None if sizes is None else len(sizes.split()),
+        n_trees=None if sizes is None else _count_words(sizes),
         n_outputs=_n_outputs(header),
         objective=header.get("objective", "custom"),
         averaged="average_output" in header,
         feature_names=_feature_names(header),
+        has_pandas_line=_PANDAS_KEY in footer,
         pandas_categories=_pandas_categories(footer),
     )
 
@@ -68,9 +75,12 @@ def _end_of_trees(text: bytes) -> int:
     raise ValueError("the model is cut short or altered: it has no line 'end of trees'")
 
 
-def _read_header(lines: bytes) -> dict[str, str]:
+def _read_header(text: bytes) -> dict[str, str]:
+    lines = list(itertools.islice(re.finditer(rb"\S.*", text), _MOST_HEADER_LINES + 1))
+    if len(lines) > _MOST_HEADER_LINES:
+        raise ValueError(f"its header has more lines than the limit of {_MOST_HEADER_LINES:,}")
     try:
-        pairs = [line.strip(" ").partition("=") for line in lines.decode().split("\n")]
+        pairs = [line[0].decode().rstrip(" ").partition("=") for line in lines]
     except UnicodeDecodeError:
         raise ValueError("invalid model: its header is not UTF-8 text") from None
     header = {key.strip(): value for key, _, value in pairs if key.strip()}
@@ -113,17 +123,24 @@ def _feature_names(header: dict[str, str]) -> tuple[str, ...]:
     n_features = _count(header, "max_feature_idx") + 1
     check_limit("features", n_features)
     # Only spaces separate names: tabs and other white space are part of them.
-    names = tuple(filter(None, _required(header, "feature_names").split(" ")))
-    if len(names) != n_features:
-        raise ValueError(f"invalid model: it has {len(names)} names for {n_features} features")
-    return names
+    names = _required(header, "feature_names")
+    if (n_names := _count_words(names)) != n_features:
+        raise ValueError(f"invalid model: it has {n_names} names for {n_features} features")
+    return tuple(re.findall("[^ ]+", names))
 
 
-def _check_footer(footer: bytes) -> None:
+def _count_words(line: str) -> int:
+    """Count what spaces separate, without making an object of each word."""
+    is_space = np.frombuffer(f" {line}".encode(), np.uint8) == ord(" ")
+    return int(np.count_nonzero(is_space[:-1] & ~is_space[1:]))
+
+
+def _check_footer(footer: bytes, version: str) -> None:
     if b"\nparser:\n" in footer:
         raise ValueError("a model with a custom parser (parser_config_file) is not supported")
     # The trees are whole by now, but the categories of data frames would be lost unnoticed.
-    if b"\nparameters:" in footer and b"\nend of parameters" not in footer:
+    has_parameters = b"\nparameters:" in footer or (version != "v2" and _PANDAS_KEY not in footer)
+    if has_parameters and b"\nend of parameters" not in footer:
         raise ValueError("the model is cut short: it has no line 'end of parameters'")
     last_line = footer.rpartition(b"\n")[2]
     if not re.fullmatch(_LAST_LINE, last_line):
@@ -135,8 +152,6 @@ def _pandas_categories(footer: bytes) -> tuple[tuple[Category, ...], ...] | None
     _, found, listed = footer.rpartition(_PANDAS_KEY)
     if not found or listed.strip() == b"null":
         return None
-    import json  # It takes milliseconds to import, and most models do without.
-
     try:
         columns = json.loads(listed.decode())
     except (ValueError, RecursionError):

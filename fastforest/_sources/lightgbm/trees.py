@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model import LinearTerms, Reading, SourceTrees
+from fastforest._model.limits import check_limit
 from fastforest._model.ragged import starts_of
 from fastforest._sources.lightgbm.fields import Field, Fields
 
@@ -17,6 +18,7 @@ class Shapes:
     """The checked sizes and kinds of the trees. In each, the splits come first, then the leaves."""
 
     def __init__(self, fields: Fields) -> None:
+        check_limit("trees", len(fields["num_leaves"].counts))
         self.n_leaves: NDArray[np.int64] = fields["num_leaves"].exactly(1)
         fields["num_leaves"].require(self.n_leaves > 0, "is not positive")
         # From here on the sizes are backed by text, and so are safe to allocate.

@@ -8,9 +8,9 @@ import onnx
 from numpy.typing import DTypeLike, NDArray
 from onnx import AttributeProto, NodeProto, TensorProto, numpy_helper
 
-ML_DOMAIN = "ai.onnx.ml"
+from fastforest._sources.onnx.schemas import NEWEST_OPSET, attribute_types
 
-_KNOWN_VERSIONS = (1, 3, 5)
+ML_DOMAIN = "ai.onnx.ml"
 
 
 class UnsupportedError(ValueError):
@@ -45,10 +45,10 @@ class Attributes:
             attribute.name: attribute for attribute in node.attribute
         }
         require(len(self._by_name) == len(node.attribute), "an attribute is given twice")
-        known = _schema(node.op_type, opset).attributes
+        known = _attribute_types(node.op_type, opset)
         for name, attribute in self._by_name.items():
             require(name in known, f"{node.op_type} has no attribute {name!r} in opset {opset}")
-            require(attribute.type == int(known[name].type), f"{name} has the wrong type")
+            require(attribute.type == known[name], f"{name} has the wrong type")
 
     def integer(self, name: str, default: int) -> int:
         return self._by_name[name].i if name in self._by_name else default
@@ -108,18 +108,19 @@ class Attributes:
         return self._by_name.get(name, AttributeProto())
 
 
-def _schema(op_type: str, opset: int) -> Any:
-    newest = onnx.defs.onnx_ml_opset_version()
-    if opset > newest:
-        raise UnsupportedError(f"its {ML_DOMAIN} opset is {opset}; onnx knows only up to {newest}")
+def _attribute_types(op_type: str, opset: int) -> dict[str, int]:
     require(opset >= 1, f"it imports no version of the {ML_DOMAIN} opset, or is cut short")
-    try:
-        schema = onnx.defs.get_schema(op_type, opset, ML_DOMAIN)
-    except onnx.defs.SchemaError:
-        raise ValueError(f"invalid model: {ML_DOMAIN} opset {opset} has no {op_type}") from None
-    if schema.since_version not in _KNOWN_VERSIONS:
-        raise UnsupportedError(f"version {schema.since_version} of {op_type} is not supported")
-    return schema
+    if opset > NEWEST_OPSET:
+        if opset > (newest := onnx.defs.onnx_ml_opset_version()):
+            raise UnsupportedError(
+                f"its {ML_DOMAIN} opset is {opset}; onnx knows only up to {newest}"
+            )
+        version = onnx.defs.get_schema(op_type, opset, ML_DOMAIN).since_version
+        if version > NEWEST_OPSET:
+            raise UnsupportedError(f"version {version} of {op_type} is not supported")
+    types = attribute_types(op_type, opset)
+    require(types, f"{ML_DOMAIN} opset {opset} has no {op_type}")
+    return types
 
 
 def _of_length(name: str, values: NDArray[Any], length: int | None) -> NDArray[Any]:

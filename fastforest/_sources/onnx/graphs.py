@@ -1,13 +1,19 @@
 """Questions about the graph around the tree operators."""
 
+import functools
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
 
 from fastforest._sources.onnx.attributes import ML_DOMAIN, read_tensor, require
+from fastforest._sources.onnx.wire import count_messages
+
+MOST_PARTS = 2**19
+"""Nodes, attributes, tensors and so on. All the trees of one operator make about twenty."""
 
 DTYPES: dict[int, np.dtype[Any]] = {
     TensorProto.BOOL: np.dtype(bool),
@@ -21,6 +27,11 @@ DTYPES: dict[int, np.dtype[Any]] = {
 
 
 def parse(content: bytes) -> ModelProto:
+    """Return the model in `content`. A part of 2 bytes takes hundreds, so they are counted first."""
+    if len(content) > 2 * MOST_PARTS and count_messages(content, _message_kinds()) > MOST_PARTS:
+        raise ValueError(
+            f"it has more nodes, tensors and other parts than the limit of {MOST_PARTS:,}"
+        )
     model = ModelProto()
     try:
         model.ParseFromString(content)
@@ -29,6 +40,20 @@ def parse(content: bytes) -> ModelProto:
             "invalid model: it is cut short or damaged, perhaps by being copied as text"
         ) from None
     return model
+
+
+@functools.cache
+def _message_kinds() -> NDArray[np.int32]:
+    """Return the table that `count_messages` needs, for a `ModelProto`."""
+    kinds, fields = [ModelProto.DESCRIPTOR], {}
+    for place, kind in enumerate(kinds):
+        for field in filter(lambda field: field.message_type, kind.fields):
+            if field.message_type not in kinds:
+                kinds.append(field.message_type)
+            fields[place, field.number] = kinds.index(field.message_type)
+    table = np.full(np.max(list(fields), axis=0) + len(kinds), -1, np.int32)
+    table[tuple(zip(*fields, strict=True))] = list(fields.values())
+    return table
 
 
 def dtype_of(value_type: TypeProto) -> np.dtype[Any] | None:
@@ -107,6 +132,10 @@ class Graph:
     def producer(self, name: str) -> NodeProto | None:
         return self.nodes[self._producers[name]] if name in self._producers else None
 
+    def producer_of(self, name: str) -> int | None:
+        """Return the index of the node that computes a value, if one does."""
+        return self._producers.get(name)
+
     def needed_for(self, names: Iterable[str], known: Container[str] = ()) -> list[int]:
         """The nodes that compute `names` from `known` values, each after those that it reads."""
         is_done: dict[int, bool] = {}
@@ -150,6 +179,8 @@ class Graph:
 
     def _reads(self, node: NodeProto) -> list[str]:
         graphs = list(subgraphs_of(node))
+        if not graphs:
+            return list(filter(None, node.input))
         inner = list(nested_nodes(graphs))
         graphs += [graph for nested in inner for graph in subgraphs_of(nested)]
         mentioned = {name for nested in inner for name in nested.input}

@@ -18,8 +18,9 @@ _COMPARED_LEVELS = 64
 
 def refuse_lossy_merges(nodes: Nodes, dtype: str) -> None:
     """The set is a bit mask as wide as `dtype`, for the whole numbers from 1."""
-    members = np.arange(1, 8 * np.dtype(dtype).itemsize + 1)
-    fits_mask = (nodes.modes == Mode.BRANCH_EQ) & np.isin(nodes.values, members)
+    fits_mask = nodes.modes == Mode.BRANCH_EQ
+    values = nodes.values[fits_mask]
+    fits_mask[fits_mask] = values == values.round().clip(1, 8 * np.dtype(dtype).itemsize)
     firsts = np.flatnonzero(fits_mask)
     seconds = nodes.children[firsts, 1]
     follows = fits_mask[seconds] & (nodes.features[firsts] == nodes.features[seconds])

@@ -57,7 +57,7 @@ def read_keyed_nodes(attributes: Attributes, dtype: str, vote_prefix: str) -> No
     ids = attributes.integers("nodes_nodeids", n_nodes)
     directory = _Directory(tree_ids, ids)
     roots = np.flatnonzero(np.diff(tree_ids, prepend=-1))
-    require(len(np.unique(tree_ids[roots])) == len(roots), "the nodes of two trees are mixed")
+    require(len(set(tree_ids[roots].tolist())) == len(roots), "the nodes of two trees are mixed")
 
     modes = attributes.places("nodes_modes", [mode.name for mode in Mode], n_nodes)
     require(np.all(modes != Mode.BRANCH_MEMBER), "only TreeEnsemble has BRANCH_MEMBER nodes")
@@ -112,7 +112,7 @@ def read_indexed_nodes(attributes: Attributes, dtype: str) -> Nodes:
     ends_set, set_nodes = np.isnan(listed), np.flatnonzero(modes == Mode.BRANCH_MEMBER)
     sets = starts_of(ends_set)[:-1][~ends_set]
     require(
-        np.array_equal(np.unique(sets), np.arange(len(set_nodes))),
+        np.array_equal(sets[np.diff(sets, prepend=-1) > 0], np.arange(len(set_nodes))),
         f"membership_values does not hold one set for each of {len(set_nodes)} nodes",
     )
     to_leaves = (0, n_leaves)

@@ -97,7 +97,7 @@ def _binary_rules(
     labels: NDArray[Any],
     listed: Votes,
 ) -> Rules:
-    names_one_class = len(labels) == 2 and len(np.unique(listed.outputs)) == 1
+    names_one_class = len(labels) == 2 and np.count_nonzero(np.bincount(listed.outputs)) == 1
     is_share = names_one_class and not np.any(listed.weights < 0)
     if not names_one_class and labels.dtype != object:
         labels = np.arange(2, dtype=np.int64)

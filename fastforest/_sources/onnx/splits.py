@@ -86,7 +86,7 @@ def _truncates(nodes: Nodes, is_set: NDArray[np.bool_]) -> bool:
     """A forest has one rule for all its sets, where onnxruntime chooses for each."""
     members = nodes.members
     is_wide = (members < 0) | (members > _LARGEST_EXACT_MEMBER)
-    n_wide = len(np.unique(nodes.member_nodes[is_wide]))
+    n_wide = np.count_nonzero(np.bincount(nodes.member_nodes[is_wide]))
     # onnxruntime does not load a wide set of anything but int32, so the specification decides.
     if not n_wide or np.any(np.abs(members) >= 2**31) or np.any(members != np.trunc(members)):
         return False

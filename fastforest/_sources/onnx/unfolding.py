@@ -41,7 +41,9 @@ def follow_to_end(links: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def unfold(children: NDArray[np.int64], roots: NDArray[np.int64]) -> Trees:
-    """Nodes that no root reaches are dropped."""
+    """Return plain trees, without the nodes that no root reaches."""
+    if (plain := _as_they_are(children, roots)) is not None:
+        return plain
     pieces = _Pieces(children, roots)
     pieces.check_growth(roots)
     sources, links, owners = [], [], []
@@ -71,6 +73,21 @@ def unfold(children: NDArray[np.int64], roots: NDArray[np.int64]) -> Trees:
     return Trees(starts, ordered, new_children)
 
 
+def _as_they_are(children: NDArray[np.int64], roots: NDArray[np.int64]) -> Trees | None:
+    """Return the trees if each is a run of nodes that follow their only parents, as is usual."""
+    starts = np.append(roots, len(children))
+    sizes = np.diff(starts)
+    if roots[0] != 0 or np.any(sizes <= 0) or np.any(count_parents(children, roots) != 1):
+        return None
+    sources, is_leaf = np.arange(len(children)), children < 0
+    in_run = (children > sources[:, None]) & (children < np.repeat(starts[1:], sizes)[:, None])
+    if not np.all(is_leaf | in_run):
+        return None
+    return Trees(
+        starts, sources, np.where(is_leaf, -1, children - np.repeat(roots, sizes)[:, None])
+    )
+
+
 class _Pieces:
     """A piece goes by the index of its head."""
 
@@ -98,11 +115,11 @@ class _Pieces:
 
     def check_growth(self, roots: NDArray[np.int64]) -> None:
         """Go through the rounds with a count for each piece, before any copy is made."""
-        if not self.is_exit.any() and len(np.unique(roots)) == len(roots):
+        if not self.is_exit.any() and np.bincount(roots).max() == 1:
             return
         copies: NDArray[Any] = np.ones(len(roots))
         heads, total = roots, 0.0
-        n_shared = len(np.unique(self._children[self.is_exit]))
+        n_shared = np.count_nonzero(np.bincount(self._children[self.is_exit]))
         for depth in range(MOST_NESTED_SHARES + 1):
             require(depth <= n_shared, "a node is its own descendant")
             heads, places = np.unique(heads, return_inverse=True)

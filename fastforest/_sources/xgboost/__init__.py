@@ -3,6 +3,8 @@
 from fastforest._sources.source import Format, Source
 
 _JSON = rb'\s*\{\s*"(learner|version|Config|Model)"'
+# Without a mark, it shows in the objective's name and its length, after 136 bytes of parameters.
+_OLD_BINARY = rb"(?s)binf|bs64|CONFIG-offset:|.{136}[\x01-\x40]\0{7}[a-z]+:[a-z]"
 
 SOURCE = Source(
     "xgboost",
@@ -13,7 +15,9 @@ SOURCE = Source(
         Format("XGBoost UBJSON", rb"\{[iUIlL#]", "convert:from_bytes"),
     ),
     mistakes={
-        rb"binf": "it is in XGBoost's old binary format; have XGBoost 3.0 or older save it as JSON",
+        _OLD_BINARY: (
+            "it is in XGBoost's old binary format; have XGBoost 3.0 or older save it as JSON"
+        ),
         rb'booster\[0\]:|\s*\[\s*\{\s*"nodeid"': (
             "it is XGBoost's dump_model(), which lacks the objective and the base score; use "
             "save_model() instead"

@@ -1,6 +1,7 @@
 """Joins the parts of an XGBoost model into a `Plan`."""
 
 import reprlib
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from fastforest._model import Plan, Schema, Scoring, Task, build_plan
 from fastforest._sources.xgboost.document import Part, parse
 from fastforest._sources.xgboost.features import read_schema
 from fastforest._sources.xgboost.objectives import Version, read_scoring, read_task
-from fastforest._sources.xgboost.trees import Tree, join_trees, read_trees
+from fastforest._sources.xgboost.trees import Trees, read_trees
 
 _OLDEST = (1, 4)
+_REFUSES_NEGATIVE_CODES_FROM = (1, 6)
 _LEARNER_KEYS = (
     "attributes",
     "feature_names",
@@ -38,8 +40,7 @@ class ParsedModel(NamedTuple):
     schema: Schema
     scoring: Scoring
     task: Task
-    trees: list[Tree]
-    tree_outputs: NDArray[np.int64]
+    trees: Trees
     iteration_starts: NDArray[np.int64]
     dart_weights: NDArray[np.float32] | None
 
@@ -62,23 +63,23 @@ def read_model(content: bytes) -> ParsedModel:
     learner.refuse_unknown(_LEARNER_KEYS)
     booster = learner.part("gradient_booster")
     model = _tree_model(booster)
-    scoring = read_scoring(learner, version)
-    trees = read_trees(model, scoring.n_outputs)
-    outputs = model.integers("tree_info", len(trees))
-    if np.any((outputs < 0) | (outputs >= scoring.n_outputs)):
-        raise model.fault("tree_info", f"names an output outside 0 to {scoring.n_outputs - 1}")
+    n_trees = len(model.parts("trees", "tree"))
+    scoring = read_scoring(learner, version, n_trees)
+    trees = read_trees(model, scoring.n_outputs, version)
     # In 3.3 dart became a gbtree with weights, and in 3.4 those moved next to the trees.
     has_weights = "gbtree" in booster or "weight_drop" in booster
     weighted = booster if has_weights else model if "weight_drop" in model else None
+    schema = read_schema(learner, model, version)
+    if version < _REFUSES_NEGATIVE_CODES_FROM:
+        schema = replace(schema, values=replace(schema.values, category_rounding="trunc"))
     return ParsedModel(
         version=version,
-        schema=read_schema(learner, model, version),
+        schema=schema,
         scoring=scoring,
         task=read_task(learner, scoring),
         trees=trees,
-        tree_outputs=outputs,
-        iteration_starts=_iteration_starts(model, len(trees), scoring.n_outputs),
-        dart_weights=None if weighted is None else weighted.floats("weight_drop", len(trees)),
+        iteration_starts=_iteration_starts(model, n_trees, scoring.n_outputs),
+        dart_weights=None if weighted is None else weighted.floats("weight_drop", n_trees),
     )
 
 
@@ -87,17 +88,15 @@ def read_model(content: bytes) -> ParsedModel:
 def to_plan(model: ParsedModel) -> Plan:
     trees = model.trees
     if model.dart_weights is not None:
-        pairs = zip(trees, model.dart_weights, strict=True)
-        trees = [tree._replace(value=tree.value * weight) for tree, weight in pairs]
-    batch, sets, outputs = join_trees(trees, model.tree_outputs)
+        trees = trees.with_values(trees.nodes.value * trees.per_node(model.dart_weights))
     return build_plan(
-        [batch],
+        [trees.nodes],
         model.schema,
         model.scoring,
         model.task,
-        tree_outputs=outputs,
+        tree_outputs=trees.outputs,
         iteration_starts=model.iteration_starts,
-        sets=sets,
+        sets=trees.sets,
     )
 
 

@@ -1,6 +1,3 @@
-py.extension_module(
-  'intercepts',
-  'intercepts.pyx',
-  subdir: 'fastforest/_sources/xgboost',
-  install: true,
-)
+foreach name : ['intercepts', 'parsing']
+  py.extension_module(name, name + '.pyx', subdir: 'fastforest/_sources/xgboost', install: true)
+endforeach

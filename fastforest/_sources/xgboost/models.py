@@ -8,7 +8,7 @@ import numpy as np
 from fastforest._model import Plan, Task
 from fastforest._sources.xgboost.convert import ParsedModel, from_bytes, read_model, to_plan
 from fastforest._sources.xgboost.objectives import classification
-from fastforest._sources.xgboost.trees import Tree
+from fastforest._sources.xgboost.trees import Trees
 
 _DART_ROUNDS_ONCE_FROM = (3, 3)
 
@@ -60,11 +60,11 @@ def from_model(model: Any) -> Plan:
     )
 
 
-def _as_predicted_in_place(model: ParsedModel) -> list[Tree]:
+def _as_predicted_in_place(model: ParsedModel) -> Trees:
     """The wrappers' way through dart adds the base to each leaf and takes it off again."""
     if model.dart_weights is None or model.version >= _DART_ROUNDS_ONCE_FROM:
         return model.trees
-    bases = np.array(model.scoring.base, np.float32)[model.tree_outputs]
-    pairs = zip(model.trees, bases, strict=True)
+    trees = model.trees
+    bases = trees.per_node(np.array(model.scoring.base, np.float32)[trees.outputs])
     with np.errstate(all="ignore"):
-        return [tree._replace(value=tree.value + base - base) for tree, base in pairs]
+        return trees.with_values(trees.nodes.value + bases - bases)

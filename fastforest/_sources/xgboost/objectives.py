@@ -38,19 +38,25 @@ _LINKS = {
 
 # XGBoost's kRtEps.
 _EPSILON = np.float32(1e-6)
+_KEEPS_PLACEHOLDER_FROM = (3, 1)
 _CLIPS_PROBABILITY_FROM = (3, 2)
 _SORTS_QUANTILES_FROM = (3, 4)
 
 
-def read_scoring(learner: Part, version: Version) -> Scoring:
-    """The answers are those of the release that wrote the model, where releases differ."""
+def read_scoring(learner: Part, version: Version, n_trees: int) -> Scoring:
+    """Return the rules of the release that wrote the model, where releases differ."""
     objective, parameters = _objective(learner), learner.part("learner_model_param")
     n_outputs = max(parameters.count("num_class"), parameters.count("num_target", 1), 1)
     check_limit("outputs", n_outputs)
     link = _LINKS[objective]
     if objective == "reg:quantileerror" and n_outputs > 1 and version >= _SORTS_QUANTILES_FROM:
         link = "sort"
-    margins = _to_margins(_base_scores(parameters, n_outputs), link, version)
+    # Until a first round estimates the intercept, its placeholder is not passed through the link.
+    is_estimated = n_trees == 0 and parameters.count("boost_from_average", 0)
+    is_margin = is_estimated and version >= _KEEPS_PLACEHOLDER_FROM
+    margins = _to_margins(
+        _base_scores(parameters, n_outputs), "identity" if is_margin else link, version
+    )
     if np.isnan(margins).any():
         raise parameters.fault("base_score", f"is outside the range of {objective}")
     return Scoring(
@@ -63,7 +69,7 @@ def read_scoring(learner: Part, version: Version) -> Scoring:
 
 
 def read_task(learner: Part, scoring: Scoring) -> Task:
-    """The labels are those that an `XGBClassifier` around the model would give."""
+    """Return the task whose labels are those that an `XGBClassifier` around the model would give."""
     family = _objective(learner).partition(":")[0]
     if family not in ("binary", "multi"):
         return Task()
@@ -90,7 +96,7 @@ def _base_scores(parameters: Part, n_outputs: int) -> NDArray[np.float32]:
     """Written as one number before 3.1, and as a list since."""
     text = parameters.text("base_score")
     try:
-        scores = np.array([float(item) for item in text.strip("[]").split(",")])
+        scores = np.array([float(item) for item in text.strip("[]").split(",", n_outputs)])
         return np.broadcast_to(to_float32(scores), n_outputs)
     except ValueError:
         problem = f"is {reprlib.repr(text)}, not one number or one for each of {n_outputs} outputs"

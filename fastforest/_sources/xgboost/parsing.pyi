@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def lift_arrays(text: bytes) -> tuple[bytes, list[NDArray[Any] | None]]: ...
+def parse_ubjson(content: bytes) -> Any: ...
