@@ -190,3 +190,17 @@ def test_a_node_that_onnxruntime_refuses_names_the_file(tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     with pytest.raises(ValueError, match=r"model\.onnx: onnxruntime refuses .*Unheard"):
         InferenceSession(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("model", [stacked(), regressor(TREES)], ids=["stages", "trees alone"])
+def test_the_rest_of_onnxruntimes_interface(model):
+    helper.set_model_props(model, {"owner": "me"})
+    options = {"providers": ["CPUExecutionProvider"], "disabled_optimizers": ["ConstantFolding"]}
+    session = InferenceSession(path_or_bytes=model.SerializeToString(), **options)
+    expected = judge(model)
+    assert_same_outputs(session.run(None, {"X": X}), expected.run(None, {"X": X}))
+    assert session.get_providers() == expected.get_providers()
+    for name, value in vars(session.get_modelmeta()).items():
+        assert value == getattr(expected.get_modelmeta(), name), name
+    got, wanted = (one.get_overridable_initializers() for one in (session, expected))
+    assert [value.name for value in got] == [value.name for value in wanted]

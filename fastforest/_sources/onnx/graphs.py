@@ -27,7 +27,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
 
 
 def parse(content: bytes) -> ModelProto:
-    """Return the model in `content`. A part of 2 bytes takes hundreds, so they are counted first."""
+    """Return the model in `content`. Its parts are counted first, since each takes much room."""
     if len(content) > 2 * MOST_PARTS and count_messages(content, _message_kinds()) > MOST_PARTS:
         raise ValueError(
             f"it has more nodes, tensors and other parts than the limit of {MOST_PARTS:,}"

@@ -118,7 +118,7 @@ class Parts:
     def require(
         self, holds: NDArray[np.bool_], key: str, problem: str, owners: NDArray[Any] | None = None
     ) -> None:
-        """Name the first object for which `holds` is false. `owners` has the object of each item."""
+        """Name the first object for which `holds` is false. `owners` has each item's object."""
         if not holds.all():
             index = int(holds.argmin())
             raise self[index if owners is None else owners[index]].fault(key, problem)
@@ -204,8 +204,6 @@ def _parse_json(content: bytes) -> Any:
 
     try:
         return json.loads(rest.decode(), parse_constant=restore)
-    except RecursionError:
-        raise ValueError("invalid JSON: it is nested too deeply, past Python's limit") from None
     except ValueError as error:
         # Its position is not one in the file.
         cause = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastforest._model import Conversion, Schema, ValueRules
 from fastforest._model.schema import Category
-from fastforest._sources.xgboost.document import Part
+from fastforest._sources.xgboost.document import Part, Parts
 from fastforest._sources.xgboost.objectives import Version
 
 # XGBoost's numbers for the types of integer categories. It writes large unsigned ones as signed.
@@ -17,7 +17,7 @@ _CONVERSION = Conversion(allow_empty=True, sparse="missing", takes_frame_codes=T
 
 def read_schema(learner: Part, model: Part, version: Version) -> Schema:
     n_features = learner.part("learner_model_param").count("num_feature")
-    encodings = (
+    encodings: Parts | list[Part] = (
         model.part("cats").parts("enc", "the categories of feature") if "cats" in model else []
     )
     if encodings and len(encodings) != n_features:

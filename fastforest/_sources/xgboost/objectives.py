@@ -69,7 +69,7 @@ def read_scoring(learner: Part, version: Version, n_trees: int) -> Scoring:
 
 
 def read_task(learner: Part, scoring: Scoring) -> Task:
-    """Return the task whose labels are those that an `XGBClassifier` around the model would give."""
+    """Return the task with the labels that an `XGBClassifier` around the model would give."""
     family = _objective(learner).partition(":")[0]
     if family not in ("binary", "multi"):
         return Task()

@@ -27,7 +27,9 @@ cdef dict DTYPES = {
 }
 
 
-cdef int check_containers(Py_ssize_t count, Py_ssize_t n_bytes) except -1:
+cdef int check_containers(Py_ssize_t count, Py_ssize_t depth, Py_ssize_t n_bytes) except -1:
+    if depth > MOST_NESTED:
+        raise ValueError(f"it is nested too deeply; the limit is {MOST_NESTED} levels")
     cdef Py_ssize_t limit = FREE_CONTAINERS + n_bytes // FEWEST_BYTES_PER_CONTAINER
     if count > limit:
         raise ValueError(f"it has more lists and objects than the limit for its size, {limit:,}")
@@ -46,7 +48,7 @@ def lift_arrays(bytes text):
     cdef string rest
     cdef vector[int64_t] integers
     cdef vector[double] reals
-    cdef Py_ssize_t n_containers = 0
+    cdef Py_ssize_t n_containers = 0, depth = 0
     lifted = []
     while at < end:
         if at[0] == c'"':
@@ -55,9 +57,11 @@ def lift_arrays(bytes text):
                 at += 2 if at[0] == c"\\" else 1
         elif at[0] == c"N" or at[0] == c"I":
             lifted.append(None)
+        elif at[0] == c"}" or at[0] == c"]":
+            depth -= 1
         elif at[0] == c"{" or at[0] == c"[":
-            n_containers += 1
-            check_containers(n_containers, len(text))
+            n_containers, depth = n_containers + 1, depth + 1
+            check_containers(n_containers, depth, len(text))
             after = read_list(at, end, integers, reals) if at[0] == c"[" else NULL
             if after:
                 if reals.size():
@@ -65,7 +69,7 @@ def lift_arrays(bytes text):
                 else:
                     lifted.append(frombuffer((<char*>integers.data())[:8 * integers.size()], INT64))
                 rest.append(copied, at - copied).append(b"NaN")
-                at, copied = after - 1, after
+                at, copied, depth = after - 1, after, depth - 1
         at += 1
     return rest.append(copied, end - copied), lifted
 
@@ -139,7 +143,8 @@ cdef class Reader:
         return found
 
     cdef int64_t integer(self, uint8_t marker) except? -1:
-        cdef int index, width = 8 if marker == c"L" else 4 if marker == c"l" else 1 + (marker == c"I")
+        cdef int index
+        cdef int width = 8 if marker == c"L" else 4 if marker == c"l" else 1 + (marker == c"I")
         cdef const uint8_t* digits = self.take(width)
         cdef uint64_t bits = <uint64_t>-1 if marker != c"U" and digits[0] >> 7 else 0
         for index in range(width):
@@ -178,10 +183,8 @@ cdef class Reader:
         return None if marker == c"Z" else marker == c"T"
 
     cdef object container(self, bint is_object, int depth):
-        if depth > MOST_NESTED:
-            self.refuse(f"it is nested too deeply; the limit is {MOST_NESTED} levels")
         self.n_containers += 1
-        check_containers(self.n_containers, self.size)
+        check_containers(self.n_containers, depth, self.size)
         cdef bint is_typed = self.accept(c"$")
         cdef uint8_t marker = self.take(1)[0] if is_typed else 0
         cdef int64_t done = 0, count = self.length() if self.accept(c"#") else -1

@@ -113,7 +113,8 @@ def _values(
     if width == 1:
         return conditions[:, None], outputs
     sizes = np.diff(starts).tolist()
-    vectors = {t: _leaf_vectors(parts[t], sizes[t], width) for t in np.flatnonzero(widths > 1)}
+    wide = np.flatnonzero(widths > 1).tolist()
+    vectors = {tree: _leaf_vectors(parts[tree], sizes[tree], width) for tree in wide}
     if len(vectors) == len(parts):
         return np.concatenate(list(vectors.values())), outputs
     if int(starts[-1]) * width > _MOST_PADDED_VALUES:

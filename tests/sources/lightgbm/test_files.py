@@ -13,6 +13,8 @@ import tracemalloc
 from pathlib import Path
 
 import lightgbm
+import numpy as np
+import pandas as pd
 import pytest
 
 import fastforest
@@ -241,3 +243,36 @@ def test_from_a_pipe():
         with open(writing, "wb") as pipe:
             pipe.write(TEXT.encode())
         assert_same_bits(fastforest.load(f"/dev/fd/{reading}").predict(ROWS), EXPECTED)
+
+
+def test_cut_anywhere_in_the_tail(load_text):
+    """Only the text that LightGBM's own program writes can load, and it takes no frame's codes."""
+    frame = pd.DataFrame({"size": X[:, 0], "kind": pd.Categorical(np.where(Y > 0, "a", "b"))})
+    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(frame, Y), 2)
+    text = booster.model_to_string()
+    whole = text[: text.index("pandas_categorical")].rstrip()
+    for length in (*range(text.index("end of trees"), text.index("[boosting")), len(whole) - 1):
+        with pytest.raises(ValueError, match="cut short"):
+            load_text(text[:length])
+    predictor, codes = load_text(whole + "\n"), np.c_[X[:, 0], Y > 0]
+    assert_same_bits(predictor.predict(codes), booster.predict(codes))
+    with pytest.raises((TypeError, ValueError), match="kind"):
+        predictor.predict(frame)
+
+
+def test_an_old_file_may_end_with_its_importances(load_text):
+    trees = header(version="v2").partition("end of trees")[0]
+    for tail in ("", "end of trees\n\n"):
+        predictor = load_text(f"{trees}{tail}feature importances:\nColumn_0=1\n")
+        assert predictor.predict(np.eye(2)).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("sigmoid", [1.14, 2.53, 0.000123456, 1.23457e-05, 3.14159265358979, 7])
+@pytest.mark.parametrize("kept", [False, True])
+def test_sigmoid_is_parsed_as_lightgbm_parses_it(sigmoid, kept, load_text):
+    parameters = {"objective": "binary", "sigmoid": sigmoid, "verbose": -1, "num_threads": 1}
+    parameters |= {"learning_rate": 3, "min_sum_hessian_in_leaf": 0}
+    booster = lightgbm.train(parameters, lightgbm.Dataset(X, Y > 0), 3, keep_training_booster=kept)
+    assert_same_bits(fastforest.load(booster).predict(X), booster.predict(X))
+    text = booster.model_to_string()
+    assert_same_bits(load_text(text).predict(X), lightgbm.Booster(model_str=text).predict(X))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastforest
-from fastforest.distributed._call import Call
+from fastforest.distributed._request import Request
 from fastforest.onnx import InferenceSession
 from support import assert_every_variant_gives, assert_same_bits
 from support.onnx_models import (
@@ -275,7 +275,7 @@ def test_a_double_model_has_the_type_of_its_operator_on_every_path(write, tmp_pa
     assert_same_bits(predictor.predict(X, out=np.empty_like(expected)), expected)
     assert_same_bits(predictor.predict(np.tile(X, (2000, 1)))[-len(X) :], expected)
     assert predictor.predict(X, raw_score=True).dtype == np.float64
-    assert Call.prepare(predictor, "predict", False, 0, None).example.dtype == expected.dtype
+    assert Request.prepare(predictor, "predict", False, 0, None).example.dtype == expected.dtype
 
 
 @pytest.mark.parametrize("aggregate", [*AGGREGATES, "classifier"])

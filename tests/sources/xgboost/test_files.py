@@ -154,6 +154,7 @@ SIZES = ("learner", "learner_model_param")
 MODEL = ("learner", "gradient_booster", "model")
 TREE = (*MODEL, "trees", 0)
 HUGE = (2**40).to_bytes(8, "big")
+OLD_BINARY = b"\0\0\0?\2".ljust(136, b"\0") + b"\x0a".ljust(8, b"\0") + b"reg:linear\6"
 BAD_FILES = [
     (edited("version", [1, 3, 3]), "written by XGBoost 1.3.3"),
     (BOOSTER.save_config().encode(), "save_config"),
@@ -191,6 +192,8 @@ BAD_FILES = [
     (b"{i\x01a[$d#L" + HUGE, "a length in it is damaged"),
     (b"{i\x01a[#L" + HUGE, "the file is cut short"),
     (b"{i\xffa", "expected a length"),
+    (b"binf" + OLD_BINARY, "old binary format"),
+    (OLD_BINARY, "old binary format; have"),
     (BINARY + BINARY, "more follows the end"),
 ]
 

@@ -278,3 +278,28 @@ def test_a_subclass_that_predicts_otherwise_is_refused():
 
     with pytest.raises(TypeError, match="overrides predict"):
         fastforest.load(fit(Doubled))
+
+
+@pytest.mark.parametrize("objective", ["binary:logistic", "count:poisson"])
+@pytest.mark.parametrize("base_score", [None, 0.3])
+def test_no_rounds(objective, base_score):
+    kind = xgboost.XGBClassifier if objective == "binary:logistic" else xgboost.XGBRegressor
+    model = kind(n_estimators=0, objective=objective, base_score=base_score).fit(X, Y > 1)
+    for options in ({}, {"output_margin": True}):
+        got = fastforest.accelerate(model).predict(X, **options)
+        assert_same_bits(got, model.predict(X, **options))
+
+
+@pytest.mark.parametrize("name", ["XGBClassifier", "XGBRFClassifier"])
+@pytest.mark.parametrize("labels", [Y > 0, CLASSES], ids=["two", "three"])
+def test_the_classifiers_for_dask(name, labels):
+    from xgboost import dask
+
+    local = getattr(xgboost, name)(n_estimators=2, n_jobs=1).fit(X, labels)
+    model = getattr(dask, f"Dask{name}")()
+    # What `fit` leaves, without a cluster.
+    vars(model).update(vars(local), classes_=local.classes_)
+    fast = fastforest.accelerate(model)
+    assert_same_bits(fast.predict(X), local.predict(X))
+    assert_same_bits(fast.predict_proba(X), local.predict_proba(X))
+    assert_same_bits(fastforest.load(model).classify(X), local.predict(X))
