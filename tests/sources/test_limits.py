@@ -80,7 +80,5 @@ def test_a_class_without_a_label(tmp_path):
     model = lightgbm.LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=1).fit(X, np.arange(60) % 3)
     model._classes = model._classes[:2]
     fastforest.load(model).save(tmp_path / "model")
-    with pytest.raises(
-        ValueError, match="pick class 2, but .* only up to class 1"
-    ):
+    with pytest.raises(ValueError, match=r"pick class 2, but .* only up to class 1"):
         fastforest.load(tmp_path / "model").classify(X[:1], base_margin=[[0, 0, 9]])
