@@ -8,6 +8,7 @@ import pytest
 
 import fastforest
 from support import import_skl2onnx
+from support.versions import require
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -19,6 +20,7 @@ EXAMPLES = {page.name: EXAMPLE.findall(page.read_text(encoding="utf-8")) for pag
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if "skl2onnx" in "".join(EXAMPLES[page]):
         import_skl2onnx()
+        require("onnxruntime>=1.18")  # for the opset that skl2onnx writes by default
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     namespace = {"__name__": "example"}

@@ -5,7 +5,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 
 import fastforest
-from support import assert_same_bits, import_skl2onnx
+from support import OPSETS, assert_same_bits, import_skl2onnx
 
 pytest.importorskip("pyarrow")
 
@@ -52,7 +52,8 @@ def test_onnx(score, run, people, labels):
         y, options = np.array(labels)[people["age"] % len(labels)], {"zipmap": False}
         model = GradientBoostingClassifier(n_estimators=3, random_state=0).fit(X, y)
     with open("model.onnx", "wb") as file:
-        file.write(skl2onnx.to_onnx(model, X[:1], options=options).SerializeToString())
+        converted = skl2onnx.to_onnx(model, X[:1], options=options, target_opset=OPSETS)
+        file.write(converted.SerializeToString())
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     first, *others = onnxruntime.InferenceSession("model.onnx", settings).run(None, {"X": X})

@@ -10,6 +10,8 @@ import pytest
 from fastforest._engine import available_isas
 from fastforest._engine.settings import NEVER
 
+# For skl2onnx, which would otherwise write opsets too new for the oldest onnxruntime.
+OPSETS = {"": 18, "ai.onnx.ml": 3}
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"
 
 

@@ -22,14 +22,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fastforest
 from fastforest.onnx import InferenceSession
-from support import assert_same_bits, import_skl2onnx, shared_model
+from support import OPSETS, assert_same_bits, import_skl2onnx, shared_model
 from support.onnx_models import assert_matches, assert_session_matches, judge
 
 pytestmark = pytest.mark.filterwarnings("error:.*onnxruntime")
 
 
 def to_onnx(*arguments, **options):
-    return import_skl2onnx().to_onnx(*arguments, **options)
+    return import_skl2onnx().to_onnx(*arguments, target_opset=OPSETS, **options)
 
 
 rng = np.random.default_rng(0)
@@ -171,7 +171,7 @@ def test_graphs_of_many_operators(model, target):
     is_multi_label = target == "two targets"
     model.fit(X, (TARGETS[target] > 0).astype(int) if is_multi_label else TARGETS[target])
     options = {"zipmap": False} if is_multi_label else None
-    converted = to_onnx(model, X[:1], options=options, target_opset={"": 18, "ai.onnx.ml": 3})
+    converted = to_onnx(model, X[:1], options=options)
     assert_session_matches(converted, {"X": X})
 
 

@@ -24,6 +24,7 @@ from support.onnx_models import (
     random_trees,
     regressor,
 )
+from support.versions import has
 
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 each_transform = pytest.mark.parametrize("transform", TRANSFORMS)
@@ -106,6 +107,10 @@ def test_classifiers_of_two_classes(labels, transform, dtype):
         ):
             with pytest.raises(ValueError, match="onnxruntime has no coherent answer"):
                 fastforest.load(model)
+        elif (voters, positive, transform) == ("first", 1, "LOGISTIC") and len(base) < 2:
+            # An older onnxruntime leaves the sigmoid out, as docs/onnx.md says.
+            if has("onnxruntime>=1.26"):
+                assert_matches(model, edge_rows(dtype, 40))
         else:
             assert_matches(model, edge_rows(dtype, 40))
 
