@@ -15,6 +15,7 @@ nav:
       - inputs.md
       - lightgbm.md
       - xgboost.md
+      - catboost.md
       - onnx.md
       - explaining.md
   - Serving:

@@ -11,7 +11,7 @@ _ONE_OF_EACH_KIND = choices(["lgbm_500x31", "lgbm_flights", "rf_deep"], _SMALL)
 class Predict(FreshCalls):
     param_names = ("workload", "N")
     params = (
-        choices([*workloads.HEADLINE, *workloads.SHAPES], _SMALL),
+        choices([*workloads.HEADLINE, *workloads.SHAPES, *workloads.CATBOOST], _SMALL),
         choices([1, 32, 1000, 100_000], [32]),
     )
 

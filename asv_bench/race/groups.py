@@ -63,6 +63,12 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
         "files": _contest(
             "the LightGBM files in --models", [*workloads.model_files()], _SHAPE_SIZES
         ),
+        "catboost": _contest(
+            "symmetric trees, and target statistics of text columns",
+            [*workloads.CATBOOST],
+            _FOUR_SIZES,
+            engines=[SOURCE, "lignum", OURS],
+        ),
         "formats": _contest("one model in XGBoost and in ONNX", [*workloads.FORMATS], _FOUR_SIZES),
         "frames": _contest(
             "pandas frames of 30 columns", [*workloads.FRAMES], (1, 1000), engines=(SOURCE, OURS)

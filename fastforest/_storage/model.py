@@ -49,7 +49,8 @@ def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memor
         description["tuned"] = stored.tuned
     text = json.dumps(description, separators=(",", ":")).encode()
     arrays["description"] = np.frombuffer(text, np.uint8)
-    return pack(arrays, version=1 if stored.plan.is_bare else 2)
+    is_plain = stored.plan.is_bare and stored.plan.forest.lookups is None
+    return pack(arrays, version=1 if is_plain else 2)
 
 
 def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored:

@@ -8,6 +8,7 @@ Run it after adding a source, a rule or a format version. It never replaces a fi
 import json
 import pickle
 
+import catboost
 import lightgbm
 import numpy as np
 import onnxruntime
@@ -19,7 +20,7 @@ from onnx import TensorProto, helper
 from sklearn import ensemble, tree
 
 import fastforest
-from support.model_files import KEPT, current_rules
+from support.model_files import KEPT, current_rules, file_of, split_file
 
 FOLDER = KEPT / "version_1"
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
@@ -189,22 +190,43 @@ def onnx_cases():
     yield "unvoted", *onnx_case(model, ROWS)
 
 
+def catboost_cases():
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    options = {"depth": 3, "cat_features": ["kind"], "max_ctr_complexity": 2, **quiet}
+    model = catboost.CatBoostClassifier(iterations=8, **options).fit(FRAME, WORDS)
+    answers = {
+        "raw": model.predict(FRAME_ROWS, "RawFormulaVal"),
+        "predict": model.predict_proba(FRAME_ROWS),
+        "classify": model.predict(FRAME_ROWS)[:, 0],
+        "apply": model.calc_leaf_indexes(FRAME_ROWS).astype(np.int32),
+    }
+    yield "statistics", model, FRAME_ROWS, answers
+    loss = {"loss_function": "RMSEWithUncertainty", "grow_policy": "Lossguide", "max_leaves": 5}
+    model = catboost.CatBoostRegressor(iterations=3, **loss, **quiet).fit(X, Y)
+    model.set_scale_and_bias(0.7, [0.1, -0.2])
+    answers = {"raw": model.predict(ROWS, "RawFormulaVal"), "predict": model.predict(ROWS)}
+    yield "uncertainty", model, ROWS, answers
+
+
 def keep(name, model, rows, answers):
-    if (FOLDER / f"{name}.ff").exists():
+    if any(KEPT.glob(f"version_*/{name}.ff")):
         return
     predictor = fastforest.load(model)
+    version = split_file(file_of(predictor))[0]["__metadata__"]["version"]
+    folder = KEPT / f"version_{version}"
+    folder.mkdir(exist_ok=True)
     if name == "sklearn_forest":
         machine = {"isa": "avx512", "cpu": "another CPU", "cores": 64}
         predictor._model.adopt({"machine": machine, "settings": {"kernel": "sweep", "threads": 8}})
-        (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(predictor, protocol=4))
     if isinstance(rows, pd.DataFrame):
         rows = rows.astype({"kind": object}).to_records(index=False, column_dtypes={"kind": "U1"})
     if predictor._model.task.kind == "regression":
         answers.pop("classify", None)
     if "classify" in answers and answers["classify"].dtype == object:
         answers["classify"] = answers["classify"].astype(str)
-    np.savez_compressed(FOLDER / f"{name}.npz", rows=rows, **answers)
-    predictor.save(FOLDER / f"{name}.ff")
+    np.savez_compressed(folder / f"{name}.npz", rows=rows, **answers)
+    predictor.save(folder / f"{name}.ff")
 
 
 def keep_rules():
@@ -220,6 +242,6 @@ def keep_rules():
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     keep_rules()
-    for cases in (sklearn_cases, lightgbm_cases, xgboost_cases, onnx_cases):
+    for cases in (sklearn_cases, lightgbm_cases, xgboost_cases, catboost_cases, onnx_cases):
         for name, *case in cases():
             keep(cases.__name__.replace("cases", name), *case)

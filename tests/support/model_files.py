@@ -26,6 +26,7 @@ _LINKS_OF_BOTH = """identity sigmoid exp softmax onnx_none onnx_logistic onnx_pr
 _LINKS_OF = {
     "float32": "step argmax cumulative_softplus sort",
     "float64": """softplus signed_square isolation_score numpy_exp numpy_softmax
+        table_exp table_softmax
         numpy_softmax_by_column onnx_double_none onnx_double_softmax_zero
         onnx_double_logistic onnx_double_probit onnx_double_softmax""",
 }

@@ -125,6 +125,37 @@ def xgboost_regressor() -> Fitted:
     return _fit(model, X.astype(np.float32), y, 20_000)
 
 
+def _catboost(**params: Any) -> Any:
+    from catboost import CatBoostClassifier
+
+    return CatBoostClassifier(verbose=0, allow_writing_files=False, **params)
+
+
+def catboost_classifier(**params: Any) -> Fitted:
+    """By default 1,000 symmetric trees of depth 6, on 50,000 rows of 30 features."""
+    X, y = datasets.make_classification(
+        50_000 + N_ROWS, 30, n_informative=20, flip_y=0.05, random_state=0
+    )
+    return _fit(_catboost(**params), X.astype(np.float32), y, 50_000)
+
+
+def catboost_categories() -> Fitted:
+    """A default classifier on a frame of 12 numbers and 8 text columns of 3 to 5,000 levels."""
+    import pandas as pd
+
+    rng, n_rows = np.random.default_rng(0), 20_000 + N_ROWS
+    numbers = rng.normal(size=(n_rows, 12)).astype(np.float32)
+    X, score = pd.DataFrame(numbers).add_prefix("x"), numbers[:, 0] + numbers[:, 1] * numbers[:, 2]
+    before = 0
+    for column, n_levels in enumerate((3, 5, 10, 20, 50, 200, 1000, 5000)):
+        levels = (n_levels * rng.random(n_rows) ** 2).astype(int)
+        effects = rng.normal(size=n_levels)[levels]
+        score, before = score + effects * (1 + before) / 2, effects
+        X[f"c{column}"] = [f"value_{column}_{level}" for level in levels]
+    model = _catboost(cat_features=list(X.columns[12:]))
+    return _fit(model, X, score + rng.logistic(size=n_rows) > 0, 20_000)
+
+
 def fitted_on_frame(library: str) -> Fitted:
     """A default regressor of `library`, and a pandas frame of 30 named, numeric columns."""
     import pandas as pd

@@ -40,6 +40,8 @@ def source(workload: Workload, threads: int) -> Call:
         return _scores_of(copy.copy(workload.model).set_params(n_jobs=threads))
     if workload.library == "lightgbm":
         return partial(workload.booster.predict, num_threads=threads)
+    if workload.library == "catboost":
+        return partial(_scores_of(workload.model), thread_count=threads)
     booster = workload.booster.copy()
     booster.set_param("nthread", threads)
     return booster.inplace_predict

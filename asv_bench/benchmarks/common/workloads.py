@@ -19,7 +19,16 @@ CACHE_VARIABLE = "FASTFOREST_BENCH_CACHE"
 MODELS_VARIABLE = "FASTFOREST_BENCH_MODELS"
 FROZEN_VARIABLE = "FASTFOREST_BENCH_FROZEN"
 """When set, a peer whose build is not in the cache is left out."""
-_DERIVED_SUFFIXES = (".txt", ".json", ".onnx", ".lleaves", ".tl2cgen.so", ".lignum.so", ".onedal")
+_DERIVED_SUFFIXES = (
+    ".txt",
+    ".json",
+    ".cbm",
+    ".onnx",
+    ".lleaves",
+    ".tl2cgen.so",
+    ".lignum.so",
+    ".onedal",
+)
 
 Recipe = Callable[[], recipes.Fitted]
 
@@ -48,7 +57,7 @@ class Workload:
 
     @property
     def library(self) -> str:
-        """One of sklearn, lightgbm, xgboost and onnx."""
+        """One of sklearn, lightgbm, xgboost, catboost and onnx."""
         return type(self.model).__module__.partition(".")[0].partition("_")[0]
 
     @property
@@ -79,10 +88,13 @@ class Workload:
         return self.onnx_file() if self.library == "onnx" else self.booster_file()
 
     def booster_file(self) -> Path:
+        if self.library == "catboost":
+            return _cached(self.path(".cbm"), lambda path: self.model.save_model(str(path)))
         suffix = ".json" if self.library == "xgboost" else ".txt"
         return _cached(self.path(suffix), self.booster.save_model)
 
     def onnx_file(self) -> Path:
+        self.require("sklearn", "lightgbm", "xgboost", "onnx")
         is_source = self.library == "onnx"
 
         def write(path: Path) -> None:
@@ -121,6 +133,11 @@ FORMATS: dict[str, Recipe] = {
     "xgb_500x6": recipes.xgboost_regressor,
     "onnx_500x6": _xgboost_as_onnx,
 }
+CATBOOST: dict[str, Recipe] = {
+    "catboost_default": recipes.catboost_classifier,
+    "catboost_8_categories": recipes.catboost_categories,
+    "catboost_depth_10": partial(recipes.catboost_classifier, iterations=200, depth=10),
+}
 FRAMES: dict[str, Recipe] = {
     "rf_frame": partial(recipes.fitted_on_frame, "sklearn"),
     "lgbm_frame": partial(recipes.fitted_on_frame, "lightgbm"),
@@ -131,7 +148,7 @@ _OTHERS: dict[str, Recipe] = {
     "lgbm_rf_10": partial(recipes.lightgbm_forest, 10),
     "lgbm_rf_100": partial(recipes.lightgbm_forest, 100),
 }
-_RECIPES = HEADLINE | SHAPES | FORMATS | FRAMES | _OTHERS
+_RECIPES = HEADLINE | SHAPES | FORMATS | CATBOOST | FRAMES | _OTHERS
 GROWING_FORESTS = tuple(f"lgbm_rf_{n_trees}" for n_trees in (10, 100, 1000, 10_000))
 
 
