@@ -39,6 +39,8 @@ class Pair:
         return cls(_FITTERS[source](X, y))
 
     def expected(self, X):
+        # scikit-learn 1.5.0 fails on a frame that views a read-only array.
+        X = X.copy() if isinstance(X, pd.DataFrame) else X
         with warnings.catch_warnings(action="ignore"):
             return getattr(self.model, "score_samples", self.model.predict)(X)
 
