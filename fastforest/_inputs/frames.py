@@ -68,9 +68,10 @@ class FrameReader:
             raise TypeError("X is a LazyFrame. Call its collect() first.")
         if library == "narwhals":
             return reader.read(X.to_native(), by_value=by_value)
-        if library == "xgboost":
+        if library in ("xgboost", "catboost"):
             raise TypeError(
-                "X is a DMatrix. Pass the array, frame or sparse matrix that it came from."
+                f"X is a {type(X).__name__}. Pass the array, frame or sparse matrix that it came "
+                "from."
             )
         if library != "pandas" and (isinstance(X, ArrowData) or containers.exports_arrow(X)):
             data = containers.import_arrow(X)

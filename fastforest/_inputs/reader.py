@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastforest._inputs.arrays import check_array, read_numbers
 from fastforest._inputs.column_types import ColumnType, Container
-from fastforest._inputs.rows import Rows
+from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk
 from fastforest._inputs.sparse import read_sparse
 from fastforest._model import Forest, Schema
 
@@ -34,6 +34,9 @@ class Reader:
         self.schema, self.used_features, self.forest = schema, used_features, forest
         self.needed: Collection[int] = range(schema.n_features)
         """The features that must be present, where columns are picked by name."""
+        if schema.conversion.columns_by_name and "" in (names := schema.feature_names or ()):
+            # The source has forgotten these features, down to their names.
+            self.needed = sorted({*used_features.tolist(), *(f for f in self.needed if names[f])})
         checks_numbers = (
             schema.unseen_category == "refuse" and not schema.conversion.arrays_hold_codes
         )
@@ -44,7 +47,10 @@ class Reader:
         self, container: Container, types: tuple[ColumnType, ...] | None
     ) -> "list[tuple[int, Coder]]":
         """Return the feature and the coder of each column of the table. Records have no types."""
-        return list(enumerate(self.choice.coders(container, types)))
+        chosen, needed = list(enumerate(self.choice.coders(container, types))), set(self.needed)
+        # Nothing reads the column of a feature that is not needed, so any other may fill it.
+        filler = chosen[min(needed, default=0)]
+        return [pair if pair[0] in needed else filler for pair in chosen]
 
     @cached_property
     def features(self) -> "tuple[Feature, ...]":
@@ -90,6 +96,8 @@ class Reader:
             return X
         if not _is_matrix(X):
             if _is_a(X, "scipy.sparse", "spmatrix") or _is_a(X, "scipy.sparse", "sparray"):
+                if self.schema.hashed_features:
+                    return self._read_densely(X)
                 return read_sparse(X, self.schema, self.used_features)
             if (rows := self._frames.read(self, X, by_value)) is not None:
                 return rows
@@ -98,6 +106,17 @@ class Reader:
         if looks_up or not self.takes_matrices:
             return self._frames.read_matrix(self, array)
         return read_numbers(array, X, self.schema)
+
+    def _read_densely(self, X: Any) -> Rows:
+        """Read a sparse matrix whose absent entries need a coder too."""
+        check_shape(X.shape, self.schema)
+        rows = X.tocsr(copy=True)
+        rows.check_format()
+
+        def table(start: int, stop: int) -> Table:
+            return self.read(rows[start:stop].toarray()).table(0, stop - start)
+
+        return Rows(X.shape[0], table, rows_per_chunk(self.schema.n_features))
 
 
 def _is_matrix(X: object) -> bool:

@@ -27,6 +27,7 @@ _VERSION = "FlabuffersModel_v1"
 _CTR_PART = "static_provider_v1"
 _NAN_AS_TRUE = 2
 _BUCKET = np.dtype([("key", "<u8"), ("row", "<u4")])
+_FLOAT_TEST, _ONE_HOT_TEST = np.dtype("<i4,<f4"), np.dtype("<i4,<i4")
 _EMPTY_BUCKET = np.uint64(2**64 - 1)
 
 _TableName = tuple[Combination, CtrType, int]
@@ -145,8 +146,8 @@ def _table_name(base: Table) -> _TableName:
     require(kind < len(CtrType), f"it has a target statistic of the unknown type {kind}")
     combination = Combination(
         tuple(parts.array(0, "<i4").tolist()),
-        tuple(parts.array(1, "<i4,<f4").tolist()),
-        tuple(parts.array(2, "<i4,<i4").tolist()),
+        tuple(parts.array(1, _FLOAT_TEST).tolist()),
+        tuple(parts.array(2, _ONE_HOT_TEST).tolist()),
     )
     return combination, CtrType(kind), base.number(2, "i")
 
@@ -160,13 +161,16 @@ def _ctr_table(table: Table) -> tuple[_TableName, CtrTable]:
         "a table of target statistics has the wrong size",
     )
     buckets, counts = index.view(_BUCKET), blob.view("<i4").reshape(-1, width)
-    buckets = buckets[buckets["key"] != _EMPTY_BUCKET]
+    keys = buckets["key"].astype(np.uint64)
+    used = np.flatnonzero(keys != _EMPTY_BUCKET)
+    used = used[keys[used].argsort()]
+    places = buckets["row"][used]
     require(
-        len(buckets) <= len(counts) and np.all(buckets["row"] < len(counts)),
+        len(places) <= len(counts) and (places < len(counts)).all(),
         "a table of target statistics lacks some of its rows",
     )
-    counts = counts[buckets["row"]]
+    counts = counts.take(places, axis=0)
     rows = counts.astype(np.float64)
     if kind.is_mean:
         rows[:, 0] = counts.view("<f4")[:, 0]
-    return name, CtrTable(buckets["key"].astype(np.uint64), rows, table.number(3, "i"))
+    return name, CtrTable(keys[used], rows, table.number(3, "i"))

@@ -54,7 +54,9 @@ def _schema(document: Document) -> Schema:
     named = None
     if any(names.values()):
         check_limit("dropped features", n_features - len(names))
-        named = tuple(names.get(column) or str(column) for column in range(n_features))
+        names = {column: name or str(column) for column, name in names.items()}
+        # `drop_unused_features` leaves gaps.
+        named = tuple(names.get(column, "") for column in range(n_features))
     return Schema(
         values=ValueRules(n_features=n_features, dtype="float32"),
         conversion=CONVERSION,

@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class CatBoostDialect(Dialect):
         model = _with_threads(model, thread_count)
         trees = _checked_range(model, ntree_start, ntree_end)
         if _is_one_row(X):
-            return self._answer(model, _as_rows(X), kind, trees)[0]
+            return self._answer(model, _as_rows(X, model), kind, trees)[0]
         return self._answer(model, X, kind, trees)
 
     def predict_proba(self, model: Model, X: Any, **options: Any) -> Any:
@@ -75,7 +76,7 @@ class CatBoostDialect(Dialect):
         thread_count: int = -1,
     ) -> NDArray[Any]:
         trees = _checked_range(model, ntree_start, ntree_end or model.forest.n_trees)
-        rows = _as_rows(X) if _is_one_row(X) else X
+        rows = _as_rows(X, model) if _is_one_row(X) else X
         return _with_threads(model, thread_count).leaf_ids(rows, trees, np.uint32)
 
     def apply(self, model: Model, X: Any, **options: Any) -> NDArray[Any]:
@@ -156,10 +157,15 @@ def _checked_range(model: Model, ntree_start: int, ntree_end: int) -> Iterations
 
 def _is_one_row(X: Any) -> bool:
     """Say whether `X` is the cells of one row, for which CatBoost's answer has no axis of rows."""
-    if isinstance(X, list | tuple):
-        return bool(X) and not isinstance(X[0], Mapping) and np.ndim(X[0]) == 0
-    return len(getattr(X, "shape", ())) == 1 and getattr(X.dtype, "names", None) is None
+    if not isinstance(X, list | tuple) and len(getattr(X, "shape", ())) != 1:
+        return False
+    return any(
+        np.ndim(cell) == 0 and not isinstance(cell, Mapping | np.void) for cell in islice(X, 1)
+    )
 
 
-def _as_rows(row: Any) -> Any:
-    return [row] if isinstance(row, list | tuple) else np.asarray(row)[None]
+def _as_rows(row: Any, model: Model) -> Any:
+    if isinstance(row, list | tuple):
+        return [row]
+    is_named = model.schema.feature_names and any(type(k) is str for k in getattr(row, "index", ()))
+    return row if is_named else np.asarray(row)[None]

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 # Tables may share their parts, so a small file could describe a vast model.
 _MOST_READS_PER_BYTE = 8
+_NUMBERS = {code: struct.Struct("<" + code) for code in "BHiIfd"}
 
 
 class Buffer:
@@ -15,6 +16,7 @@ class Buffer:
 
     def __init__(self, content: memoryview) -> None:
         self._content, self._budget = content, _MOST_READS_PER_BYTE * len(content) + 2**16
+        self._slots: dict[int, tuple[int, ...]] = {}
 
     def take(self, start: int, size: int) -> memoryview:
         if start < 0 or start + size > len(self._content):
@@ -26,14 +28,18 @@ class Buffer:
 
     def number(self, start: int, code: str) -> Any:
         """Return the number at `start`, whose type is a code of the `struct` module."""
-        return struct.unpack("<" + code, self.take(start, struct.calcsize("<" + code)))[0]
+        layout = _NUMBERS[code]
+        return layout.unpack(self.take(start, layout.size))[0]
 
-    def follow(self, start: int) -> int:
-        """Return the place that the offset at `start` points to."""
-        return start + int(self.number(start, "I"))
+    def slots(self, vtable: int) -> tuple[int, ...]:
+        """Return where each field is in the tables that share a vtable, or 0 if it is absent."""
+        if vtable not in self._slots:
+            count = max(self.number(vtable, "H") // 2 - 2, 0)
+            self._slots[vtable] = struct.unpack(f"<{count}H", self.take(vtable + 4, 2 * count))
+        return self._slots[vtable]
 
     def root(self) -> "Table":
-        return Table(self, self.follow(0))
+        return Table(self, self.number(0, "I"))
 
 
 class Table:
@@ -41,8 +47,7 @@ class Table:
 
     def __init__(self, buffer: Buffer, start: int) -> None:
         self._buffer, self.start = buffer, start
-        self._vtable = start - buffer.number(start, "i")
-        self._n_slots = buffer.number(self._vtable, "H") // 2 - 2
+        self._slots = buffer.slots(start - buffer.number(start, "i"))
 
     def number(self, slot: int, code: str, default: Any = 0) -> Any:
         place = self._place(slot)
@@ -51,7 +56,7 @@ class Table:
     def table(self, slot: int) -> "Table":
         if (place := self._place(slot)) is None:
             raise ValueError("the file is damaged: a part of the model is missing")
-        return Table(self._buffer, self._buffer.follow(place))
+        return Table(self._buffer, place + self._buffer.number(place, "I"))
 
     def tables(self, slot: int) -> list["Table"]:
         return [Table(self._buffer, start) for start in self._pointers(slot)]
@@ -81,9 +86,9 @@ class Table:
     def _vector(self, slot: int) -> tuple[int, int]:
         if (place := self._place(slot)) is None:
             return 0, 0
-        start = self._buffer.follow(place)
+        start = place + self._buffer.number(place, "I")
         return start + 4, self._buffer.number(start, "I")
 
     def _place(self, slot: int) -> int | None:
-        offset = slot < self._n_slots and self._buffer.number(self._vtable + 4 + 2 * slot, "H")
+        offset = slot < len(self._slots) and self._slots[slot]
         return self.start + offset if offset else None

@@ -111,7 +111,7 @@ def _ranks(ctr: Ctr, borders: NDArray[np.float32]) -> NDArray[np.intp]:
         good[:-1], total[:-1] = rows.T
     else:
         counted = slice(target, target + 1) if kind == CtrType.Buckets else slice(target + 1, None)
-        good[:-1], total[:-1] = rows[:, counted].sum(axis=1), rows.sum(axis=1)
+        good[:-1], total[:-1] = sum(rows.T[counted]), sum(rows.T)
     ratio = (good + np.float32(ctr.prior_numerator)) / (total + np.float32(ctr.prior_denominator))
     values = (ratio + np.float32(ctr.shift)) * np.float32(ctr.scale)
     return np.where(np.isnan(values), 0, borders.searchsorted(values))
@@ -119,7 +119,7 @@ def _ranks(ctr: Ctr, borders: NDArray[np.float32]) -> NDArray[np.intp]:
 
 def _union(columns: list[_Column]) -> NDArray[np.uint64]:
     distinct = {id(column.keys): column.keys for column in columns}
-    keys = np.sort(np.concatenate([*distinct.values(), [OTHER_KEY]]))
+    keys = np.sort(np.concatenate([*distinct.values(), [OTHER_KEY]]), kind="stable")
     return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
 
 
@@ -128,15 +128,15 @@ def _tabulate(
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]:
     """Return the keys and lines of one lookup, less those that an unseen key's line stands for."""
     lines, places = np.zeros((len(keys), width), np.uint8), {}
+    is_kept = keys == OTHER_KEY
     for index, column in enumerate(columns):
         if id(column.keys) not in places:
             places[id(column.keys)] = keys.searchsorted(column.keys)
         values = column.values()
         lines[:, index] = values[-1]
         lines[places[id(column.keys)], index] = values[:-1]
-    words = lines.view(np.uint32)
-    is_kept = (words != words[-1]).any(axis=1) | (keys == OTHER_KEY)
-    return keys[is_kept], lines[is_kept]
+        is_kept |= lines[:, index] != values[-1]
+    return keys[is_kept], lines.compress(is_kept, axis=0)
 
 
 def _terms(combination: Combination, document: Document) -> list[tuple[int, TermKind, float, int]]:

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
+from scipy import sparse
 
 import fastforest
 from fastforest._model.lookups import TermKind
@@ -133,6 +134,9 @@ def test_text_of_every_length_and_integers_have_catboost_s_hashes():
         lambda rows: rows.to_numpy().tolist(),
         lambda rows: rows.assign(flag=rows.flag * 1).to_numpy().astype(str),
         lambda rows: rows.assign(town=rows.town.map(str.encode)),
+        lambda rows: rows.astype(object).astype({"noise": str}),
+        lambda rows: rows.to_dict("records"),
+        lambda rows: rows.to_dict("list"),
         pl.from_pandas,
         lambda rows: pl.from_pandas(rows).cast({"town": pl.Categorical}),
         lambda rows: pa.Table.from_pandas(rows, preserve_index=False),
@@ -142,6 +146,28 @@ def test_categories_are_matched_by_value(convert):
     model = with_combinations()
     got = fastforest.load(model).predict(convert(ROWS), raw_score=True)
     assert_same(got, raw_scores(model, ROWS))
+
+
+def test_a_sparse_matrix_of_integers_holds_categories_too():
+    rows = np.random.default_rng(0).integers(0, 4, (200, 3))
+    model = fit(CatBoostRegressor, rows, (rows == 0).sum(axis=1), cat_features=[0, 2])
+    predictor = fastforest.load(model)
+    assert_same(predictor.predict(sparse.csc_matrix(rows)), model.predict(rows))
+    with pytest.raises(ValueError, match="text or integers"):
+        predictor.predict(sparse.csr_matrix(rows * 1.0))
+
+
+def test_features_that_were_dropped_need_no_column():
+    model = fit(CatBoostRegressor, X.assign(x=0.0, size="S"), y, cat_features=CATEGORICAL)
+    model.drop_unused_features()
+    predictor = fastforest.load(model)
+    for rows in (ROWS, ROWS.drop(columns="x"), ROWS.to_dict("records"), ROWS.to_numpy()):
+        assert_same(predictor.predict(rows), model.predict(ROWS))
+
+
+def test_a_pool_is_refused_with_advice():
+    with pytest.raises(TypeError, match=r"X is a Pool\. Pass the array"):
+        fastforest.load(with_combinations()).predict(catboost.Pool(ROWS, cat_features=CATEGORICAL))
 
 
 @pytest.mark.parametrize("cell", [1.0, np.nan, None, pd.NA, pd.Timestamp(0)])
