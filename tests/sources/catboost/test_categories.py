@@ -159,10 +159,11 @@ def test_a_sparse_matrix_of_integers_holds_categories_too():
 
 def test_features_that_were_dropped_need_no_column():
     model = fit(CatBoostRegressor, X.assign(x=0.0, size="S"), y, cat_features=CATEGORICAL)
+    expected = model.predict(ROWS)
     model.drop_unused_features()
     predictor = fastforest.load(model)
     for rows in (ROWS, ROWS.drop(columns="x"), ROWS.to_dict("records"), ROWS.to_numpy()):
-        assert_same(predictor.predict(rows), model.predict(ROWS))
+        assert_same(predictor.predict(rows), expected)
 
 
 def test_a_pool_is_refused_with_advice():
