@@ -6,7 +6,7 @@ from pathlib import Path
 import fastforest
 
 from .common import probe, workloads
-from .common.runtimes import OURS
+from .common.runtimes import OURS, SOURCE
 from .common.suite import choices, load
 
 
@@ -31,6 +31,27 @@ class FromLightGBMFile(_FirstAnswer):
         self.row = workload.X[:1]
         with workloads.skipping_missing_packages():
             self.open_model = probe.opener(runtime, str(workload.booster_file()), 1)
+
+
+class FromXGBoostOrONNXFile(_FirstAnswer):
+    param_names = ("format", "runtime")
+    params = (choices(["json", "ubj", "onnx"], ["ubj"]), [SOURCE, OURS])
+    timeout = 600
+
+    def setup(self, suffix: str, runtime: str) -> None:
+        workload, self.folder = load("xgb_500x6"), tempfile.TemporaryDirectory()
+        path = Path(self.folder.name, f"model.{suffix}")
+        with workloads.skipping_missing_packages():
+            if suffix == "onnx":
+                path = load("onnx_500x6").onnx_file()
+            else:
+                workload.booster.save_model(path)
+            library = "onnx" if suffix == "onnx" else "xgboost"
+            self.open_model = probe.opener(library if runtime == SOURCE else runtime, str(path), 1)
+        self.row = workload.X[:1].astype("float32")
+
+    def teardown(self, *_: object) -> None:
+        self.folder.cleanup()
 
 
 class FromSavedFile(_FirstAnswer):

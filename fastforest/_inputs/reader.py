@@ -94,6 +94,8 @@ class Reader:
         """
         if isinstance(X, Rows):
             return X
+        if self.schema.conversion.open_width:
+            X = _leading_columns(X, self.schema.n_features)
         if not _is_matrix(X):
             if _is_a(X, "scipy.sparse", "spmatrix") or _is_a(X, "scipy.sparse", "sparray"):
                 if self.schema.hashed_features:
@@ -117,6 +119,18 @@ class Reader:
             return self.read(rows[start:stop].toarray()).table(0, stop - start)
 
         return Rows(X.shape[0], table, rows_per_chunk(self.schema.n_features))
+
+
+def _leading_columns(X: Any, width: int) -> Any:
+    """Return an array, frame or sparse matrix without its columns past the first `width`."""
+    if isinstance(X, list | tuple) and _is_matrix(X):
+        X = np.asarray(X)
+    shape = getattr(X, "shape", ())
+    if len(shape) != 2 or shape[1] <= width:
+        return X
+    if hasattr(X, "num_columns"):
+        return X.select(range(width))
+    return (X.tocsr() if hasattr(X, "tocsr") else getattr(X, "iloc", X))[:, :width]
 
 
 def _is_matrix(X: object) -> bool:

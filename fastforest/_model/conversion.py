@@ -23,6 +23,8 @@ class Conversion:
     """The source stored the features' names with each space as an underscore."""
     columns_by_name: bool = False
     """A frame's columns are picked by name: their order is free, and extra ones are ignored."""
+    open_width: bool = False
+    """The model does not say how wide a row is, so columns past its features are ignored."""
     arrays_hold_codes: bool = True
     """Only frames hold categories by value."""
     takes_frame_codes: bool = False

@@ -39,6 +39,7 @@ INPUTS: Keys = VALUES | {
     "sparse_nan_goes_right": Key(Conversion, "sparse_nan_goes_right", False),
     "underscored_names": Key(Conversion, "underscored_names", False),
     "columns_by_name": Key(Conversion, "columns_by_name", False),
+    "open_width": Key(Conversion, "open_width", False),
     "arrays_hold_codes": Key(Conversion, "arrays_hold_codes", True),
     "check_array": Key(Conversion, "check_array"),
     "takes_frame_codes": Key(Conversion, "takes_frame_codes"),

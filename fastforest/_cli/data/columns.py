@@ -50,6 +50,8 @@ def select(
         return Selection([found[name] for name in rules.feature_names], kept)
     taken = {*kept, *ignored}
     features = [position for position in range(len(names)) if position not in taken]
+    if rules.conversion.open_width:
+        del features[rules.n_features :]
     if len(features) == rules.n_features:
         return Selection(features, kept)
     if len(names) - len(ignored) == rules.n_features:

@@ -94,7 +94,9 @@ def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Plan:
         dtype="float32" if operand.was_float32 else dtype,
         category_rounding="trunc" if splits.truncates else "none",
     )
-    conversion = Conversion(allow_empty=True, takes_frame_codes=splits.truncates)
+    conversion = Conversion(
+        allow_empty=True, takes_frame_codes=splits.truncates, open_width=operand.width is None
+    )
     source_trees = SourceTrees(
         starts=trees.starts,
         left=trees.children[:, 0],
