@@ -92,7 +92,14 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         )
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A new `estimator` is converted; a change inside it calls for `fit`."""
+        """Set parameters. A new `estimator` is converted; a change inside it calls for `fit`.
+
+        A parameter of the model can be set with or without the prefix `estimator__`.
+        """
+        model = params.get("estimator", self.estimator)
+        inner = model.get_params() if is_estimator(model) and not isinstance(model, type) else {}
+        short = inner.keys() - self.get_params().keys()
+        params = {f"estimator__{k}" if k in short else k: value for k, value in params.items()}
         super().set_params(**params)
         if any(name.startswith("estimator__") for name in params):
             self._replace_fitted({})

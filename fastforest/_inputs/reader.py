@@ -125,7 +125,7 @@ def _leading_columns(X: Any, width: int) -> Any:
     """Return an array, frame or sparse matrix without its columns past the first `width`."""
     if isinstance(X, list | tuple) and _is_matrix(X):
         X = np.asarray(X)
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) != 2 or shape[1] <= width:
         return X
     if hasattr(X, "num_columns"):

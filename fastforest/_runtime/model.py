@@ -11,7 +11,7 @@ from fastforest._engine import Engine, Settings, build_layouts
 from fastforest._engine.driver.links import Linker
 from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
-from fastforest._inputs import Reader, Rows
+from fastforest._inputs import Reader
 from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime import per_tree
@@ -97,13 +97,7 @@ class Model:
 
         The indices are into the forest's arrays of leaves.
         """
-        return self.leaves_of(self.reader.read(X), iterations)
-
-    def leaves_of(
-        self, rows: Rows, iterations: Iterations | None = None
-    ) -> tuple[tuple[int, int], Iterator[tuple[int, int, NDArray[np.int64]]]]:
-        """Return the same as `leaves`, for data that have been read."""
-        forest, engine = self.forest, self.engine
+        forest, engine, rows = self.forest, self.engine, self.reader.read(X)
         first, last = (
             int(forest.iteration_starts[i]) for i in iterations or self.default_iterations
         )

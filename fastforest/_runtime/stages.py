@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._runtime.model import Model
-from fastforest._runtime.tracing import add_stages
+from fastforest._runtime.tracing import add_leaves
 
-# Stages are made a group at a time, which bounds the memory. Each group prepares the rows anew.
-_GROUP_CELLS = 2**22
+# Leaves are found for a group of iterations at once, which bounds the memory.
+_GROUP_CELLS = 2**25
 _FEWEST_IN_GROUP = 16
+# Few enough rows for their leaves to be transposed within the cache.
+_CHUNK_ROWS = 2048
 
 
 def staged_scores(model: Model, X: Any) -> Iterator[NDArray[Any]]:
@@ -23,11 +25,17 @@ def staged_scores(model: Model, X: Any) -> Iterator[NDArray[Any]]:
         sums[:] = scoring.base_of_rows(X)
     elif scoring.base is not None:
         sums[:] = scoring.base
-    values, step = forest.leaf_values[:, 0], max(_FEWEST_IN_GROUP, _GROUP_CELLS // (sums.size or 1))
-    for first in range(0, forest.n_iterations, step):
-        starts = forest.iteration_starts[first : first + step + 1]
-        stages = np.empty((len(starts) - 1, *sums.shape), sums.dtype)
-        outputs, bounds = forest.tree_outputs[starts[0] :], starts - starts[0]
-        for start, stop, leaves in model.leaves_of(rows, (first, first + len(stages)))[1]:
-            add_stages(leaves, values, outputs, bounds, sums[start:stop], stages[:, start:stop])
-        yield from stages
+    values, leaf_starts = forest.leaf_values[:, 0], forest.leaf_starts
+    dtype = np.uint8 if np.diff(leaf_starts).max(initial=0) <= 256 else np.uint32
+    step = max(_FEWEST_IN_GROUP, _GROUP_CELLS // (sums.size or 1))
+    for iteration in range(0, forest.n_iterations, step):
+        starts = forest.iteration_starts[iteration : iteration + step + 1].tolist()
+        first, last = starts[0], starts[-1]
+        leaves = np.empty((last - first, rows.n_rows), dtype)
+        for start, stop, table in rows.chunks(_CHUNK_ROWS):
+            leaves[:, start:stop] = model.engine.find_leaves(table, first, last, rows.picked).T
+        for trees in map(range, starts, starts[1:]):
+            for tree in trees:
+                column = sums[:, forest.tree_outputs[tree]]
+                add_leaves(leaves[tree - first], values[leaf_starts[tree] :], column)
+            yield sums.copy()

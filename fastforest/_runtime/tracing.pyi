@@ -3,14 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-def add_stages(
-    leaves: NDArray[np.int64],
-    leaf_values: NDArray[Any],
-    tree_outputs: NDArray[np.int32],
-    stage_starts: NDArray[np.int64],
-    sums: NDArray[Any],
-    stages: NDArray[Any],
-) -> None: ...
+def add_leaves(leaves: NDArray[Any], values: NDArray[Any], sums: NDArray[Any]) -> None: ...
 def link_parents(left: NDArray[Any], right: NDArray[Any], ancestry: NDArray[np.int32]) -> None: ...
 def count_paths(
     leaves: NDArray[np.int32],

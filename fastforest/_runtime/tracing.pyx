@@ -1,7 +1,11 @@
 """Follows rows from the leaves that they reach: on through the stages, or back up the trees."""
 
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+ctypedef fused Leaf:
+    uint8_t
+    uint32_t
 
 ctypedef fused Index:
     int32_t
@@ -12,28 +16,12 @@ cdef enum:
     TILE_ROWS = 64
 
 
-def add_stages(
-    const int64_t[:, :] leaves,
-    const floating[::1] leaf_values,
-    const int32_t[::1] tree_outputs,
-    const int64_t[::1] stage_starts,
-    floating[:, ::1] sums,
-    floating[:, :, :] stages,
-):
-    """Add each tree's leaf to `sums`, and copy those to `stages[i]` once stage i is complete."""
-    cdef Py_ssize_t first = 0, stop, stage, tree, row, output
+def add_leaves(const Leaf[::1] leaves, const floating[::1] values, floating[:] sums):
+    """Add the value of each row's leaf in one tree to that row's sum."""
+    cdef Py_ssize_t row
     with nogil:
-        while first < leaves.shape[0]:
-            stop = min(first + TILE_ROWS, leaves.shape[0])
-            for stage in range(stages.shape[0]):
-                for tree in range(stage_starts[stage], stage_starts[stage + 1]):
-                    output = tree_outputs[tree]
-                    for row in range(first, stop):
-                        sums[row, output] += leaf_values[leaves[row, tree]]
-                for output in range(sums.shape[1]):
-                    for row in range(first, stop):
-                        stages[stage, row, output] = sums[row, output]
-            first = stop
+        for row in range(leaves.shape[0]):
+            sums[row] += values[leaves[row]]
 
 
 def link_parents(const int64_t[:] left, const int64_t[:] right, int32_t[:, ::1] ancestry):

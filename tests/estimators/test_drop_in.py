@@ -21,9 +21,9 @@ from fastforest._runtime import stages
 from support import assert_same_bits
 from support.subprocesses import run_python
 
-X = np.random.default_rng(0).normal(size=(150, 4))
+X = np.random.default_rng(0).normal(size=(300, 4))
 Y = np.exp(X[:, 0] + X[:, 1] * X[:, 2])
-TWO, NINE = np.where(Y > 1, "high", "low"), np.arange(150) % 9
+TWO, NINE = np.where(Y > 1, "high", "low"), np.arange(300) % 9
 GB = {"n_estimators": 5, "max_depth": 2, "random_state": 0}
 HGB = {"max_iter": 5, "max_depth": 2}
 LGBM = {"n_estimators": 4, "verbose": -1, "n_jobs": 1}
@@ -40,6 +40,7 @@ def xgboost_booster(**parameters):
         (ensemble.GradientBoostingRegressor(**GB, init=LinearRegression()), Y),
         (ensemble.GradientBoostingRegressor(**GB, init="zero"), Y),
         (ensemble.GradientBoostingClassifier(**GB), TWO),
+        (ensemble.GradientBoostingRegressor(n_estimators=3, max_depth=None), X[:, 3]),
         (ensemble.GradientBoostingClassifier(**GB, loss="exponential"), TWO),
         (ensemble.GradientBoostingClassifier(**GB), NINE),
         (ensemble.HistGradientBoostingRegressor(**HGB, loss="poisson"), Y),
@@ -122,6 +123,7 @@ def test_served_names_describe_the_converted_model():
     with pytest.raises(NotFittedError):
         _ = fast.n_iter_
     assert fast.fit(X, Y).n_iter_ == 5
+    assert clone(fast).set_params(max_iter=3).fit(X, Y).n_iter_ == 3
     fast = FastForestRegressor(model.fit(X, Y))
     model.set_params(max_iter=8).fit(X, Y)
     assert (fast.n_iter_, fast.max_iter) == (5, 5)
