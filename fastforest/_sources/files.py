@@ -1,7 +1,6 @@
 """Reads a model file, whose format is told by its content and not by its name."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -79,10 +78,13 @@ def check_size(n_bytes: int) -> None:
 
 
 def _recognise(opening: bytes) -> tuple[Source, Format]:
-    text = _plain_text(opening, errors="replace")
     formats = [(source, candidate) for source in all_sources() for candidate in source.formats]
     for source, candidate in formats:
-        if re.match(candidate.opening, text if candidate.is_text else opening):
+        if not candidate.is_text and re.match(candidate.opening, opening):
+            return source, candidate
+    text = _plain_text(opening, errors="replace")
+    for source, candidate in formats:
+        if candidate.is_text and re.match(candidate.opening, text):
             return source, candidate
     for mistakes in (*(source.mistakes for source in all_sources()), _MISTAKES):
         for pattern, advice in mistakes.items():
@@ -94,6 +96,8 @@ def _recognise(opening: bytes) -> tuple[Source, Format]:
 
 def _plain_text(content: bytes, errors: str = "strict") -> bytes:
     """Return a text as UTF-8 with Unix line ends. Like JSON, every model text opens with ASCII."""
+    import json  # It takes milliseconds to import, and binary files do without.
+
     encoding = json.detect_encoding(content)
     try:
         content = content if encoding == "utf-8" else content.decode(encoding, errors).encode()

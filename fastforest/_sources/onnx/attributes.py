@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from onnx import AttributeProto, NodeProto, TensorProto, numpy_helper
 
 from fastforest._sources.onnx.schemas import NEWEST_OPSET, attribute_types
+from fastforest._sources.onnx.wire import match_strings
 
 ML_DOMAIN = "ai.onnx.ml"
 
@@ -85,11 +86,11 @@ class Attributes:
 
     def places(self, name: str, choices: Sequence[str], length: int) -> NDArray[np.uint8]:
         """Where each item of a list of words is among `choices`."""
-        place_of = {choice.encode(): place for place, choice in enumerate(choices)}
-        try:
-            places = np.fromiter(map(place_of.__getitem__, self._get(name).strings), np.uint8)
-        except KeyError as error:
-            raise ValueError(f"invalid model: {name} holds the unknown {error}") from None
+        attribute, words = self._get(name), [choice.encode() for choice in choices]
+        places, field = np.empty(len(attribute.strings), np.uint8), attribute.STRINGS_FIELD_NUMBER
+        if not match_strings(attribute.SerializeToString(), field, words, places):
+            unknown = next(word for word in attribute.strings if word not in words)
+            raise ValueError(f"invalid model: {name} holds the unknown {unknown!r}")
         return _of_length(name, places, length)
 
     def choice(self, name: str, choices: Sequence[str], default: str) -> str:

@@ -141,6 +141,7 @@ class _Directory:
 
     def __init__(self, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]) -> None:
         keys = self._keys("nodes_treeids or nodes_nodeids", tree_ids, node_ids)
+        self._roots = np.flatnonzero(node_ids == 0)
         self._order = np.argsort(keys, kind="stable")
         self._sorted = keys[self._order]
         require(np.all(np.diff(self._sorted)), "two nodes of a tree have the same id")
@@ -149,6 +150,11 @@ class _Directory:
         self, name: str, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]
     ) -> NDArray[np.int64]:
         keys = self._keys(name, tree_ids, node_ids)
+        # Converters number the trees, and each tree's nodes, from 0. Then no search is needed.
+        if len(self._roots):
+            places = self._roots.take(tree_ids, mode="clip") + node_ids
+            if np.array_equal(self._sorted.take(places, mode="clip"), keys):
+                return self._order.take(places, mode="clip")
         places = np.searchsorted(self._sorted[:-1], keys)
         for stray in np.flatnonzero(self._sorted[places] != keys)[:1]:
             node = f"node {node_ids[stray]} of tree {tree_ids[stray]}"

@@ -32,12 +32,13 @@ def to_splits(nodes: Nodes) -> Splits:
     is_above = (modes == Mode.BRANCH_GT) | (modes == Mode.BRANCH_GTE)
     is_set = (modes >= Mode.BRANCH_EQ) & (modes <= Mode.BRANCH_MEMBER)
     true_is_right = is_above | (is_set & (modes != Mode.BRANCH_NEQ))
-    children = np.where(true_is_right[:, None], nodes.children[:, ::-1], nodes.children)
+    children = nodes.children.copy()
+    children[true_is_right] = children[true_is_right, ::-1]
     missing_left = (nodes.nan_is_true | (modes == Mode.BRANCH_NEQ)) != true_is_right
 
     equal_goes_right = (modes == Mode.BRANCH_LT) | (modes == Mode.BRANCH_GTE)
     with np.errstate(all="ignore"):
-        thresholds = np.where(equal_goes_right, np.nextafter(values, -np.inf), values)
+        thresholds = np.nextafter(values, -np.inf, out=values.copy(), where=equal_goes_right)
     thresholds[equal_goes_right & (values == -np.inf)] = np.nan
     thresholds[is_above & np.isnan(values)] = np.inf
     thresholds[is_set] = np.flatnonzero(is_set)

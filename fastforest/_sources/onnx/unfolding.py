@@ -79,13 +79,13 @@ def _as_they_are(children: NDArray[np.int64], roots: NDArray[np.int64]) -> Trees
     sizes = np.diff(starts)
     if roots[0] != 0 or np.any(sizes <= 0) or np.any(count_parents(children, roots) != 1):
         return None
-    sources, is_leaf = np.arange(len(children)), children < 0
-    in_run = (children > sources[:, None]) & (children < np.repeat(starts[1:], sizes)[:, None])
-    if not np.all(is_leaf | in_run):
-        return None
-    return Trees(
-        starts, sources, np.where(is_leaf, -1, children - np.repeat(roots, sizes)[:, None])
-    )
+    sources, own_roots = np.arange(len(children)), np.repeat(roots, sizes)
+    ends, from_root = np.repeat(starts[1:], sizes), np.empty_like(children)
+    for side, own in enumerate(children.T):
+        if np.any((own >= 0) & ((own <= sources) | (own >= ends))):
+            return None
+        np.maximum(own - own_roots, -1, out=from_root[:, side])
+    return Trees(starts, sources, from_root)
 
 
 class _Pieces:

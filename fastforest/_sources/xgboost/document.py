@@ -1,7 +1,6 @@
 """Parses a model in either encoding, and gives checked access to its parts."""
 
 import array
-import json
 import re
 import reprlib
 from collections.abc import Collection, Iterator
@@ -194,6 +193,8 @@ def parse(content: bytes) -> Part:
 
 
 def _parse_json(content: bytes) -> Any:
+    import json  # It takes milliseconds to import, and UBJSON does without.
+
     # Python's parser would make an object of every number.
     rest, lifted = lift_arrays(content)
     constants = iter(lifted)

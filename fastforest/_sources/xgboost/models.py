@@ -49,11 +49,13 @@ def from_model(model: Any) -> Plan:
     if isinstance(model, ClassifierMixin):
         is_multilabel = read.scoring.n_outputs > 1 and model.n_classes_ == 2
         task = classification(read.scoring, is_multilabel=is_multilabel)
+    # XGBoost 1.7 has -1 for a model of no rounds.
+    n_used = None if best is None or best < 0 else best + 1
     missing = np.nan if model.missing is None else float(model.missing)
     return to_plan(
         read._replace(
             schema=replace(read.schema, values=replace(read.schema.values, missing_value=missing)),
-            scoring=replace(read.scoring, best_iteration=None if best is None else best + 1),
+            scoring=replace(read.scoring, best_iteration=n_used),
             task=task,
             trees=_as_predicted_in_place(read),
         )
