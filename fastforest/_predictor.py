@@ -252,8 +252,18 @@ def load(
     converted = getattr(source, "predictor_", source)
     if not isinstance(converted, Predictor):
         plan, tuned = to_plan(source), None
+        _refuse_uncompiled(plan)
     elif unseen_categories is None:
         return Predictor(model_of(converted).with_n_jobs(n_jobs))
     else:
         plan, tuned = model_of(converted).plan, model_of(converted).tuned
     return Predictor(prepare(with_unseen_categories(plan, unseen_categories), n_jobs, tuned))
+
+
+def _refuse_uncompiled(plan: Plan) -> None:
+    for leaf in plan.leaves:
+        if leaf.uncompiled:
+            raise TypeError(
+                f"In this pipeline, {leaf.uncompiled[-1].reason}. fastforest.accelerate and the "
+                "estimators run such a step in scikit-learn, and compile what follows it."
+            )

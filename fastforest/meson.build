@@ -23,6 +23,7 @@ configure_file(
 subdir('_model')
 subdir('_inputs')
 subdir('_engine')
+subdir('_steps')
 subdir('_runtime')
 subdir('_sources')
 subdir('_explain')

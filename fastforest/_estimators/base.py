@@ -179,6 +179,10 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
             return self.estimator.get_metadata_routing()
         return super().get_metadata_routing()
 
+    def __fastforest_source__(self) -> Any:
+        """Return the model that a pipeline which holds this wrapper is compiled with."""
+        return self.estimator if self._source is None else self._source
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._dialect is not None
 
@@ -242,9 +246,11 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         copied = {
             name: getattr(source, name) for name in _COPIED_ATTRIBUTES if hasattr(source, name)
         }
+        # The schema does not describe what an uncompiled step takes, which may be text.
+        if not plan.leaves[0].uncompiled:
+            copied["n_features_in_"] = plan.schema.n_features
         return copy.deepcopy(copied) | {
             "predictor_": Predictor(prepare(plan, self.n_jobs)),
-            "n_features_in_": plan.schema.n_features,
             "_dialect": dialect,
             "_source": snapshot(source),
         }

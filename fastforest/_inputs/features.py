@@ -39,7 +39,7 @@ def describe_features(choice: Choice) -> tuple[Feature, ...]:
 
     def describe(feature: int, name: str | int) -> Feature:
         if feature in known:
-            return Feature(name, "category", known[feature], _dtype_of(known[feature]))
+            return Feature(name, "category", known[feature], dtype_of(known[feature]))
         if feature in unknown:
             return Feature(name, "category", None, unknown[feature], not schema.hashed_features)
         return Feature(name, "number", None, schema.dtype, schema.values.allow_nan)
@@ -48,7 +48,8 @@ def describe_features(choice: Choice) -> tuple[Feature, ...]:
     return tuple(describe(feature, name) for feature, name in enumerate(names))
 
 
-def _dtype_of(categories: tuple[Category, ...]) -> str:
+def dtype_of(categories: tuple[Category, ...]) -> str:
+    """Return the `dtype` of a feature with these categories."""
     types = {type(value) for value in categories if value is not None}
     if types == {int, float}:
         return "float64"

@@ -81,6 +81,10 @@ class Reader:
         """Gives the table for a dict or a list of dicts, or None if `read` has to take over."""
         return self.records.try_read
 
+    def try_array(self, X: NDArray[Any]) -> NDArray[Any] | None:
+        """Return the table for an array, where `takes_matrices` is false but no coder is needed."""
+        return None
+
     @cached_property
     def _frames(self) -> "FrameReader":
         from fastforest._inputs.frames import FrameReader

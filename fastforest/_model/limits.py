@@ -5,6 +5,7 @@ LIMITS = {
     "outputs": 2**16,
     "trees": 2**24,
     "nodes": 2**31 - 1,
+    "operations in its steps": 2**24,
     "categories in one feature": 2**24,
     "pairs of a feature and a list of categories": 2**27,
     "bits of category sets": 2**32 - 1,

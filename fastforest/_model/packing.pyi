@@ -18,3 +18,10 @@ class Packer:
         column_of: NDArray[np.int32],
         n_columns: int,
     ) -> None: ...
+
+def swap_children(
+    nodes: NDArray[Any],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    is_swapped: NDArray[np.uint8],
+) -> tuple[NDArray[Any], NDArray[np.int64]]: ...

@@ -187,3 +187,47 @@ cdef class Packer:
                     pending[depth + 1, 1] = next_pair
                     depth += 2
                     next_pair += 2
+
+
+def swap_children(
+    const Key[:, ::1] nodes,
+    const int64_t[::1] node_starts,
+    int column_bits,
+    const uint8_t[::1] is_swapped,
+):
+    """Lay valid trees out again, with the children of some splits exchanged.
+
+    Return the nodes, and for each of their leaves the index that it had among all leaves.
+    """
+    cdef Py_ssize_t n_trees = node_starts.shape[0] - 1, largest = np.diff(node_starts).max()
+    laid_out = np.empty_like(nodes)
+    leaf_order = np.empty((nodes.shape[0] + n_trees) // 2, np.int64)
+    cdef Key[:, ::1] out = laid_out
+    cdef int64_t[::1] order = leaf_order
+    cdef int64_t[:, ::1] pending = np.empty((largest + 2, 2), np.int64)
+    cdef Py_ssize_t tree, source, node, next_pair, first_leaf, leaf = 0, depth, offset
+    cdef uint64_t low_bits = (2ULL << column_bits) - 1
+    with nogil:
+        for tree in range(n_trees):
+            node, first_leaf = node_starts[tree], leaf
+            pending[0, 0], pending[0, 1], depth, next_pair = node, node, 1, node + 1
+            while depth:
+                depth -= 1
+                source, node = pending[depth, 0], pending[depth, 1]
+                offset = nodes[source, 1] >> (column_bits + 1)
+                if offset == 0:
+                    out[node, 0], out[node, 1] = leaf - first_leaf, nodes[source, 1]
+                    order[leaf] = first_leaf + nodes[source, 0]
+                    leaf += 1
+                    continue
+                out[node, 0] = nodes[source, 0]
+                out[node, 1] = (
+                    <uint64_t>(next_pair - node) << (column_bits + 1) | nodes[source, 1] & low_bits
+                )
+                pending[depth, 0] = source + offset + 1 - is_swapped[source]
+                pending[depth, 1] = next_pair + 1
+                pending[depth + 1, 0] = source + offset + is_swapped[source]
+                pending[depth + 1, 1] = next_pair
+                depth += 2
+                next_pair += 2
+    return laid_out, leaf_order

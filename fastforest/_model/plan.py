@@ -1,7 +1,8 @@
 """`Plan`: all that it takes to get from a user's data to the answer, as immutable data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from fastforest._model.checks import check_choices, require
 from fastforest._model.forest import Forest
@@ -9,13 +10,31 @@ from fastforest._model.head import Head, Output, Precision
 from fastforest._model.schema import Schema
 from fastforest._model.task import Task
 
+if TYPE_CHECKING:
+    from fastforest._model.steps import Steps
+
+
+class Uncompiled(NamedTuple):
+    """A step that its own library runs, which only a pickle can hold."""
+
+    name: str
+    transformer: Any
+    """Any object with a `transform`."""
+    reason: str = ""
+    """Why it is left to its library, which may be the fault of a later step."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({type(self.transformer).__name__})"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Plan:
     """A schema, the forests that score its columns, and what their scores mean.
 
-    A bare model is a plan with one forest, which reads the schema's columns as they are. A
-    composite plan has no forest of its own: its `head` combines the answers of its `members`.
+    A bare model is a plan with one forest, which reads the schema's columns as they are. In a
+    pipeline, `steps` compute the forest's features from those columns. A composite plan has no
+    forest of its own: its `head` combines the answers of its `members`.
     """
 
     schema: Schema
@@ -23,6 +42,9 @@ class Plan:
     task: Task
     members: tuple["Plan", ...] = ()
     head: Head = field(default_factory=dict)
+    steps: "Steps | None" = None
+    uncompiled: tuple[Uncompiled, ...] = ()
+    """The steps that come before all else. The schema describes what they give."""
 
     @classmethod
     def of_members(cls, members: tuple["Plan", ...], head: Head, task: Task | None = None) -> Self:
@@ -37,10 +59,11 @@ class Plan:
             return
         require(self.forests, "it has no forest")
         for forest in self.forests:
-            require(
-                forest.inputs.n_features == self.schema.n_features,
-                "a forest does not take the columns of its schema",
-            )
+            n_columns, n_features = self.schema.n_features, forest.inputs.n_features
+            if self.steps is not None:
+                self.steps.check(n_columns, n_features)
+            else:
+                require(n_features == n_columns, "a forest does not take the columns of its schema")
         self.task.check_fits(self.forests[0].scoring.n_outputs)
 
     def _check_head(self) -> None:
@@ -55,10 +78,24 @@ class Plan:
         )
         used = {term.member for formula in self.head.values() for term in formula.terms}
         require(used == set(range(len(self.members))), "its head does not fit its members")
-        require(
-            all(member.schema.n_features == self.schema.n_features for member in self.members),
-            "its members take different numbers of columns",
-        )
+        widths = {leaf.schema.n_features for leaf in self.leaves if not leaf.uncompiled}
+        require(len(widths) <= 1, "its members take different numbers of columns")
+
+    @property
+    def leaves(self) -> list["Plan"]:
+        """The plans that have a forest: itself, or its members at any depth."""
+        return [leaf for member in self.members for leaf in member.leaves] or [self]
+
+    def map_leaves(self, change: Callable[["Plan"], "Plan"]) -> "Plan":
+        """Return a copy with `change` of each plan in `leaves`."""
+        if not self.members:
+            return change(self)
+        members = tuple(member.map_leaves(change) for member in self.members)
+        return Plan.of_members(members, self.head, self.task)
+
+    def after(self, *steps: Uncompiled) -> "Plan":
+        """Return a copy that runs `steps` first."""
+        return self.map_leaves(lambda leaf: replace(leaf, uncompiled=(*steps, *leaf.uncompiled)))
 
     @property
     def all_forests(self) -> list[Forest]:
@@ -97,21 +134,21 @@ class Plan:
 
     @property
     def is_bare(self) -> bool:
-        return len(self.forests) == 1 and self.forests[0].inputs is self.schema.values
+        has_steps = self.steps is not None or self.uncompiled
+        return len(self.forests) == 1 and not has_steps
 
     @property
     def forest(self) -> Forest:
-        """The forest of a bare model."""
-        if not self.is_bare:
-            raise ValueError("this needs a model of one forest, with nothing before or after it")
+        """The forest of a plan without members."""
+        if len(self.forests) != 1:
+            raise ValueError("this needs a model of one forest, with nothing after it")
         return self.forests[0]
 
-    def with_unseen_category(self, rule: Literal["missing", "refuse"]) -> Self:
+    def with_unseen_category(self, rule: Literal["missing", "refuse"]) -> "Plan":
         """Return a copy that follows `rule` for categories unseen in training, in every member."""
-        if self.members:
-            members = tuple(member.with_unseen_category(rule) for member in self.members)
-            return replace(self, schema=members[0].schema, members=members)
-        return replace(self, schema=replace(self.schema, unseen_category=rule))
+        return self.map_leaves(
+            lambda leaf: replace(leaf, schema=replace(leaf.schema, unseen_category=rule))
+        )
 
     def with_values(self, **changes: Any) -> Self:
         """Return a copy of a bare model in which some value rules are changed."""

@@ -33,7 +33,7 @@ class Schema:
     """For such a feature, the length of each category, and the start of their joined UTF-8."""
     hashed_features: tuple[int, ...] = ()
     """Features that hold text or integers, which the forest gets as signed 32-bit hashes."""
-    unseen_category: Literal["missing", "refuse"] = "missing"
+    unseen_category: Literal["missing", "refuse", "by_steps"] = "missing"
 
     def __post_init__(self) -> None:
         check_choices(self, self.conversion)

@@ -13,6 +13,7 @@ from fastforest._model import Task
 from fastforest._model.head import Output
 from fastforest._runtime.model import Model
 
+_UNSEEN_RULES = {"missing": "missing", "refuse": "error", "by_steps": "steps"}
 _METHODS: dict[str, Output] = {"predict": "prediction", "classify": "labels"}
 
 
@@ -21,7 +22,7 @@ def describe(model: Model) -> dict[str, Any]:
     parts = _scoring_models(model)
     return {
         "inputs": [_input(feature) for feature in model.reader.features],
-        "unseen_categories": "error" if model.schema.unseen_category == "refuse" else "missing",
+        "unseen_categories": _UNSEEN_RULES[model.schema.unseen_category],
         "steps": _steps(model),
         "trees": _trees(parts),
         "kernels": _kernels(parts),
@@ -54,7 +55,12 @@ def _input(feature: Feature) -> dict[str, Any]:
 
 def _steps(model: Model) -> list[dict[str, Any]]:
     """List what runs before and after the trees, in order."""
-    steps = [step for member in model.members for step in _steps(member)]
+    plan = model.plan
+    places = {step.label: "scikit-learn" for step in plan.uncompiled}
+    places |= dict.fromkeys(plan.steps.names if plan.steps else (), "fastforest")
+    steps: list[dict[str, Any]] = [{"name": name, "runs_in": at} for name, at in places.items()]
+    for member in model.members:
+        steps += [step for step in _steps(member) if step not in steps or "n_members" in step]
     if model.members:
         formula = model.plan.head.get("prediction") or next(iter(model.plan.head.values()))
         operations = [each for term in formula.terms for each in term.operations]

@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> None:
         self.plan, self.schema, self.task, self.forest = plan, plan.schema, plan.task, plan.forest
-        self.reader = Reader(plan.schema, self.forest.used_features, self.forest)
+        self.reader = _reader_of(plan)
         self.n_jobs, self.tuned = check_n_jobs(n_jobs), tuned
         layouts = build_layouts(self.forest)
         settings = choose_settings(self.forest, layouts, tuned)
@@ -153,6 +153,20 @@ class Model:
         vars(twin).update(vars(self), n_jobs=check_n_jobs(n_jobs), _scorers={})
         twin.use_settings(self.engine.settings)
         return twin
+
+
+def _reader_of(plan: Plan) -> Reader:
+    if plan.steps is None:
+        reader = Reader(plan.schema, plan.forest.used_features, plan.forest)
+    else:
+        from fastforest._steps.reader import StepReader
+
+        reader = StepReader(plan.schema, plan.steps)
+    if not plan.uncompiled:
+        return reader
+    from fastforest._steps.uncompiled import UncompiledReader
+
+    return UncompiledReader(plan.uncompiled, reader)
 
 
 def prepare(plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> Model:

@@ -23,7 +23,7 @@ cdef class NativeScorer:
     def try_native(self, X):
         """Return the finished answer if native code alone can give it, or else None."""
         if type(X) is ndarray:
-            return self.try_matrix(X) if self.takes_matrices else None
+            return self.try_matrix(X if self.takes_matrices else self.reader.try_array(X))
         if type(X) is dict or (type(X) is list and starts_with_dict(X, self.most_rows)):
             return self.try_matrix(self.reader.try_records(X))
         return self.try_matrix(X) if self.takes_matrices and self.finish is None else None

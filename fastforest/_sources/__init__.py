@@ -2,10 +2,11 @@
 
 import functools
 import importlib
-import sys
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from fastforest._model import Plan
+from fastforest._sources.pipelines import PREDICTING, is_pipeline, take_apart, unfrozen
 from fastforest._sources.source import Source
 from fastforest._sources.subclasses import package_of, refuse_overrides
 
@@ -15,14 +16,15 @@ if TYPE_CHECKING:
 # scikit-learn comes last, because the estimators of the other libraries inherit from its classes.
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "onnx", "quantile_forest", "sklearn")
 
-_PREDICTING = (
-    "apply",
-    "decision_function",
-    "predict",
-    "predict_log_proba",
-    "predict_proba",
-    "score_samples",
-)
+__all__ = [
+    "all_sources",
+    "dialect_of",
+    "source_of",
+    "supported_source",
+    "to_plan",
+    "to_uncompiled_plan",
+    "unfrozen",
+]
 
 
 @functools.cache
@@ -32,38 +34,34 @@ def all_sources() -> tuple[Source, ...]:
 
 
 def to_plan(model: object) -> Plan:
-    """Convert a fitted model of any supported library."""
-    model = _predicting_model(model)
-    source = supported_source(model)
-    plan: Plan = source.load(source.converter)(model)
-    return plan
+    """Convert a fitted model of any supported library, and compile what it can of its steps."""
+    plan = to_uncompiled_plan(model)
+    if not any(leaf.uncompiled for leaf in plan.leaves):
+        return plan
+    from fastforest._sources.sklearn.steps.compiler import compile_steps
+
+    return compile_steps(plan)
+
+
+def to_uncompiled_plan(model: object) -> Plan:
+    """Do the same for a member of another model, whose steps are compiled with that model's."""
+    steps, last = take_apart(model)
+    source = supported_source(last)
+    plan: Plan = source.load(source.converter)(last)
+    if (steps or is_pipeline(model)) and plan.task.kind == "classification" and plan.forests:
+        # A pipeline is scikit-learn's, so it predicts a column for each class.
+        plan = replace(plan, task=replace(plan.task, both_probabilities=not plan.raw_shape))
+    return plan.after(*steps) if steps else plan
 
 
 def dialect_of(model: object) -> "Dialect":
     """Return the dialect of a model, fitted or not. An unsupported model gets a TypeError."""
-    model = _predicting_model(model)
+    steps, model = take_apart(model)
     source = supported_source(model)
     dialect: Dialect = source.load(source.dialect)(model)
+    if steps:
+        dialect.optional_methods -= {"decision_path"}
     return dialect
-
-
-def unfrozen(model: Any) -> Any:
-    """Return the model inside a `FrozenEstimator`, or `model` itself."""
-    frozen = sys.modules.get("sklearn.frozen")
-    while frozen is not None and isinstance(model, frozen.FrozenEstimator):
-        model = model.estimator
-    return model
-
-
-def _predicting_model(model: Any) -> Any:
-    """Return the model to which a search or a `FrozenEstimator` passes its calls."""
-    model = unfrozen(model)
-    if not any(base.__name__ == "BaseSearchCV" for base in type(model).__mro__):
-        return model
-    refuse_overrides(model, _PREDICTING, "sklearn")
-    if not model.refit:
-        raise TypeError(f"a {type(model).__name__} with refit=False has no model to predict with")
-    return _predicting_model(getattr(model, "best_estimator_", model.estimator))
 
 
 def source_of(model: object) -> Source | None:
@@ -82,5 +80,5 @@ def supported_source(model: object) -> Source:
             f"{type(model).__name__} is not a supported model: fastforest takes the tree models "
             f"of {', '.join(_LIBRARIES)}, and fastforest.load also takes the path of a model file"
         )
-    refuse_overrides(model, _PREDICTING, source.package)
+    refuse_overrides(model, PREDICTING, source.package)
     return source

@@ -80,6 +80,10 @@ def _write_plan(plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays) -
     else:
         entry["inputs"] = _write_schema(plan.schema, prefix, writer)
         entry["scoring"] = _write_forest(plan.forest, prefix, writer, arrays)
+        if not plan.is_bare:
+            from fastforest._storage.steps import write_steps
+
+            entry["steps"] = write_steps(plan, prefix, writer, arrays)
     entry["task"] = writer.write(prefix + "task", keys.TASK, plan.task)
     return entry
 
@@ -87,7 +91,11 @@ def _write_plan(plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays) -
 def _read_plan(entry: Any, prefix: str, reader: RecordReader, arrays: Arrays) -> Plan:
     check_limit("levels of nested models", prefix.count("members"))
     require(isinstance(entry, dict), f"its description lacks {prefix[:-1]}")
-    known = {"task", "head", "members"} if "members" in entry else {"task", "inputs", "scoring"}
+    known = (
+        {"task", "head", "members"}
+        if "members" in entry
+        else {"task", "inputs", "scoring", "steps"}
+    )
     reader.refuse_unknown([prefix + name for name in entry.keys() - known])
     task = Task(**reader.read(prefix + "task", keys.TASK, entry.get("task"))[Task])
     if "members" in entry:
@@ -99,8 +107,13 @@ def _read_plan(entry: Any, prefix: str, reader: RecordReader, arrays: Arrays) ->
         head = read_head(entry.get("head"), _take(arrays, prefix + "head"))
         return Plan.of_members(members, head, task)
     schema = _read_schema(entry.get("inputs"), prefix, reader)
-    forest = Forest(**_read_forest(schema.values, entry, prefix, reader, arrays))
-    return Plan(schema=schema, forests=(forest,), task=task)
+    values, steps = schema.values, dict[str, Any]()
+    if "steps" in entry:
+        from fastforest._storage.steps import read_steps
+
+        values, steps = read_steps(entry["steps"], values, prefix, reader, arrays)
+    forest = Forest(**_read_forest(values, entry, prefix, reader, arrays))
+    return Plan(schema=schema, forests=(forest,), task=task, **steps)
 
 
 def _write_schema(schema: Schema, prefix: str, writer: RecordWriter) -> Any:

@@ -42,6 +42,13 @@ class RecordWriter:
                 written[name] = data
         return written
 
+    def keep(self, name: str, value: object, refusal: str) -> dict[str, bool]:
+        """Put a Python object beside the file and return its mark, or raise `refusal`."""
+        if self._objects is None:
+            raise ValueError(f"cannot save this model: {refusal}; pickle the Predictor instead")
+        self._objects[name] = value
+        return _BESIDE_THE_FILE
+
 
 class RecordReader:
     """Reads the records of one file, which the release `written_by` wrote."""
@@ -68,6 +75,12 @@ class RecordReader:
                 raise ValueError(f"invalid model: its description lacks {path}")
             fields[key.record][key.field] = value
         return fields
+
+    def kept(self, name: str) -> Any:
+        """Return the Python object that `RecordWriter.keep` put beside the file."""
+        if name not in self._objects:
+            raise ValueError(f"invalid model: its {name} are Python code, which a file cannot hold")
+        return self._objects[name]
 
     def refuse_unknown(self, names: Collection[str]) -> None:
         """Raise a ValueError if there are any such `names`, which a later release may know."""

@@ -97,6 +97,8 @@ class ScikitLearnDialect(Dialect):
         try:
             leaves = model.leaf_ids(X, dtype=np.float64)
         except ValueError:
+            if not model.plan.is_bare:
+                raise
             # GradientBoosting's `apply` takes the NaN that its other methods refuse.
             lenient = Model(model.plan.with_values(allow_nan=True), model.n_jobs)
             leaves = lenient.leaf_ids(X, dtype=np.float64)

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 from fastforest._model import Plan, Task
 from fastforest._model.head import Formula, Head, Operation, Output, Precision, Term, operation
-from fastforest._sources import to_plan
+from fastforest._sources import to_uncompiled_plan
 
 
 class Answer(NamedTuple):
@@ -38,7 +38,7 @@ class Member:
     """A fitted model inside a meta-estimator, at place `index` among the members."""
 
     def __init__(self, index: int, model: Any, plan: Plan | None = None) -> None:
-        self.index, self.model, self.plan = index, model, plan or to_plan(model)
+        self.index, self.model, self.plan = index, model, plan or to_uncompiled_plan(model)
         task = self.plan.task
         if is_classifier(model) != (task.kind == "classification") or task.kind == "outlier":
             raise TypeError(

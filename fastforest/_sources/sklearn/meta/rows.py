@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model import Plan
+from fastforest._model.plan import Uncompiled
+from fastforest._sources.sklearn.steps.rows import CheckedRows
 from fastforest._sources.sklearn.trees import feature_names
 
 
@@ -20,8 +22,10 @@ def reading_like(
             for member in plan.members
         )
         return Plan.of_members(members, plan.head, plan.task)
-    if features is not None and not np.array_equal(features, range(model.n_features_in_)):
-        raise TypeError("bagging over subsets of features is not supported")
+    every = range(model.n_features_in_)
+    if plan.uncompiled or (features is not None and not np.array_equal(features, every)):
+        picked = every if features is None else features.tolist()
+        return plan.after(Uncompiled("features", CheckedRows(model, picked, allow_nan)))
     if not allow_nan:
         plan = plan.with_values(allow_nan=False, allow_infinity=False)
     schema = plan.schema.with_conversion(

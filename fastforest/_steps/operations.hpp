@@ -1,0 +1,220 @@
+// Runs the instructions of a linked program over a block of rows. _model/steps.py has the scheme.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "functions.hpp"
+
+namespace fastforest::steps {
+
+// `Op` in _model/steps.py.
+enum Op : int32_t {
+  kNumber = 0,
+  kCast = 16, kAbs, kIsNan, kIsStored, kSqrt, kLog, kLog1p, kExpm1, kProbit,
+  kLookup, kFind, kBin, kInterpolate,
+  kAdd = 64, kSubtract, kMultiply, kDivide, kAtLeast, kAtMost, kEqual, kGreater, kFill,
+  kPower, kBoxCox, kRefuseAbove, kRefuseNan, kWarnAbove,
+  kWhere = 128,
+};
+
+enum Space : int32_t { kTables, kScratch, kOutput };
+
+struct Place {
+  int32_t space, index;
+};
+
+// A row of `Linked.instructions`. A read has its column in `table`.
+struct Instruction {
+  int32_t op, dtype, table, size;
+  Place out, a, b, c;
+};
+
+struct ColumnView {
+  const char* data;
+  ptrdiff_t stride;
+  bool is_double;
+};
+
+struct Machine {
+  const Instruction* instructions;
+  int32_t n_instructions;
+  const double* tables;
+  const UfuncLoop* loops;  // one per instruction
+};
+
+// The first check that some row failed, and the first warning.
+struct Outcome {
+  int32_t refusal, warning;
+  int64_t row;
+};
+
+constexpr int kBlockRows = 256;
+
+// A constant has step 0.
+struct Operand {
+  const double* values;
+  ptrdiff_t step;
+  double operator[](int row) const { return values[row * step]; }
+};
+
+template <class F>
+inline void map(int n, double* out, Operand a, F f) {
+  if (a.step == 1)
+    for (int row = 0; row < n; ++row) out[row] = f(a.values[row]);
+  else
+    for (int row = 0; row < n; ++row) out[row] = f(a[row]);
+}
+
+template <class F>
+inline void map(int n, double* out, Operand a, Operand b, F f) {
+  if (b.step == 0) {
+    const double constant = b[0];
+    return map(n, out, a, [=](double x) { return f(x, constant); });
+  }
+  for (int row = 0; row < n; ++row) out[row] = f(a[row], b.values[row]);
+}
+
+// The first row for which `fails` holds, or -1. The usual case is one loop that vectorises.
+template <class F>
+inline int first_row(int n, Operand a, Operand b, F fails) {
+  if (a.step == 1 && b.step == 0) {
+    const double constant = b[0];
+    uint64_t any = 0;
+    for (int row = 0; row < n; ++row) any |= bits_of(fails(a.values[row], constant) ? 1.0 : 0.0);
+    if (!any) return -1;
+  }
+  for (int row = 0; row < n; ++row)
+    if (fails(a[row], b[row])) return row;
+  return -1;
+}
+
+template <class Cell>
+inline void load(int n, double* __restrict out, const char* cell, ptrdiff_t stride) {
+  if (stride == sizeof(Cell))
+    for (int row = 0; row < n; ++row) out[row] = read_as<Cell>(cell + row * sizeof(Cell));
+  else
+    for (int row = 0; row < n; ++row) out[row] = read_as<Cell>(cell + row * stride);
+}
+
+template <class Cell>
+void call_ufunc(UfuncLoop loop, int n, double* out, Operand a, const Operand* b) {
+  // Padded, since NumPy leaves its vector code if two buffers touch.
+  Cell first[kBlockRows + 8], second[8], results[kBlockRows + 8];
+  for (int row = 0; row < n; ++row) first[row] = Cell(a[row]);
+  const intptr_t size = sizeof(Cell), count = n;
+  if (b) second[0] = Cell((*b)[0]);
+  char* buffers[] = {(char*)first, b ? (char*)second : (char*)results, (char*)results};
+  const intptr_t strides[] = {size, b ? 0 : size, size};
+  loop.function(buffers, &count, strides, loop.data);
+  for (int row = 0; row < n; ++row) out[row] = double(results[row]);
+}
+
+// Output column k starts at out[k * out_step]. With `kOneRow` every loop folds away.
+template <bool kOneRow>
+Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, int n_rows,
+            double* scratch, double* output, ptrdiff_t out_step) {
+  const int n = kOneRow ? 1 : n_rows;
+  double* const bases[] = {const_cast<double*>(machine.tables), scratch, output};
+  const ptrdiff_t spacings[] = {1, n, out_step};
+  const auto address = [&](Place place) {
+    return bases[place.space] + place.index * (kOneRow ? 1 : spacings[place.space]);
+  };
+  const auto operand = [&](Place place) {
+    return Operand{address(place), !kOneRow && place.space != kTables};
+  };
+  Outcome outcome{-1, -1, 0};
+  for (int32_t index = 0; index < machine.n_instructions; ++index) {
+    const Instruction& now = machine.instructions[index];
+    double* out = address(now.out);
+    const Operand a = operand(now.a), b = operand(now.b);
+    const auto unary = [&](auto f) { map(n, out, a, f); };
+    const auto binary = [&](auto f) { map(n, out, a, b, f); };
+    const auto by_table = [&](auto f) {
+      const double* table = machine.tables + now.table;
+      unary([=, size = now.size](double x) { return f(x, table, size); });
+    };
+    const auto is_above = [](double x, double limit) { return std::fabs(x) > limit; };
+    int failed = -1;
+    switch (now.op) {
+      case kNumber: {
+        const ColumnView column = columns[now.table];
+        const char* cell = column.data + first * column.stride;
+        column.is_double ? load<double>(n, out, cell, column.stride)
+                         : load<float>(n, out, cell, column.stride);
+        break;
+      }
+      case kCast: unary([](double x) { return x; }); break;
+      case kAbs: unary([](double x) { return std::fabs(x); }); break;
+      case kIsNan: unary([](double x) { return x != x ? 1.0 : 0.0; }); break;
+      case kIsStored: unary([](double x) { return double(bits_of(x) != bits_of(-0.0)); }); break;
+      case kSqrt: unary([](double x) { return std::sqrt(x); }); break;
+      case kProbit: unary(probit); break;
+      case kLookup: by_table([](auto... all) { return look_up(all...); }); break;
+      case kFind: by_table([](auto... all) { return find(all...); }); break;
+      case kBin: by_table([](auto... all) { return double(count_up_to(all...)); }); break;
+      case kInterpolate: by_table([](auto... all) { return interpolate(all...); }); break;
+      case kAdd: binary([](double x, double y) { return x + y; }); break;
+      case kSubtract: binary([](double x, double y) { return x - y; }); break;
+      case kMultiply: binary([](double x, double y) { return x * y; }); break;
+      case kDivide: binary([](double x, double y) { return x / y; }); break;
+      case kAtLeast: binary([](double x, double y) { return x < y ? y : x; }); break;
+      case kAtMost: binary([](double x, double y) { return x > y ? y : x; }); break;
+      case kEqual: binary([](double x, double y) { return x == y ? 1.0 : 0.0; }); break;
+      case kGreater: binary([](double x, double y) { return x > y ? 1.0 : 0.0; }); break;
+      case kFill: binary([](double x, double y) { return x != x ? y : x; }); break;
+      case kBoxCox: binary(box_cox); break;
+      case kLog:
+      case kLog1p:
+      case kExpm1:
+      case kPower: {
+        const auto call = now.dtype == kFloat16   ? call_ufunc<Half>
+                          : now.dtype == kFloat32 ? call_ufunc<float>
+                                                  : call_ufunc<double>;
+        const Operand exponent = b;
+        call(machine.loops[index], n, out, a, now.op == kPower ? &exponent : nullptr);
+        continue;
+      }
+      case kWhere: {
+        const Operand c = operand(now.c);
+        for (int row = 0; row < n; ++row) {
+          const double yes = b[row], no = c[row];
+          out[row] = a[row] != 0 ? yes : no;
+        }
+        break;
+      }
+      case kRefuseAbove: failed = first_row(n, a, b, is_above); break;
+      case kRefuseNan:
+        failed = first_row(n, a, b, [](double x, double is_on) { return (x != x) & (is_on != 0); });
+        break;
+      case kWarnAbove:
+        if (outcome.warning < 0 && first_row(n, a, b, is_above) >= 0) outcome.warning = index;
+        break;
+    }
+    if (failed >= 0) return {index, -1, first + failed};
+    if (now.dtype == kFloat64) continue;
+    if (now.dtype == kFloat32)
+      for (int row = 0; row < n; ++row) out[row] = float(out[row]);
+    else
+      for (int row = 0; row < n; ++row) out[row] = round_to(out[row], now.dtype);
+  }
+  return outcome;
+}
+
+// Runs rows `first:stop` into a matrix in column order. `scratch` holds a block per register.
+inline Outcome run_rows(const Machine& machine, const ColumnView* columns, int64_t first,
+                        int64_t stop, double* scratch, double* output, ptrdiff_t out_step) {
+  if (out_step == 1) return run<true>(machine, columns, first, 1, scratch, output, 1);
+  Outcome all{-1, -1, 0};
+  for (int64_t row = first; row < stop; row += kBlockRows) {
+    const int n = int(stop - row < kBlockRows ? stop - row : kBlockRows);
+    const Outcome one = run<false>(machine, columns, row, n, scratch, output + (row - first), out_step);
+    if (one.refusal >= 0) return one;
+    if (all.warning < 0) all.warning = one.warning;
+  }
+  return all;
+}
+
+}  // namespace fastforest::steps

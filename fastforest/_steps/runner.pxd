@@ -1,0 +1,48 @@
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "operations.hpp" namespace "fastforest::steps" nogil:
+    const int kBlockRows
+
+    struct Instruction:
+        pass
+
+    struct UfuncLoop:
+        pass
+
+    struct ColumnView:
+        const char* data
+        Py_ssize_t stride
+        bint is_double
+
+    struct Machine:
+        const Instruction* instructions
+        int32_t n_instructions
+        const double* tables
+        const UfuncLoop* loops
+
+    struct Outcome:
+        int32_t refusal, warning
+        int64_t row
+
+    Outcome run_rows(
+        const Machine& machine,
+        const ColumnView* columns,
+        int64_t first,
+        int64_t stop,
+        double* scratch,
+        double* output,
+        Py_ssize_t out_step,
+    )
+
+
+cdef class Runner:
+    cdef readonly object linked
+    cdef object loops, report
+    cdef Machine machine
+    cdef const Py_ssize_t[::1] positions
+    cdef Py_ssize_t n_inputs, n_outputs, n_registers
+
+    cpdef cnp.ndarray run(self, table, int64_t first_row=*, bint is_whole=*)
+    cdef Py_ssize_t bind(self, table, bint is_whole, ColumnView* columns) except -1

@@ -1,0 +1,20 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._steps.linking import Linked
+
+class Runner:
+    linked: Linked
+    def __init__(
+        self, linked: Linked, report: Callable[[int, int], None] | None = None
+    ) -> None: ...
+    def run(
+        self,
+        table: NDArray[Any] | tuple[NDArray[Any], ...],
+        first_row: int = 0,
+        is_whole: bool = False,
+    ) -> NDArray[np.float64]: ...
+    def try_reading(self, read: Callable[[Any], Any], X: object) -> NDArray[np.float64] | None: ...
