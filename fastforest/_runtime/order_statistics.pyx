@@ -1,14 +1,17 @@
 """The operations of a head that take medians and quantiles of what a row's trees give."""
 
 from libc.math cimport NAN, floor
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
 
 from functools import partial
 
 import numpy as np
 
 from fastforest._model.checks import require
+
+cdef enum:
+    SHORT = 16
 
 
 def prepare(name, *constants):
@@ -29,7 +32,8 @@ def prepare(name, *constants):
         and 0 <= positions.min(initial=0) <= positions.max(initial=0) < len(targets),
         "the training samples of its leaves are out of range",
     )
-    return partial(pool, name == "counted_quantiles", *constants)
+    samples = starts.astype(np.int64), positions.astype(np.int32), targets
+    return partial(pool, name == "counted_quantiles", levels, *samples)
 
 
 def weighted_median(weights, values):
@@ -74,35 +78,45 @@ def quantiles(const double[::1] levels, values):
 
 
 cdef struct Sample:
-    # The distinct training targets of a row's leaves, ascending, with running totals of counts.
-    double* values
-    double* totals
-    Py_ssize_t size
+    # How often a row's leaves hold each training target, and each group of `2**shift` of them.
+    const double* targets
+    int32_t* counts
+    int32_t* group_counts
+    int shift
+    int64_t size
 
 
-cdef inline Py_ssize_t count_up_to(const Sample* sample, double total) noexcept nogil:
-    """Return how many of the running totals are at most `total`."""
-    cdef Py_ssize_t middle, low = 0, high = sample.size
-    while low < high:
-        middle = (low + high) // 2
-        if sample.totals[middle] <= total:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+cdef inline Py_ssize_t find(const Sample* sample, int64_t rank, int64_t* below) noexcept nogil:
+    """Return the position of the sample of that `rank`, and count those at lower positions."""
+    cdef Py_ssize_t place = 0
+    cdef int64_t total = 0
+    while total + sample.group_counts[place] <= rank:
+        total += sample.group_counts[place]
+        place += 1
+    place <<= sample.shift
+    while total + sample.counts[place] <= rank:
+        total += sample.counts[place]
+        place += 1
+    below[0] = total
+    return place
 
 
-cdef double counted_quantile(const Sample* sample, double level, double lowest) noexcept nogil:
-    """Interpolate between distinct samples. The `lowest` target counts, with a weight of zero."""
-    cdef double span = sample.totals[sample.size - 1] - 1
-    cdef Py_ssize_t k = count_up_to(sample, level * span + 1)
-    if k == sample.size:
-        return sample.values[k - 1]
-    cdef double a = sample.values[k - 1] if k else lowest, b = sample.values[k]
-    cdef double below = sample.totals[k - 1] if k else 0
-    cdef double low = min(level, (below - 1) / span)
-    cdef double high = max(level, (sample.totals[k] - 1) / span)
-    high = low + (high - low) / (sample.totals[k] - below)
+cdef inline double value_at(const Sample* sample, int64_t rank) noexcept nogil:
+    cdef int64_t below
+    return sample.targets[find(sample, rank, &below)]
+
+
+cdef double counted_quantile(const Sample* sample, double level) noexcept nogil:
+    """Interpolate between distinct samples. The lowest target counts, with a weight of zero."""
+    cdef double span = sample.size - 1
+    cdef int64_t below, rank = <int64_t>(level * span + 1)
+    if rank >= sample.size:
+        return value_at(sample, sample.size - 1)
+    cdef Py_ssize_t position = find(sample, rank, &below)
+    cdef double a = value_at(sample, below - 1) if below else sample.targets[0]
+    cdef double b = sample.targets[position], low = min(level, (below - 1) / span)
+    cdef double high = max(level, (below + sample.counts[position] - 1) / span)
+    high = low + (high - low) / sample.counts[position]
     if a == b or level >= high:
         return b
     cdef double share = (level - low) / (high - low)
@@ -111,28 +125,27 @@ cdef double counted_quantile(const Sample* sample, double level, double lowest) 
 
 cdef double pooled_quantile(const Sample* sample, double level) noexcept nogil:
     """Interpolate between the samples, each repeated as often as it was counted."""
-    cdef double last = sample.totals[sample.size - 1] - 1
+    cdef double last = sample.size - 1
     cdef double place = min((level * last + 1) - 1, last), low = floor(place)
-    cdef double a = sample.values[count_up_to(sample, low)]
-    if place == low:
-        return a
-    return a + (place - low) * (sample.values[count_up_to(sample, low + 1)] - a)
+    cdef double a = value_at(sample, <int64_t>low)
+    return a if place == low else a + (place - low) * (value_at(sample, <int64_t>low + 1) - a)
 
 
-cdef double counted_mean(const Sample* sample) noexcept nogil:
-    cdef double total = 0, below = 0
-    cdef Py_ssize_t k
-    for k in range(sample.size):
-        total += sample.values[k] * (sample.totals[k] - below)
-        below = sample.totals[k]
-    return total / below
+cdef double counted_sum(const Sample* sample, Py_ssize_t n_targets) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t group, k
+    for group in range(((n_targets - 1) >> sample.shift) + 1):
+        if sample.group_counts[group]:
+            for k in range(group << sample.shift, min((group + 1) << sample.shift, n_targets)):
+                total += sample.targets[k] * sample.counts[k]
+    return total
 
 
 def pool(
     bint counted,
     const double[::1] levels,
-    const double[::1] starts,
-    const double[::1] positions,
+    const int64_t[::1] starts,
+    const int32_t[::1] positions,
     const double[::1] targets,
     const double[:, ::1] leaves,
 ):
@@ -144,45 +157,59 @@ def pool(
     highest = numbers.max(initial=0)
     require(0 <= numbers.min(initial=0) <= highest < len(starts) - 1, "a leaf has no samples")
     cdef double[:, ::1] result = np.empty((leaves.shape[0], max(levels.shape[0], 1)))
-    cdef int32_t[::1] counts = np.zeros(targets.shape[0], np.int32)
-    # Marks which groups of eight counts are in use, so that the others are skipped 64 at a time.
-    cdef uint8_t[::1] marks = np.zeros(targets.shape[0] // 64 * 8 + 8, np.uint8)
-    cdef double[:, ::1] room = np.empty((2, targets.shape[0] + 1))
-    cdef Sample sample = Sample(&room[0, 0], &room[1, 0], 0)
-    cdef Py_ssize_t row, tree, leaf, k, word, group
-    cdef int64_t position, n_samples
-    cdef uint64_t eight_marks
+    cdef Py_ssize_t row, tree, leaf, k, n_targets = targets.shape[0]
+    cdef int shift = len(targets).bit_length() // 2
+    cdef int32_t[::1] counts = np.zeros(n_targets, np.int32)
+    cdef int32_t[::1] group_counts = np.zeros((n_targets >> shift) + 1, np.int32)
+    cdef Sample sample = Sample(&targets[0], &counts[0], &group_counts[0], shift, 0)
+    cdef int64_t[:, ::1] bounds = np.empty((leaves.shape[1], 2), np.int64)
+    cdef int32_t[::1] held = np.empty(0, np.int32)
     cdef double total
     with nogil:
         for row in range(leaves.shape[0]):
-            total = 0
+            # In passes of their own, the cache misses of all the leaves overlap.
+            sample.size = 0
             for tree in range(leaves.shape[1]):
                 leaf = <Py_ssize_t>leaves[row, tree]
-                for k in range(<Py_ssize_t>starts[leaf], <Py_ssize_t>starts[leaf + 1]):
-                    position = <int64_t>positions[k]
-                    counts[position] += 1
-                    marks[position >> 3] = 1
-                    total += targets[position] if not (counted or levels.shape[0]) else 0
-            sample.size = n_samples = 0
-            for word in range(0, marks.shape[0], 8):
-                memcpy(&eight_marks, &marks[word], 8)
-                for group in range(word, word + 8 * (eight_marks != 0)):
-                    if not marks[group]:
-                        continue
-                    marks[group] = 0
-                    for position in range(8 * group, min(8 * group + 8, targets.shape[0])):
-                        n_samples += counts[position]
-                        sample.values[sample.size] = targets[position]
-                        sample.totals[sample.size] = n_samples
-                        sample.size += counts[position] != 0
-                        counts[position] = 0
-            for k in range(result.shape[1]):
-                if sample.size == 0:
-                    result[row, k] = NAN
-                elif not levels.shape[0]:
-                    result[row, k] = counted_mean(&sample) if counted else total / n_samples
-                elif counted:
-                    result[row, k] = counted_quantile(&sample, levels[k], targets[0])
+                bounds[tree, 0], bounds[tree, 1] = starts[leaf], starts[leaf + 1] - starts[leaf]
+                sample.size += bounds[tree, 1]
+            if sample.size + SHORT > held.shape[0]:
+                with gil:
+                    require(sample.size < 2**30, "a row's leaves hold too many samples")
+                    held = np.empty(2 * sample.size + SHORT, np.int32)
+            gather(&held[0], &positions[0], positions.shape[0], &bounds[0, 0], leaves.shape[1])
+            for k in range(sample.size):
+                sample.counts[held[k]] += 1
+                sample.group_counts[held[k] >> shift] += 1
+            for k in range(levels.shape[0] if sample.size else 0):
+                if counted:
+                    result[row, k] = counted_quantile(&sample, levels[k])
                 else:
                     result[row, k] = pooled_quantile(&sample, levels[k])
+            if sample.size == 0:
+                result[row, :] = NAN
+            elif not levels.shape[0]:
+                total = counted_sum(&sample, n_targets) if counted else 0
+                for k in range(0 if counted else sample.size):
+                    total += targets[held[k]]
+                result[row, 0] = total / sample.size
+            for k in range(sample.size):
+                sample.counts[held[k]] = 0
+            memset(sample.group_counts, 0, group_counts.shape[0] * sizeof(int32_t))
     return result.base
+
+
+cdef inline void gather(
+    int32_t* out, const int32_t* items, int64_t n_items, const int64_t* bounds, Py_ssize_t n_lists
+) noexcept nogil:
+    """Copy lists end to end. `bounds` holds the start and the length of each."""
+    cdef Py_ssize_t k
+    cdef int64_t start, length
+    for k in range(n_lists):
+        start, length = bounds[2 * k], bounds[2 * k + 1]
+        # A copy of fixed length spares a mispredicted branch.
+        if length <= SHORT and start + SHORT <= n_items:
+            memcpy(out, items + start, SHORT * sizeof(int32_t))
+        else:
+            memcpy(out, items + start, length * sizeof(int32_t))
+        out += length
