@@ -12,6 +12,7 @@ nav:
   - Predicting:
       - models.md
       - estimators.md
+      - meta-estimators.md
       - inputs.md
       - lightgbm.md
       - xgboost.md

@@ -190,6 +190,47 @@ def onnx_cases():
     yield "unvoted", *onnx_case(model, ROWS)
 
 
+def head_cases():
+    """Models of several members. They take no NaN, and only these methods."""
+    from quantile_forest import RandomForestQuantileRegressor as QuantileForest
+    from sklearn import calibration, compose, multiclass
+
+    X, y = make_table(0, 60)
+    X, rows, labels = np.nan_to_num(X), np.nan_to_num(ROWS), np.digitize(y, [1.3, 2.2])
+    forest = ensemble.RandomForestClassifier(2, max_depth=2, random_state=0)
+    boosting = ensemble.GradientBoostingRegressor(n_estimators=2, max_depth=2, random_state=0)
+    quantiles = {
+        "n_estimators": 2,
+        "max_depth": 2,
+        "default_quantiles": [0.1, 0.6],
+        "random_state": 0,
+    }
+    classifiers = {
+        "isotonic": calibration.CalibratedClassifierCV(forest, method="isotonic", cv=2),
+        "sigmoid": calibration.CalibratedClassifierCV(forest, cv=2),
+        "adaboost": ensemble.AdaBoostClassifier(n_estimators=3, random_state=0),
+        "one_vs_rest": multiclass.OneVsRestClassifier(forest),
+    }
+    for name, model in classifiers.items():
+        model.fit(X, labels)
+        yield (
+            name,
+            model,
+            rows,
+            {"predict": model.predict_proba(rows), "classify": model.predict(rows)},
+        )
+    votes = ensemble.VotingClassifier([("a", forest), ("b", forest)], weights=[1, 2]).fit(X, labels)
+    yield "votes", votes, rows, {"classify": votes.predict(rows)}
+    regressors = {
+        "median": ensemble.AdaBoostRegressor(n_estimators=3, random_state=0),
+        "target": compose.TransformedTargetRegressor(boosting, func=np.log, inverse_func=np.exp),
+        "quantiles": QuantileForest(**quantiles),
+        "pooled": QuantileForest(**quantiles, max_samples_leaf=None),
+    }
+    for name, model in regressors.items():
+        yield name, model.fit(X, y), rows, {"predict": model.predict(rows)}
+
+
 def catboost_cases():
     quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     options = {"depth": 3, "cat_features": ["kind"], "max_ctr_complexity": 2, **quiet}

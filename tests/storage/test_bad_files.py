@@ -1,7 +1,6 @@
 """A damaged, edited or foreign file is refused by name, or is a model that runs soundly."""
 
 import contextlib
-import copy
 import random
 import re
 import tracemalloc
@@ -16,11 +15,13 @@ from fastforest._model.limits import LIMITS
 from support import assert_same_bits, every_variant
 from support.model_files import (
     GROUPS,
-    KEPT_FILES,
+    KEPT,
     LINKS,
+    ODD_JSON,
     file_of,
     join_file,
     kept_answers,
+    mutate_json,
     put_together,
     split_file,
     take_apart,
@@ -194,31 +195,6 @@ def test_a_changed_bit_anywhere_is_refused(load):
             load(damaged)
 
 
-ODD_JSON = [
-    *(None, True, False, 0, 1, -1, 3, 2**31, 2**63, 10**400, 0.5, -1e308, float("nan")),
-    *("", "float32", "float64", "max", "mean", "outlier", "refuse", "<i8", "U8", "raw_from_zero"),
-    *([], [[]], [0, 0], {}, {"float": "inf"}, {"float": []}, {"bytes": "0"}),
-]
-
-
-def mutate_json(data, rng):
-    """Replace, drop or repeat one value at any depth."""
-    data, places = copy.deepcopy(data), []
-    pending = [data]
-    for parent in pending:
-        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
-        places += [(parent, key) for key in keys]
-        pending += [parent[key] for key in keys if isinstance(parent[key], dict | list)]
-    (parent, key), choice = rng.choice(places), rng.random()
-    if choice < 0.2:
-        del parent[key]
-    elif choice < 0.3 and isinstance(parent, list):
-        parent.append(parent[key])
-    else:
-        parent[key] = rng.choice(ODD_JSON)
-    return data
-
-
 def mutate_bytes(content, rng):
     place, length = rng.randrange(len(content)), rng.choice([1, 1, 4, 8])
     other = rng.randrange(len(content) - length)
@@ -282,7 +258,9 @@ def assert_runs_soundly(predictor, X):
 @pytest.mark.parametrize("mutate", [mutate_bytes, mutate_header, mutate_description, mutate_array])
 def test_mutations_with_a_valid_checksum(load, mutate):
     originals = 4 * [make_file("float32"), make_file("float64")]
-    originals += [(path.read_bytes(), kept_answers(path)[0]) for path in KEPT_FILES]
+    originals += [
+        (path.read_bytes(), kept_answers(path)[0]) for path in sorted(KEPT.glob("version_1/*.ff"))
+    ]
     rng, refusals = random.Random(0), []
     for _ in range(N_MUTATIONS):
         content, X = rng.choice(originals)

@@ -5,12 +5,14 @@ If one of these tests fails, users' files would break: change the reader, never 
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastforest
+from fastforest._model.head import OPERATIONS
 from fastforest._model.limits import LIMITS
 from support import assert_every_variant_gives, assert_same_bits
 from support.model_files import (
@@ -41,7 +43,7 @@ def test_a_kept_file_gives_the_answers_of_its_source(path, mmap):
         got = getattr(predictor, method)(rows)
         if method == "shap_values":
             np.testing.assert_allclose(got, expected, atol=16 * np.finfo(expected.dtype).eps)
-        elif method == "predict" and predictor._model.forest.scoring.link != "identity":
+        elif method == "predict" and not predictor._model.plan.raw_is_prediction:
             # Platforms differ in the last bits of exp.
             ulps = 4 * np.finfo(expected.dtype).eps
             assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
@@ -102,7 +104,8 @@ def test_links_keep_their_names(tmp_path, dtype, link):
 def test_the_manual_lists_all_that_a_file_can_hold():
     manual = MANUAL.read_text(encoding="utf-8")
     words = {link for _, link in LINKS}
-    words |= {name for path in KEPT_FILES for name in take_apart(path.read_bytes())[1]}
+    arrays = (name for path in KEPT_FILES for name in take_apart(path.read_bytes())[1])
+    words |= {re.sub(r"members\.\d+\.", "", name) for name in arrays} | OPERATIONS.keys()
     for name, facts in current_rules().items():
         words |= {name.partition(".")[2], *facts.get("choices", ())}
     assert not {word for word in words if f"`{word}`" not in manual}

@@ -1,5 +1,6 @@
 """Shared by the tests of the model file: takes one apart and joins it, as its manual describes."""
 
+import copy
 import dataclasses
 import json
 import os
@@ -69,10 +70,12 @@ def take_apart(content):
     return json.loads(arrays.pop("description").tobytes()), arrays
 
 
-def put_together(description, arrays):
+def put_together(description, arrays, version=1):
     """A file with a valid checksum. The description comes first, so the rest may be unaligned."""
     text = description if isinstance(description, bytes) else json.dumps(description).encode()
-    header = {"__metadata__": {"format": "fastforest", "version": "1", "crc32": "00000000"}}
+    header = {
+        "__metadata__": {"format": "fastforest", "version": str(version), "crc32": "00000000"}
+    }
     data = b""
     for name, array in {"description": np.frombuffer(text, np.uint8), **arrays}.items():
         dtype = next(key for key, code in DTYPES.items() if code == array.dtype)
@@ -80,6 +83,31 @@ def put_together(description, arrays):
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
         data += array.tobytes()
     return join_file(header, data)
+
+
+ODD_JSON = [
+    *(None, True, False, 0, 1, -1, 3, 2**31, 2**63, 10**400, 0.5, -1e308, float("nan")),
+    *("", "float32", "float64", "max", "mean", "outlier", "refuse", "<i8", "U8", "raw_from_zero"),
+    *([], [[]], [0, 0], {}, {"float": "inf"}, {"float": []}, {"bytes": "0"}),
+]
+
+
+def mutate_json(data, rng):
+    """Replace, drop or repeat one value at any depth."""
+    data, places = copy.deepcopy(data), []
+    pending = [data]
+    for parent in pending:
+        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
+        places += [(parent, key) for key in keys]
+        pending += [parent[key] for key in keys if isinstance(parent[key], dict | list)]
+    (parent, key), choice = rng.choice(places), rng.random()
+    if choice < 0.2:
+        del parent[key]
+    elif choice < 0.3 and isinstance(parent, list):
+        parent.append(parent[key])
+    else:
+        parent[key] = rng.choice(ODD_JSON)
+    return data
 
 
 def kept_answers(path):
