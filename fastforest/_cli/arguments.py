@@ -32,7 +32,9 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     convert = command("convert", "Save a model in fastforest's own format.")
     _add_model(convert)
     convert.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
-    _add_model(command("info", "Describe a model and the kernels chosen for it."))
+    info = command("info", "Describe a model and the kernels chosen for it.")
+    _add_model(info)
+    info.add_argument("--json", action="store_true", help="print all that a client needs, as JSON")
     _add_tune(command("tune", "Find the fastest settings for a model on this machine."))
     command("demo", "Fit two models, then compare answers and times with theirs.")
     return parser.parse_args(arguments)
@@ -44,6 +46,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         "--allow-pickle",
         action="store_true",
         help="also read a pickle or joblib file, which runs any code that is in it",
+    )
+    parser.add_argument(
+        "--unseen-categories",
+        choices=("missing", "error"),
+        help="what a category that training did not see is (default: the model's own rule)",
     )
 
 

@@ -19,13 +19,15 @@ _OTHER_FORMATS = (".onnx", ".json", ".ubj", ".txt", ".pkl", ".pickle", ".joblib"
 
 
 def open_model(options: argparse.Namespace, n_jobs: int | None = None) -> Predictor:
+    """Return the model of the MODEL argument. A pickle is read only if that is allowed."""
     path, opening = options.model, b""
+    settings = {"n_jobs": n_jobs, "unseen_categories": options.unseen_categories}
     # Looking into a pipe would take its first bytes away.
     if os.path.isfile(path):
         with open(path, "rb") as file:
             opening = file.read(256)
     if re.match(OPENING, opening) or not re.match(_PICKLE + b"|" + _PACKED, opening):
-        return load(path, n_jobs=n_jobs)
+        return load(path, **settings)
     if not options.allow_pickle:
         kind = (
             "it is" if re.match(_PICKLE, opening) else "it is compressed; unpack it, unless it is"
@@ -35,7 +37,7 @@ def open_model(options: argparse.Namespace, n_jobs: int | None = None) -> Predic
             "you trust it, pass --allow-pickle"
         )
     try:
-        return load(importlib.import_module("joblib").load(path), n_jobs=n_jobs)
+        return load(importlib.import_module("joblib").load(path), **settings)
     except Exception as error:  # A pickle can raise anything.
         raise ValueError(f"cannot load {path}: {type(error).__name__}: {error}") from None
 

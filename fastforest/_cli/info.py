@@ -1,43 +1,55 @@
 """`fastforest info`: what a model is, and how this machine would run it."""
 
 import argparse
+import json
 import sys
+from typing import Any
 
 from fastforest._cli.files import open_model
 from fastforest._cli.messages import counted, listed, printable
 from fastforest._engine.settings import NEVER, Settings
 from fastforest._engine.tuned import choose_settings
-from fastforest._predictor import Predictor, model_of
+from fastforest._predictor import model_of
+from fastforest._runtime import InputFeatures, Model
 
 
 def run(options: argparse.Namespace) -> int:
-    for name, value in _facts(open_model(options)).items():
+    predictor = open_model(options)
+    description = predictor.describe()
+    if options.json:
+        print(json.dumps(description, indent=2, allow_nan=False))
+        return 0
+    for name, value in _facts(model_of(predictor), description).items():
         line = printable(f"{name + ':':17}{value}")
         print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
     return 0
 
 
-def _facts(predictor: Predictor) -> dict[str, str]:
-    forest, engine = model_of(predictor).forest, model_of(predictor).engine
-    rules, task = model_of(predictor).schema, model_of(predictor).task
+def _facts(model: Model, description: dict[str, Any]) -> dict[str, str]:
+    inputs, task, engine = InputFeatures.of(model), model.task, model.engine
+    trees, tables = description["trees"], description["kernels"]["bytes"]
     facts: dict[str, str] = {"task": task.kind}
     if task.kind == "classification" and task.classes:
         facts["classes"] = "; ".join(listed(classes.tolist()) for classes in task.classes)
-    facts["features"] = f"{rules.n_features:,} ({len(forest.used_features):,} used)"
-    facts["names"] = listed(rules.feature_names or ()) or "none, so columns go by position"
-    facts["outputs"] = f"{forest.scoring.n_outputs:,}"
-    facts["trees"] = f"{forest.n_trees:,}"
-    if forest.scoring.best_iteration:
-        facts["best iteration"] = f"{forest.scoring.best_iteration:,} of {forest.n_iterations:,}"
-    facts["nodes"] = f"{len(forest.nodes):,} ({len(forest.leaf_ids):,} leaves)"
-    tables = engine.layouts.nbytes
-    facts["bytes"] = f"{forest.nbytes + tables:,} in memory ({tables:,} for the kernels' tables)"
+    facts["features"] = f"{inputs.n_features:,} ({len(inputs.used):,} used)"
+    facts["names"] = listed(inputs.names or ()) or "none, so columns go by position"
+    if categorical := [own.name for own in inputs.features if own.kind == "category"]:
+        facts["categories in"] = listed(categorical)
+    if description["steps"]:
+        facts["steps"] = listed([step["name"] for step in description["steps"]])
+    if not model.members:
+        facts["outputs"] = f"{engine.forest.scoring.n_outputs:,}"
+    facts["trees"] = f"{trees['n_trees']:,}"
+    if not model.members and (best := engine.forest.scoring.best_iteration):
+        facts["best iteration"] = f"{best:,} of {trees['n_iterations']:,}"
+    facts["nodes"] = f"{trees['n_nodes']:,} ({trees['n_leaves']:,} leaves)"
+    facts["bytes"] = f"{trees['bytes'] + tables:,} in memory ({tables:,} for the kernels' tables)"
     facts["instruction set"] = engine.settings.isa
     facts["kernel"] = _kernels(engine.settings)
     facts["settings"] = "default"
-    if engine.settings != choose_settings(forest, engine.layouts, None):
+    if engine.settings != choose_settings(engine.forest, engine.layouts, None):
         facts["settings"] = "tuned"
-    elif model_of(predictor).tuned is not None:
+    elif model.tuned is not None:
         facts["settings"] += " (the tuned ones are the same, or are for another machine)"
     return facts
 

@@ -57,7 +57,10 @@ class _Output:
         columns = [(name, pa.array(column)) for name, column in self._answer.example.items()]
         n_cells = 0
         if options.shap or options.reasons:
-            names = model.schema.feature_names or data.source.feature_names
+            in_file = dict(zip(data.inputs.needed, data.source.feature_names, strict=True))
+            names = data.inputs.names or [
+                in_file.get(index, str(index + 1)) for index in range(data.inputs.n_features)
+            ]
             self._explain = ExplanationColumns(
                 predictor, names, shap=options.shap, n_reasons=options.reasons
             )
@@ -77,15 +80,17 @@ class _Output:
     def tables(self) -> Generator[Any, None, None]:
         """Yield the table in parts of bounded size."""
         with _progress(self._data) as advance:
-            for X, kept in self._data:
-                for start in range(0, len(X), self._step):
-                    rows = slice(start, start + self._step)
-                    columns = [column[rows] for column in kept]
-                    columns += map(pa.array, self._answer(X[rows]).values())
-                    if self._explain is not None:
-                        columns += [column for _, column in self._explain(X[rows])]
-                    yield pa.table(columns, schema=self.schema)
-                advance(len(X))
+            for batch in self._data:
+                for start in range(0, len(batch), self._step):
+                    part = batch[start : start + self._step]
+                    yield pa.table([*part.kept, *part.score(self._columns)], schema=self.schema)
+                advance(len(batch))
+
+    def _columns(self, X: Any) -> list[Any]:
+        columns = list(map(pa.array, self._answer(X).values()))
+        if self._explain is not None:
+            columns += [column for _, column in self._explain(X)]
+        return columns
 
 
 def _write(parts: Iterable[bytes], path: str | None) -> None:

@@ -3,14 +3,17 @@
 import argparse
 import re
 import sys
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fastforest._cli.data import Data
+from fastforest._cli.data.batch import Batch
 from fastforest._cli.files import check_model_extension, check_output, is_same_file, open_model
 from fastforest._cli.messages import Notes, counted, say
 from fastforest._predictor import model_of
+from fastforest._runtime import InputFeatures
 from fastforest._storage import OPENING
 
 _MOST_ROWS = 100_000
@@ -29,17 +32,15 @@ def run(options: argparse.Namespace) -> int:
     wanted = max(largest, min(_MOST_ROWS, _MOST_CELLS // model.schema.n_features))
     parts, n_rows = [], 0
     with Data(model, options, notes) as data:
-        for rows, _ in data:
-            parts.append(rows[: wanted - n_rows])
+        for batch in data:
+            parts.append(batch[: wanted - n_rows])
             n_rows += len(parts[-1])
             if n_rows == wanted:
                 break
     if n_rows < largest:
         raise ValueError(f"tuning needs {counted(largest, 'row')}, but the data have {n_rows:,}")
     notes.warn()
-    # Row by row is how the arrays of most callers lie in memory.
-    is_matrix = isinstance(parts[0], np.ndarray)
-    X = np.ascontiguousarray(np.concatenate(parts)) if is_matrix else pa.Table.from_batches(parts)
+    X = _joined(parts, data.inputs)
     result = predictor.tune(
         X, batch_sizes=options.batch_sizes, budget=options.budget, verbose=sys.stderr.isatty()
     )
@@ -49,6 +50,23 @@ def run(options: argparse.Namespace) -> int:
     if options.output is None and result.applied:
         say("warning", "the settings were not saved; pass -o to write the tuned model")
     return 0
+
+
+def _joined(parts: list[Batch], inputs: InputFeatures) -> Any:
+    """Return the rows in the form that most callers have: a matrix by rows, or else a frame."""
+    tables = [
+        pa.table(
+            {
+                str(own.name): part.columns.get(own.name, pa.nulls(len(part)))
+                for own in inputs.features
+            }
+        )
+        for part in parts
+    ]
+    table = pa.concat_tables(tables, promote_options="permissive")
+    if all(pa.types.is_floating(kind) for kind in table.schema.types):
+        return np.column_stack([column.to_numpy() for column in table.columns])
+    return table
 
 
 def _updates_own_file(options: argparse.Namespace) -> bool:

@@ -75,7 +75,9 @@ def place_lists(
     if fits is None:
         fits, owns = possible, no_one
     if schema.category_features is None:
-        fits = _prefer(fits, owns, traces, lists, is_text)
+        # In a CSV file, text such as "10" cannot be told from a number.
+        has_words = [any(not str(v).replace(".", "").isdecimal() for v in own) for own in lists]
+        fits = _prefer(fits, owns, traces, lists, is_text & has_words)
     else:
         recorded = [~no_one if f is None else marked([f]) for f in schema.category_features]
         fits = _narrow_if_possible(fits, recorded, owns)

@@ -3,11 +3,13 @@
 from fastforest._engine.threads import check_n_jobs
 from fastforest._model.head import Output
 from fastforest._runtime.columns import AnswerColumns, numbered_columns, obstacle_to_probabilities
+from fastforest._runtime.input_features import InputFeatures
 from fastforest._runtime.model import Model, apply_link, prepare
 from fastforest._runtime.scorer import Iterations, Scorer
 
 __all__ = [
     "AnswerColumns",
+    "InputFeatures",
     "Iterations",
     "Model",
     "Output",

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 
+import fastforest
 from support import assert_same_bits
 from support.versions import require
 
@@ -109,6 +110,90 @@ def test_a_doubt_about_the_category_column_is_not_guessed(predict, run):
     assert_agrees(run("predict", "model.ff", "data.parquet"), model, X)
 
 
+@pytest.mark.parametrize("first", ["built", "sold"])
+def test_a_new_year_does_not_move_the_list_to_another_column(predict, run, first):
+    X, y = frame(ordered=[2019, 2020, 2021, 2022, 2023])
+    X = X.rename(columns={"ordered": "sold"})
+    X.insert(0 if first == "built" else 2, "built", 2019 + np.arange(len(X)) % 5)
+    model = fit("lightgbm", X, y + 3 * X["built"])
+    model.booster_.save_model("model.txt")
+    new = X[:9].assign(sold=[2024] * 8 + [2020])
+    done = predict(model, new.to_csv(index=False))
+    assert_agrees(done, model, new.astype({"sold": "category"}))
+    assert "'sold' has categories unseen in training" in done.err
+    assert run("predict", "model.txt", "data.csv") == done
+    error = run("predict", "model.txt", "data.csv", "--categorical", "built").error
+    assert "--categorical does not fit the model" in error
+
+
+def test_the_option_sets_the_rule_for_unseen_categories(predict, run):
+    X, y = frame(city=["Oslo", "Lima"])
+    data, as_missing = "x,city\n1,Oslo\n1,Rome\n", pd.Categorical(["Oslo", None], ["Oslo", "Lima"])
+    error = predict(fit("lightgbm", X, y), data, "--unseen-categories", "error").error
+    assert "row 3, column 'city': 'Rome'" in error
+    assert "--unseen-categories" in error
+    assert run("convert", "model.ff", "-o", "strict.ff", "--unseen-categories=error").status == 0
+    assert run("predict", "strict.ff", "data.csv").error == error
+    model = fit("sklearn", X, y)
+    fastforest.load(model, unseen_categories="error").save("strict.ff")
+    done = run("predict", "strict.ff", "data.csv", "--unseen-categories", "missing")
+    assert_agrees(done, model, pd.DataFrame({"x": 1.0, "city": as_missing}))
+
+
+@pytest.mark.parametrize("values", [[10, 20, 30, 40], [3, 1, 2, 0]])
+def test_integers_in_parquet_are_values_and_never_codes(predict, run, values):
+    X, y = frame(shop=values)
+    model = fit("lightgbm", X, y)
+    predict(model, "")
+    X.astype({"shop": "Int64"}).to_parquet("data.parquet")
+    assert_agrees(run("predict", "model.ff", "data.parquet"), model, X)
+
+
+@pytest.mark.parametrize("kind", ["intervals", "dates"])
+def test_intervals_and_dates(predict, run, kind):
+    days = pd.date_range("2024-01-30", periods=3)
+    X, y = frame(when=days if kind == "dates" else pd.interval_range(0, 3))
+    model = HistGradientBoostingRegressor(max_iter=5, categorical_features="from_dtype").fit(X, y)
+    assert_agrees(predict(model, X.to_csv(index=False)), model, X)
+    if kind == "dates":
+        X.astype({"when": days.dtype}).to_parquet("data.parquet")
+        assert_agrees(run("predict", "model.ff", "data.parquet"), model, X)
+        assert "row 2, column 'when': '1/2/24'" in predict(model, "x,when\n1,1/2/24\n").error
+
+
+def test_catboost_takes_text_as_it_is(predict, run):
+    from catboost import CatBoostRegressor
+
+    X, y = frame(city=["Zürich", "NA", "", "007"], shop=[30, 10])
+    X = X.dropna().astype({"city": str, "shop": int})
+    model = CatBoostRegressor(
+        6,
+        depth=3,
+        cat_features=["city", "shop"],
+        thread_count=1,
+        verbose=0,
+        allow_writing_files=False,
+    ).fit(X, y[X.index])
+    model.save_model("model.cbm")
+    X.loc[X.index[0], "city"] = "Rome"
+    done = predict(model, X[X.columns[::-1]].to_csv(index=False))
+    assert_agrees(done, model, X)
+    assert "'city' has empty or padded text" in done.err
+    X.to_parquet("data.parquet")
+    X.to_json("data.jsonl", orient="records", lines=True, double_precision=15)
+    for name in ("data.parquet", "data.jsonl"):
+        assert_agrees(run("predict", "model.cbm", name), model, X)
+    error = predict(model, "x,city,shop\n" + "1,NA,10\n" * 4 + "1,?,10\n", "--na=?").error
+    assert "data.csv: row 6: column 'city' holds None" in error
+
+
+def test_members_read_categories_each_in_its_own_way(predict):
+    X, y = frame(city=CITIES, shop=[30, 10, 20])
+    members = [(library, fit(library, X, y)) for library in ("sklearn", "lightgbm")]
+    model = VotingRegressor(members).fit(X, y)
+    assert_agrees(predict(model, X.to_csv(index=False)), model, X)
+
+
 def test_bad_numbers_are_not_taken_for_categories(predict):
     model = fit("lightgbm", *frame(city=CITIES))
     assert (
@@ -127,8 +212,11 @@ def test_a_model_that_knows_only_codes(predict):
 
 @pytest.mark.needs("xgboost>=3.1", "xgboost<3.4")
 def test_categories_that_xgboost_garbled(predict):
-    model = fit("xgboost", *frame(city=CITIES))
-    assert "'Zürich' is not a code" in predict(model, "x,city\n1,Zürich\n").error
+    X, y = frame(city=["São Paulo", "Oslo", "Zürich"])
+    model = fit("xgboost", X, y)
+    assert_agrees(predict(model, X.to_csv(index=False)), model, X)
+    codes = X.assign(city=X["city"].cat.codes.where(X["city"].notna()))
+    assert_agrees(predict(model, codes.to_csv(index=False)), model, X)
 
 
 def test_labels_in_the_first_row_are_no_header(predict):

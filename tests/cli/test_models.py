@@ -1,11 +1,13 @@
 """`convert`, `info` and `tune`, and how every subcommand opens a model."""
 
+import json
 import pickle
 import sys
 from pathlib import Path
 
 import joblib
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import fastforest
 from fastforest._engine.tuned import make_tuned
@@ -74,6 +76,23 @@ def test_info(run, named):
         predictor.save("model.ff")
         tuned = facts(run("info", "model.ff"))
         assert (tuned["kernel"], tuned["settings"]) == (kernel, "tuned")
+
+
+def test_info_as_json(run, named):
+    predictor = fastforest.load(named)
+    predictor.save("model.ff")
+    found = json.loads(run("info", "model.ff", "--json").out)
+    assert found == predictor.describe()
+    assert [own["name"] for own in found["inputs"]] == list(named.feature_names_in_)
+
+
+def test_tune_with_categories(run, people):
+    X = people.astype({"age": "category"})
+    model = HistGradientBoostingRegressor(max_iter=3, categorical_features="from_dtype")
+    fastforest.load(model.fit(X, people["score"])).save("model.ff")
+    X.to_csv("data.csv")
+    assert run("tune", "model.ff", "data.csv", "--budget", "0.02", "-o", "tuned.ff").status == 0
+    assert_same_bits(fastforest.load("tuned.ff").predict(X), model.predict(X))
 
 
 def test_tune(run, named, people, monkeypatch):

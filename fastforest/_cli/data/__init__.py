@@ -8,19 +8,18 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
 
 from fastforest._cli.data import json_source
+from fastforest._cli.data.batch import Batch
 from fastforest._cli.data.csv_source import CsvSource
 from fastforest._cli.data.encodings import text_pieces
 from fastforest._cli.data.features import FeatureReader
 from fastforest._cli.data.parquet_folders import Part, parts_of
 from fastforest._cli.data.source import Source
 from fastforest._cli.messages import Notes
-from fastforest._model import Schema
-from fastforest._runtime import Model
+from fastforest._runtime import InputFeatures, Model
 
 
 class Data(contextlib.ExitStack):
@@ -29,21 +28,21 @@ class Data(contextlib.ExitStack):
     def __init__(self, model: Model, options: argparse.Namespace, notes: Notes) -> None:
         super().__init__()
         self._name = "standard input" if options.data == "-" else options.data
+        self.inputs = InputFeatures.of(model)
         self.file: io.BufferedReader | None = None
         """None for a folder."""
         with contextlib.ExitStack() as opened:
             if not os.path.isdir(options.data) or options.data == "-":
                 self.file = opened.enter_context(_open(options.data))
             with self._naming_file():
-                self.source = _open_source(self.file, model.schema, options, notes)
-                self._features = FeatureReader(model.plan, self.source, options, notes)
+                self.source = _open_source(self.file, self.inputs, options, notes)
+                self._features = FeatureReader(model, self.inputs, self.source, options, notes)
             self.push(opened.pop_all())
 
-    def __iter__(self) -> Iterator[tuple[Any, list[Any]]]:
-        """Yield the features and the kept columns of each block of rows."""
+    def __iter__(self) -> Iterator[Batch]:
         with self._naming_file():
             for block in self.source.blocks():
-                yield self._features.read(block), block.kept
+                yield Batch(self._features.read(block), block, self._name)
 
     @contextlib.contextmanager
     def _naming_file(self) -> Iterator[None]:
@@ -66,7 +65,7 @@ def _open(path: str) -> Iterator[io.BufferedReader]:
 
 
 def _open_source(
-    file: io.BufferedReader | None, schema: Schema, options: argparse.Namespace, notes: Notes
+    file: io.BufferedReader | None, inputs: InputFeatures, options: argparse.Namespace, notes: Notes
 ) -> Source:
     """Return the reader of the format that the content shows."""
     if file is None or re.match(rb"PAR1[\x00-\x1f]", file.peek(5)):
@@ -75,10 +74,10 @@ def _open_source(
         if file is not None and (options.data == "-" or not file.seekable()):
             raise ValueError("Parquet cannot be read as a stream; give the path of the file")
         parts = parts_of(options.data) if file is None else [Part(options.data, "", {})]
-        return ParquetSource(parts, schema, options)
+        return ParquetSource(parts, inputs, options)
     pieces = text_pieces(file, options.encoding)
     opening = next(pieces, "")
     pieces = itertools.chain([opening], pieces)
     if json_source.OPENING.match(opening):
-        return json_source.JsonSource(pieces, schema, options)
-    return CsvSource(pieces, schema, options, notes)
+        return json_source.JsonSource(pieces, inputs, options)
+    return CsvSource(pieces, inputs, options, notes)

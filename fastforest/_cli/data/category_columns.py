@@ -1,98 +1,94 @@
-"""Works out which columns a LightGBM model's lists of categories belong to.
-
-LightGBM stores the lists in the order of the frame's category columns, but not which columns
-those were. Its splits do not settle it: a category column may be unused, an ordered one is split
-like a number, and a column of integers may have been declared categorical.
-"""
+"""Settles which columns a LightGBM model's lists of categories belong to, or stops at a doubt."""
 
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fastforest._cli.data.categories import UNSEEN, Categories, Labels
+from fastforest._cli.data.numbers import NumberReader
 from fastforest._cli.messages import counted, listed
-from fastforest._model import Forest, Reading
+from fastforest._model import Forest, Schema
+from fastforest._model.category_values import Category
+from fastforest._model.placing import Placing, place_lists, traces_in
+
+Lists = dict[int, tuple[Category, ...]]
 
 
-def place_lists(
-    lists: Sequence[Categories], columns: Sequence[Labels], names: Sequence[str], forest: Forest
-) -> dict[int, Categories]:
-    """The list of each feature that has one, if every placing that fits gives the same answers."""
-    highest = highest_codes(forest)
-    fits = np.array(
-        [
-            [_fits(known, labels, highest.get(f)) for known in lists]
-            for f, labels in enumerate(columns)
-        ]
-    )
-    may_be_plain = np.array([not _holds_words(labels) for labels in columns])
-    if np.count_nonzero(~may_be_plain) > sum(known.has_text for known in lists):
-        # Some of the words must be bad numbers, such as (1.5) for -1.5.
-        for feature in np.flatnonzero(~may_be_plain).tolist():
-            fits[feature] &= [(known.codes(columns[feature]) >= 0).any() for known in lists]
-    # Words that fit no list are a fault of their own, which is reported with its row.
-    may_be_plain |= ~fits.any(axis=1)
-    before = _reachable(fits, may_be_plain)
-    after = _reachable(fits[::-1, ::-1], may_be_plain[::-1])[::-1, ::-1]
-    can_have = before[:-1, :-1] & fits & after[1:, 1:]
-    can_be_plain = may_be_plain & (before[:-1] & after[1:]).any(axis=1)
+class ListPlacer:
+    """Joins what a model records to what the user or the file says. `names` are the file's."""
 
-    placed, unclear = {}, []
-    for feature in forest.used_features.tolist():
-        choices = {lists[k].values: lists[k] for k in np.flatnonzero(can_have[feature]).tolist()}
-        if can_be_plain[feature]:
-            # Categories 0, 1, 2 are their own codes.
-            choices = {key: v for key, v in choices.items() if key != tuple(range(len(key)))}
-        if len(choices) + can_be_plain[feature] != 1:
-            unclear.append(names[feature])
-        elif choices:
-            placed[feature] = choices.popitem()[1]
-    if unclear:
-        likely = [names[feature] for feature in sorted(highest)]
-        example = f" (likely --categorical {shlex.quote(','.join(likely))})"
-        raise ValueError(
-            f"the model was trained with {counted(len(lists), 'category column')} but does not "
-            f"record which, and the data leave it open for {listed(unclear)}; name "
-            f"{'it' if len(lists) == 1 else 'them all'} with --categorical"
-            f"{example if len(likely) == len(lists) else ''}"
+    def __init__(self, schema: Schema, forest: Forest, names: Sequence[str]) -> None:
+        self._schema, self._forest, self._names = schema, forest, names
+        self._lists, self._traces = schema.ordered_categories or (), traces_in(forest)
+
+    def place_at(self, features: list[int]) -> Lists | None:
+        """Return the list of each of `features`, or None if the model rules that out."""
+        if len(features) != len(self._lists):
+            return None
+        fits = list(self._place(features).features) == features
+        return dict(zip(features, self._lists, strict=True)) if fits else None
+
+    def place(self, cells: dict[int, Any], numbers: NumberReader) -> Lists:
+        """Return the list of each feature that has one. Of the cells, only words prove anything."""
+        texts = pa.array(
+            [v for known in self._lists for v in known if isinstance(v, str)], "string"
         )
-    # Nothing depends on the other columns, whose words must not be taken for bad numbers.
-    unused = np.setdiff1d(np.flatnonzero(can_have.any(axis=1)), forest.used_features)
-    return placed | {feature: lists[can_have[feature].argmax()] for feature in unused.tolist()}
+        words = texts.filter(numbers.try_to_read(texts)[1])
+        text = [feature for feature, own in cells.items() if _holds_any(own, words)]
+        placing = self._place([], text)
+        if in_doubt := placing.in_doubt or self._suspects(placing, cells, text):
+            raise self._doubt(placing, in_doubt)
+        # What is still open concerns features that no split reads, so any choice will do.
+        owners: list[int] = []
+        while None in placing.features:
+            taken = (*owners, *placing.features)
+            owners.append(next(feature for feature in placing.readings if feature not in taken))
+            placing = self._place(owners, text)
+        return dict(zip(placing.features, self._lists, strict=True))  # type: ignore[arg-type]
+
+    def _suspects(self, placing: Placing, cells: dict[int, Any], text: list[int]) -> list[int]:
+        """Return the features read as numbers that could own a list, and hold its values.
+
+        Training may have seen only codes there, and these values are no codes.
+        """
+        suspects = []
+        for known in self._lists:
+            values = pa.array([text for value in known for text in _spellings(value, len(known))])
+            suspects += [
+                feature
+                for feature in self._forest.used_features.tolist()
+                if feature not in placing.readings
+                and self._traces.n_codes[feature] <= len(known)
+                and _holds_any(cells[feature], values)
+                and known in self._place([feature], text).readings.get(feature, ())
+            ]
+        return sorted(set(suspects))
+
+    def _place(self, categorical: list[int], text: Sequence[int] = ()) -> Placing:
+        return place_lists(self._schema, self._forest, categorical, text=text, traces=self._traces)
+
+    def _doubt(self, placing: Placing, in_doubt: Sequence[int]) -> ValueError:
+        n_lists, declared = len(self._lists), self._traces.is_categorical
+        likely = [f for f in placing.readings if declared[f] or f in placing.features]
+        example = f" (likely --categorical {shlex.quote(','.join(self._names[f] for f in likely))})"
+        return ValueError(
+            f"the model was trained with {counted(n_lists, 'pandas category column')}, and "
+            "neither the model nor the data show which: they leave it open for "
+            f"{listed([self._names[feature] for feature in in_doubt])}; name "
+            f"{'it' if n_lists == 1 else 'them all'} with --categorical"
+            f"{example if len(likely) == n_lists and placing.in_doubt else ''}"
+        )
 
 
-def highest_codes(forest: Forest) -> dict[int, float]:
-    """For each feature that is split by category."""
-    features = forest.column_features[forest.column_readings == Reading.CATEGORY].tolist()
-    runs = np.split(forest.category_values, forest.category_starts[1:-1])
-    return {feature: run.max(initial=0) for feature, run in zip(features, runs, strict=False)}
+def _spellings(value: Category, n_codes: int) -> list[str]:
+    """Return the usual ways to write a category, or none if it is also a code."""
+    text = str(value).removesuffix(".0")
+    return [] if text.isdecimal() and float(text) < n_codes else [text, f"{text}.0"]
 
 
-def _holds_words(labels: Labels) -> bool:
-    return bool(labels.is_word.sum() > np.count_nonzero(~np.isnan(labels.numbers)))
-
-
-def _fits(known: Categories, labels: Labels, highest_code: float | None) -> bool:
-    if highest_code is not None and highest_code >= len(known.values):
+def _holds_any(cells: Any, texts: Any) -> bool:
+    if not len(texts) or pa.types.is_nested(cells.type):
         return False
-    if _holds_words(labels):
-        return known.has_text
-    if highest_code is not None:
-        return True
-    if len(labels.texts) > 2 * len(known.values) + 100:
-        return False
-    codes = known.codes(labels)
-    n_unseen = np.count_nonzero(codes == UNSEEN)
-    return bool(n_unseen == 0 or np.count_nonzero(codes >= 0) > n_unseen)
-
-
-def _reachable(fits: NDArray[np.bool_], may_be_plain: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Entry (f, k) says whether the first f features can take exactly the first k lists."""
-    table = np.zeros((fits.shape[0] + 1, fits.shape[1] + 1), bool)
-    table[0, 0] = True
-    for feature, is_plain in enumerate(may_be_plain):
-        table[feature + 1] = table[feature] & is_plain
-        table[feature + 1, 1:] |= table[feature, :-1] & fits[feature]
-    return table
+    return bool(pc.is_in(pc.utf8_trim_whitespace(cells.cast(pa.string())), texts).true_count)

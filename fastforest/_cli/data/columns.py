@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fastforest._cli.messages import counted, listed, quoted
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 
 class Selection(NamedTuple):
@@ -29,7 +29,7 @@ def numbered(width: int) -> list[str]:
 
 def select(
     names: Sequence[str],
-    rules: Schema,
+    inputs: InputFeatures,
     keep: Sequence[str],
     *,
     by_name: bool,
@@ -40,28 +40,28 @@ def select(
     By position, the features are the columns that are neither kept nor `ignored`.
     """
     kept = find(names, keep, "--keep")
-    if by_name and rules.feature_names is not None:
-        found = _match(names, rules.feature_names)
-        if missing := [name for name in rules.feature_names if name not in found]:
+    if by_name and (wanted := inputs.needed_names) is not None:
+        found = _match(names, wanted)
+        if missing := [name for name in wanted if name not in found]:
             raise ValueError(
                 f"the model needs {counted(len(missing), 'column')} that the file lacks: "
                 f"{listed(missing)}; {_what_there_is(names)}"
             )
-        return Selection([found[name] for name in rules.feature_names], kept)
+        return Selection([found[name] for name in wanted], kept)
     taken = {*kept, *ignored}
     features = [position for position in range(len(names)) if position not in taken]
-    if rules.conversion.open_width:
-        del features[rules.n_features :]
-    if len(features) == rules.n_features:
-        return Selection(features, kept)
-    if len(names) - len(ignored) == rules.n_features:
+    if inputs.open_width:
+        del features[inputs.n_features :]
+    if len(features) == inputs.n_features:
+        return Selection([features[index] for index in inputs.needed], kept)
+    if len(names) - len(ignored) == inputs.n_features:
         raise ValueError(
-            f"the model takes {counted(rules.n_features, 'column')} by position, and a column "
+            f"the model takes {counted(inputs.n_features, 'column')} by position, and a column "
             f"named by --keep is not one of them, which leaves only {len(features)}"
         )
-    advice = "; name the others with --keep" if len(features) > rules.n_features else ""
+    advice = "; name the others with --keep" if len(features) > inputs.n_features else ""
     raise ValueError(
-        f"the model takes {counted(rules.n_features, 'column')} by position, but the file has "
+        f"the model takes {counted(inputs.n_features, 'column')} by position, but the file has "
         f"{len(features)}{' besides those kept' if kept else ''}{advice}"
     )
 

@@ -15,7 +15,7 @@ from fastforest._cli.data.csv_titles import (
     refuse_doubtful_header,
 )
 from fastforest._cli.messages import listed
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 # Commas and spaces come last, since they also occur inside numbers.
 _DELIMITERS = "\t;|, "
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     selection: Selection
 
 
-def find_layout(text: str, schema: Schema, options: argparse.Namespace) -> Layout:
+def find_layout(text: str, inputs: InputFeatures, options: argparse.Namespace) -> Layout:
     """Return the layout of the file that starts with `text`."""
     delimiter = options.delimiter
     samples = dict(
@@ -47,16 +47,16 @@ def find_layout(text: str, schema: Schema, options: argparse.Namespace) -> Layou
             raise ValueError(f"the table does not start within the limit of {_SAMPLE_ROWS} rows")
         skipped = " below the rows of --skip-rows, or they pass the limit of 4 MB"
         raise ValueError(f"the file is empty{skipped if options.skip_rows else ''}")
-    if schema.feature_names is not None and options.header is not False:
-        dialect, top = _find_names({fallback: samples[fallback]} | samples, schema.feature_names)
-        return _by_name(dialect, samples[dialect], top, schema, options)
+    if inputs.needed_names is not None and options.header is not False:
+        dialect, top = _find_names({fallback: samples[fallback]} | samples, inputs.needed_names)
+        return _by_name(dialect, samples[dialect], top, inputs, options)
     # A delimiter that splits nothing says nothing, and a lone column is read as commas would be.
     splitting = [dialect for dialect, rows in samples.items() if _usual_width(rows) > 1]
-    if schema.n_features == 1 and not options.keep:
+    if inputs.n_features == 1 and not options.keep:
         splitting = [dialect for dialect in splitting if dialect.delimiter != " "]
     dialect = next(iter(splitting), fallback)
     try:
-        return _by_position(dialect, samples[dialect], schema, options)
+        return _by_position(dialect, samples[dialect], inputs, options)
     except ValueError as error:
         if sum(other.delimiter != " " for other in splitting) < 2:
             raise
@@ -121,32 +121,32 @@ def _find_names(samples: dict[Dialect, list[Row]], names: Sequence[str]) -> tupl
 
 
 def _by_name(
-    dialect: Dialect, rows: list[Row], top: int, schema: Schema, options: argparse.Namespace
+    dialect: Dialect, rows: list[Row], top: int, inputs: InputFeatures, options: argparse.Namespace
 ) -> Layout:
     first_row, below = options.skip_rows + 1, rows[top + 1 :]
     check_width(len(rows[top]), first_row + top)
     width = _data_width(rows[top], below)
     names = rows[top][:width]
-    selection = select(names, schema, options.keep, by_name=True)
-    values = ValueFinder(schema, options.na)
+    selection = select(names, inputs, options.keep, by_name=True)
+    values = ValueFinder(inputs, options.na)
     refuse_data_above(rows[:top], below, selection.features, values, first_row)
     return Layout(dialect, first_row + top, names, width, selection)
 
 
 def _by_position(
-    dialect: Dialect, rows: list[Row], schema: Schema, options: argparse.Namespace
+    dialect: Dialect, rows: list[Row], inputs: InputFeatures, options: argparse.Namespace
 ) -> Layout:
     for number, row in enumerate(rows, options.skip_rows + 1):
         check_width(len(row), number)
-    values, filled = ValueFinder(schema, options.na), max(map(_filled_width, rows))
+    values, filled = ValueFinder(inputs, options.na), max(map(_filled_width, rows))
     # Rows that are mostly empty may come before the header.
-    needed = max(min(filled, schema.n_features), 1)
+    needed = max(min(filled, inputs.n_features), 1)
     full = (top for top, row in enumerate(rows) if _n_filled(row) >= needed)
     top = None if options.header is False else next(full, None)
     if top is None:
         if options.header:
             raise ValueError("no row near the top has a name for every column")
-        return _without_header(dialect, rows, schema, options, values)
+        return _without_header(dialect, rows, inputs, options, values)
     header, below, first_row = rows[top], rows[top + 1 :], options.skip_rows + 1
     kept = {
         loose(part) for item in options.keep for part in item.split(",") if not part.isdecimal()
@@ -154,10 +154,10 @@ def _by_position(
     is_certain = options.header or not kept.isdisjoint(map(loose, header))
     starts_with_data = any(0 < values.count(row) == _n_filled(row) for row in rows[:top])
     if not is_certain and (starts_with_data or values.count(header)):
-        return _without_header(dialect, rows, schema, options, values)
+        return _without_header(dialect, rows, inputs, options, values)
     width = _data_width(header, below)
     names = header[: min(width, filled)]
-    selection = select(names, schema, options.keep, by_name=False)
+    selection = select(names, inputs, options.keep, by_name=False)
     refuse_data_above(rows[:top], below, selection.features, values, first_row)
     if not is_certain:
         refuse_doubtful_header(header, below, selection.features, values, first_row + top)
@@ -167,7 +167,7 @@ def _by_position(
 def _without_header(
     dialect: Dialect,
     rows: list[Row],
-    schema: Schema,
+    inputs: InputFeatures,
     options: argparse.Namespace,
     values: ValueFinder,
 ) -> Layout:
@@ -175,12 +175,12 @@ def _without_header(
     # Only rows without a single value can safely be taken for a title.
     titles = itertools.takewhile(lambda row: len(row) != width and not values.count(row), rows)
     n_titles, names = len(list(titles)), numbered(width)
-    n_needed = schema.n_features + len(find(names, options.keep, "--keep"))
+    n_needed = inputs.n_features + len(find(names, options.keep, "--keep"))
     names = names[: max(*map(_filled_width, rows), n_needed)]
-    selection = select(names, schema, options.keep, by_name=False)
+    selection = select(names, inputs, options.keep, by_name=False)
     first, features = rows[n_titles], selection.features
     cells = [first[position].strip() for position in features if position < len(first)]
     # pandas writes 0, 1, 2 above the columns of a frame made from an array.
-    if options.header is None and cells == [str(number) for number in range(len(features))]:
+    if options.header is None and cells == list(map(str, inputs.needed)):
         raise header_or_data(cells, options.skip_rows + n_titles + 1)
     return Layout(dialect, options.skip_rows + n_titles, names, width, selection)

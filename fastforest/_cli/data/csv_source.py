@@ -17,7 +17,7 @@ from fastforest._cli.data.csv_rows import Row, is_blank, read_rows
 from fastforest._cli.data.encodings import STRAY_BYTE_ADVICE, has_stray_byte, mark_stray_bytes
 from fastforest._cli.data.source import Block
 from fastforest._cli.messages import Notes, counted, quoted
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 # A spreadsheet can end in a million rows that look empty.
 MOST_EMPTY_ROWS = 2_000_000
@@ -30,10 +30,14 @@ class CsvSource:
     """A CSV file. Every cell is read as text, so no type is guessed from the first rows."""
 
     def __init__(
-        self, pieces: Iterator[str], schema: Schema, options: argparse.Namespace, notes: Notes
+        self,
+        pieces: Iterator[str],
+        inputs: InputFeatures,
+        options: argparse.Namespace,
+        notes: Notes,
     ) -> None:
         opening, sample = _take_sample(pieces)
-        layout = find_layout(mark_stray_bytes(sample), schema, options)
+        layout = find_layout(mark_stray_bytes(sample), inputs, options)
         self._layout, self._notes = layout, notes
         self._pieces, self._n_characters = itertools.chain(opening, pieces), 0
         self._names = [name.strip() or str(place) for place, name in enumerate(layout.names, 1)]
@@ -44,6 +48,7 @@ class CsvSource:
         self.marked_categorical: list[int] = []
         # Where the comma is the decimal mark, spreadsheets write any of the other delimiters.
         self.expects_point = layout.dialect.delimiter in ", "
+        self.is_typed = False
         self.n_rows: int | None = None
 
     def blocks(self) -> Iterator[Block]:

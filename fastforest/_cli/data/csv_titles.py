@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastforest._cli.data.csv_rows import Row, is_blank
 from fastforest._cli.data.numbers import NumberReader
 from fastforest._cli.messages import listed
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 # What a spreadsheet writes in place of a number, in any of its languages: #DIV/0!, #WERT!, ####.
 _SHEET_ERROR = re.compile(r"#\S+[!?]|#N/?[ADVB]|#{3,}|Err:\d+", re.IGNORECASE)
@@ -24,8 +24,8 @@ _STAND_IN = re.compile(
 class ValueFinder:
     """Finds the cells that are numbers, missing values or categories, and so are not names."""
 
-    def __init__(self, schema: Schema, missing: Sequence[str]) -> None:
-        lists = [*(schema.ordered_categories or ()), *dict(schema.feature_categories).values()]
+    def __init__(self, inputs: InputFeatures, missing: Sequence[str]) -> None:
+        lists = [feature.categories or () for feature in inputs.features] + list(inputs.open_lists)
         self._categories = {str(value).strip() for values in lists for value in values}
         self._numbers = NumberReader(None, missing, True)
 

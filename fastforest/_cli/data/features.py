@@ -1,158 +1,219 @@
-"""Turns a block of cells into the rows that a model takes, or names the cell that is at fault."""
+"""Turns a block of cells into the columns that a model takes, or names the cell at fault."""
 
 import argparse
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastforest._cli.data.categories import UNSEEN, Categories, labels_of
-from fastforest._cli.data.category_columns import highest_codes, place_lists
-from fastforest._cli.data.columns import find, numbered
-from fastforest._cli.data.numbers import NumberReader
+from fastforest._cli.data.categories import CategoryReader
+from fastforest._cli.data.category_columns import ListPlacer, Lists
+from fastforest._cli.data.columns import find
+from fastforest._cli.data.numbers import NumberReader, where
 from fastforest._cli.data.source import Block, Source
 from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
 from fastforest._inputs.rows import to_floats
-from fastforest._model import Plan, Schema
+from fastforest._model.placing import traces_in
+from fastforest._runtime import InputFeatures, Model
 
 _MARKS = {"point": ".", "comma": ",", None: None}
+_NOT_A_CODE = r"[^-\d.\s]|^\s*0\d"
 
 
 class FeatureReader:
     """Reads the blocks of one file, in order."""
 
     def __init__(
-        self, plan: Plan, source: Source, options: argparse.Namespace, notes: Notes
+        self,
+        model: Model,
+        inputs: InputFeatures,
+        source: Source,
+        options: argparse.Namespace,
+        notes: Notes,
     ) -> None:
-        self._forest, self._names, self._notes = plan.forest, source.feature_names, notes
+        self._schema, self._forest = model.reader.schema, model.reader.forest
+        self._inputs, self._notes, self._is_typed = inputs, notes, source.is_typed
+        self._names = dict(zip(inputs.needed, source.feature_names, strict=True))
         self._numbers = NumberReader(_MARKS[options.decimal], options.na, source.expects_point)
-        rules = self._schema = plan.schema
-        self._categories = {f: Categories(values) for f, values in rules.feature_categories}
-        self._unplaced = [Categories(values) for values in rules.ordered_categories or ()]
-        features = source.marked_categorical
+        self._missing_texts = pa.array(options.na, pa.string())
+        self._categories: dict[int, CategoryReader] = {}
+        # These hold text that the model matches without listing it.
+        self._texts: set[int] = set()
+        for index in inputs.needed:
+            feature = inputs.features[index]
+            if feature.categories is not None:
+                self._categories[index] = CategoryReader(feature.categories, self._numbers)
+            elif feature.is_text and index not in self._schema.lost_categories:
+                self._texts.add(index)
+        self._placer = None
+        if self._schema.ordered_categories and self._forest is not None:
+            self._placer = ListPlacer(self._schema, self._forest, source.feature_names)
         if options.categorical:
-            features = sorted(find(self._names, options.categorical, "--categorical"))
-            if len(features) != len(self._unplaced):
-                raise ValueError(
-                    f"--categorical names {counted(len(features), 'column')}, but the model has "
-                    f"{counted(len(self._unplaced), 'list')} of categories without a column"
-                )
-        if len(features) == len(self._unplaced):
-            self._categories.update(zip(features, self._unplaced, strict=True))
-            self._unplaced = []
+            self._adopt(
+                self._named_lists(find(source.feature_names, options.categorical, "--categorical"))
+            )
+        elif self._placer and (lists := self._placer.place_at(source.marked_categorical)):
+            self._adopt(lists)
 
-    def read(self, block: Block) -> Any:
-        """A row for each of the block's, with codes in place of categories."""
-        columns = list(map(_text_or_numbers, block.features, self._names))
-        if self._unplaced:
-            labels = [labels_of(cells, self._numbers) for cells in columns]
-            self._categories |= place_lists(self._unplaced, labels, self._names, self._forest)
-            self._unplaced = []
-        matrix = np.empty((len(block.row_numbers), len(columns)), order="F")
-        texts = []
-        for feature, cells in enumerate(columns):
-            if feature in self._categories:
-                matrix[:, feature] = self._codes(cells, feature, block)
-            elif pa.types.is_string(cells.type):
-                texts.append(feature)
-            else:
-                matrix[:, feature] = cells.to_numpy(zero_copy_only=False)
+    def read(self, block: Block) -> dict[str | int, Any]:
+        """Return a dict of columns, with categories by value."""
+        cells = {index: _plain(own) for index, own in zip(self._names, block.features, strict=True)}
+        if self._placer is not None:
+            self._adopt(self._placer.place(cells, self._numbers))
+        columns = {}
+        for index, own in cells.items():
+            if index in self._categories:
+                columns[index] = self._category_column(own, index, block)
+            elif index in self._texts:
+                columns[index] = self._text_column(own, index, block)
+            elif index in self._schema.lost_categories and pa.types.is_string(own.type):
+                # XGBoost's garbled categories are given as text, or else as codes.
+                tidy = self._numbers.tidy(own)
+                if pc.match_substring_regex(tidy, _NOT_A_CODE).true_count:
+                    columns[index] = pc.if_else(tidy.is_null(), None, own)
+        numeric = {index: own for index, own in cells.items() if index not in columns}
+        columns |= self._number_columns(numeric, block)
+        return {self._inputs.features[index].name: columns[index] for index in cells}
+
+    def _named_lists(self, features: list[int]) -> Lists:
+        n_lists = len(self._schema.ordered_categories or ())
+        if self._placer is None or len(features) != n_lists:
+            raise ValueError(
+                f"--categorical names {counted(len(features), 'column')}, but the model has "
+                f"{counted(n_lists, 'list')} of categories without a column"
+            )
+        lists = self._placer.place_at(sorted(features))
+        if lists is None:
+            raise ValueError(
+                "--categorical does not fit the model, whose splits show that one of those "
+                "columns held plain numbers, or more categories than its list has"
+            )
+        return lists
+
+    def _adopt(self, lists: Lists) -> None:
+        self._placer = None
+        self._categories = {f: CategoryReader(known, self._numbers) for f, known in lists.items()}
+
+    def _category_column(self, cells: Any, index: int, block: Block) -> Any:
+        reader, rule = self._categories[index], self._schema.unseen_category
+        if not _is_number_or_text(cells.type) and not pa.types.is_temporal(cells.type):
+            raise self._type_error(cells, index)
+        found = reader.read(cells)
+        if index not in self._inputs.used:
+            for place in np.flatnonzero(found.is_bad | found.is_unseen):
+                found.values[place] = None
+            return found.column()
+        refused = found.is_bad | found.is_unseen if rule == "refuse" else found.is_bad
+        if len(rows := found.rows_with(refused)):
+            fault = f"{quoted(cells[rows[0]])} is none of the categories of training, "
+            advice = "" if found.is_bad.any() else " (see --unseen-categories)"
+            raise self._error(block, rows[0], index, fault + listed(reader.known) + advice)
+        meaning = ", which count as missing values" if rule == "missing" else ""
+        what = f"categories unseen in training{meaning}"
+        self._note(what, found.rows_with(found.is_unseen), cells, index, block)
+        return found.column()
+
+    def _text_column(self, cells: Any, index: int, block: Block) -> Any:
+        """Return the cells as they are, since "NA" or "" may have been a category in training."""
+        if not pa.types.is_string(cells.type):
+            return cells
+        trimmed = pc.utf8_trim_whitespace(cells)
+        is_odd = pc.or_(pc.equal(trimmed, ""), pc.not_equal(trimmed, cells))
+        self._note(
+            "empty or padded text, which is matched as it is", where(is_odd), cells, index, block
+        )
+        return pc.if_else(pc.is_in(cells, self._missing_texts), None, cells)
+
+    def _number_columns(self, cells: dict[int, Any], block: Block) -> dict[int, NDArray[Any]]:
+        texts = [index for index, own in cells.items() if pa.types.is_string(own.type)]
+        columns, n_rows = {}, len(block.row_numbers)
         if texts:
             # Together, since a cell in one column can show the decimal mark of another.
             try:
-                values = self._numbers.read(pa.concat_arrays([columns[f] for f in texts]))
+                values = self._numbers.read(pa.concat_arrays([cells[index] for index in texts]))
             except BadCell as fault:
-                place, index = divmod(fault.index, len(matrix))
-                cause = self._cause(fault, texts[place], columns[texts[place]][index])
-                raise self._error(block, index, texts[place], cause) from None
-            matrix[:, texts] = values.reshape(len(texts), -1).T
-        for feature in range(len(columns)):
-            if feature not in self._categories:
-                self._numbers.blank_missing(matrix[:, feature])
-        self._refuse_what_the_model_would(matrix, block)
-        return model_input(matrix, self._schema)
+                place, row = divmod(fault.index, n_rows)
+                cause = self._cause(fault, texts[place], cells[texts[place]][row])
+                raise self._error(block, row, texts[place], cause) from None
+            columns = dict(zip(texts, values.reshape(len(texts), n_rows).copy(), strict=True))
+        for index, own in cells.items():
+            if not _is_number_or_text(own.type):
+                raise self._type_error(own, index)
+            dtype = self._inputs.features[index].dtype
+            if index not in columns:
+                dtype = own.type.to_pandas_dtype() if self._is_typed else dtype
+                columns[index] = own.cast(pa.float64(), safe=False).to_numpy(False, writable=True)
+            self._numbers.blank_missing(columns[index])
+            self._refuse_what_the_model_would(columns[index], index, block)
+            columns[index] = _in_dtype(columns[index], dtype)
+        return columns
 
-    def _cause(self, fault: BadCell, feature: int, cell: Any) -> str:
-        if feature not in (*highest_codes(self._forest), *self._schema.lost_categories):
+    def _cause(self, fault: BadCell, index: int, cell: Any) -> str:
+        forest = self._forest
+        if forest is None or not traces_in(forest).is_categorical[index]:
             return str(fault)
         return (
             f"{quoted(cell)} is not a code; the model does not record the categories of this "
             "column, so give the numbers that stood for them in training"
         )
 
-    def _codes(self, cells: Any, feature: int, block: Block) -> NDArray[np.float64]:
-        known, labels = self._categories[feature], labels_of(cells, self._numbers)
-        codes: NDArray[np.float64] = known.codes(labels)[labels.indices]
-        is_unseen = codes == UNSEEN
-        if is_unseen.any() and feature in self._forest.used_features:
-            is_bad = is_unseen
-            if self._schema.unseen_category != "refuse":
-                is_bad = is_unseen & self._is_of_another_kind(known, labels.is_word)[labels.indices]
-            index = int((is_bad if is_bad.any() else is_unseen).argmax())
-            cell = quoted(cells[index].as_py())
-            if is_bad.any():
-                fault = f"{cell} is none of the categories of training, {listed(known.values)}"
-                raise self._error(block, index, feature, fault)
-            self._notes.add(
-                f"column {quoted(self._names[feature])} has categories unseen in training, which "
-                "count as missing values",
-                int(is_unseen.sum()),
-                f"{cell} in {block.place(index)}",
-            )
-        codes[is_unseen] = np.nan
-        return codes
-
-    def _is_of_another_kind(
-        self, known: Categories, is_word: NDArray[np.bool_]
-    ) -> NDArray[np.bool_]:
-        """A word among numbers is a bad cell, and a number among words is likely a code."""
-        if not known.has_text:
-            return is_word
-        own = labels_of(pa.array(list(map(str, known.values))), self._numbers)
-        return ~is_word & np.isnan(own.numbers).all()
-
-    def _refuse_what_the_model_would(self, matrix: NDArray[np.float64], block: Block) -> None:
-        rules = self._schema
-        faults = {}
-        if not rules.values.allow_nan:
-            faults["the value is missing, which this model does not accept"] = np.isnan(matrix)
-        if not rules.values.allow_infinity:
-            fault = f"the value is infinite as a {rules.dtype}, which this model does not accept"
-            faults[fault] = np.isinf(to_floats(matrix, rules.dtype))
+    def _refuse_what_the_model_would(self, values: NDArray[Any], index: int, block: Block) -> None:
+        rules, faults = self._schema.values, {}
+        if not rules.allow_nan:
+            faults["the value is missing"] = np.isnan(values)
+        if not rules.allow_infinity:
+            is_infinite = np.isinf(to_floats(values, rules.dtype))
+            faults[f"the value is infinite as a {rules.dtype}"] = is_infinite
         for fault, is_bad in faults.items():
             if is_bad.any():
-                index, feature = divmod(int(is_bad.argmax()), matrix.shape[1])
-                raise self._error(block, index, feature, fault)
+                fault += ", which this model does not accept"
+                raise self._error(block, is_bad.argmax(), index, fault)
 
-    def _error(self, block: Block, index: int, feature: int, fault: str) -> ValueError:
-        column = quoted(self._names[feature])
-        return ValueError(f"{block.place(index)}, column {column}: {fault}")
+    def _note(self, what: str, rows: NDArray[Any], cells: Any, index: int, block: Block) -> None:
+        if len(rows):
+            first = f"{quoted(cells[rows[0]])} in {block.place(rows[0])}"
+            self._notes.add(f"column {quoted(self._names[index])} has {what}", len(rows), first)
 
+    def _error(self, block: Block, row: Any, index: int, fault: str) -> ValueError:
+        return ValueError(f"{block.place(row)}, column {quoted(self._names[index])}: {fault}")
 
-def model_input(matrix: NDArray[np.float64], rules: Schema) -> Any:
-    """`matrix` itself, or a frame with categories in place of codes if the model needs one."""
-    if not rules.codes_arrays:
-        return matrix
-    columns = [pa.array(column) for column in matrix.T]
-    for feature, values in rules.feature_categories:
-        codes = pa.array(matrix[:, feature], from_pandas=True).cast(pa.int32())
-        columns[feature] = pa.DictionaryArray.from_arrays(codes, pa.array(values))
-    return pa.record_batch(columns, names=list(rules.feature_names or numbered(len(columns))))
+    def _type_error(self, cells: Any, index: int) -> ValueError:
+        name = quoted(self._names[index])
+        return ValueError(f"column {name} has the type {cells.type}, but must hold numbers or text")
 
 
-def _text_or_numbers(cells: Any, name: str) -> Any:
-    """One of the few types that the rest of the code handles, for any that Parquet may hold."""
+def _plain(cells: Any) -> Any:
+    """Return the cells in one of the few types that the rest handles, if there is such a one."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     own, types = cells.type, pa.types
-    if types.is_string(own) or types.is_integer(own):
-        return cells
-    if types.is_floating(own) or types.is_boolean(own) or types.is_null(own):
+    if types.is_null(own):
         return cells.cast(pa.float64())
+    if types.is_float16(own):
+        return cells.cast(pa.float32())
     if types.is_decimal(own):
         # Arrow's direct cast does not always give the nearest float.
         return cells.cast(pa.string()).cast(pa.float64())
     if types.is_large_string(own) or types.is_string_view(own):
         return cells.cast(pa.string())
-    raise ValueError(f"column {quoted(name)} has the type {own}, but must hold numbers or text")
+    return cells
+
+
+def _is_number_or_text(kind: Any) -> bool:
+    types = pa.types
+    return any(
+        test(kind)
+        for test in (types.is_string, types.is_floating, types.is_integer, types.is_boolean)
+    )
+
+
+def _in_dtype(values: NDArray[np.float64], dtype: Any) -> NDArray[Any]:
+    """Return the values in the dtype that a pipeline would compute with, if it can hold them."""
+    kind = np.dtype(dtype).kind if dtype != "str" else "U"
+    if kind not in "biuf":
+        return values
+    with np.errstate(all="ignore"):
+        typed = values.astype(dtype, copy=False)
+    return typed if kind == "f" or np.array_equal(typed, values) else values

@@ -17,7 +17,7 @@ from fastforest._cli.data.csv_rows import lines_of
 from fastforest._cli.data.encodings import STRAY_BYTE_ADVICE, mark_stray_bytes
 from fastforest._cli.data.source import LONGEST_ROW, Block
 from fastforest._cli.messages import quoted
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 # An array, a comment or a Markdown fence is no JSON Lines, but gets its message here.
 OPENING = re.compile(r'\s*+((#|//|```).*+\s*+)*+(\[\s*+)?\{\s*+["}]')
@@ -29,12 +29,14 @@ _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string
 class JsonSource:
     """A JSON Lines file. The keys of its first record stand for a header."""
 
-    def __init__(self, pieces: Iterator[str], schema: Schema, options: argparse.Namespace) -> None:
+    def __init__(
+        self, pieces: Iterator[str], inputs: InputFeatures, options: argparse.Namespace
+    ) -> None:
         records = _records(pieces)
         first = next(records)
         keys = list(first[2])
         names = list(map(mark_stray_bytes, keys))
-        features, kept = select(names, schema, options.keep, by_name=options.header is not False)
+        features, kept = select(names, inputs, options.keep, by_name=options.header is not False)
         self._keys = [keys[position] for position in (*features, *kept)]
         self.feature_names = [names[position] for position in features]
         blocks = self._blocks(itertools.chain([first], records))
@@ -46,7 +48,7 @@ class JsonSource:
             for position, cells in zip(kept, first_block.kept, strict=True)
         ]
         self.marked_categorical: list[int] = []
-        self.expects_point = True
+        self.expects_point, self.is_typed = True, False
         self.n_rows: int | None = None
 
     def blocks(self) -> Iterator[Block]:

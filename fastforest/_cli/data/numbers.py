@@ -57,7 +57,7 @@ class NumberReader:
         """Return the values, with NaN for a missing one. A cell that is neither is a `BadCell`."""
         # Plain numbers need no search for the mark, unless 1.234 could be a thousand.
         if self._mark is None and not self._expects_point:
-            self._find_mark(self._tidy(cells))
+            self._find_mark(self.tidy(cells))
         if self._mark != ",":
             with contextlib.suppress(pa.ArrowInvalid):
                 values = _floats(_without(cells, self._commonly_missing))
@@ -65,7 +65,7 @@ class NumberReader:
                     self._mark = "."
                 return values
         if self._mark is None and self._expects_point:
-            self._find_mark(self._tidy(cells))
+            self._find_mark(self.tidy(cells))
         values, is_bad = self.try_to_read(cells)
         if is_bad.any():
             index = int(is_bad.argmax())
@@ -74,14 +74,15 @@ class NumberReader:
 
     def try_to_read(self, cells: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Return the values, and which cells are neither numbers nor missing."""
-        text = self._tidy(cells)
+        text = self.tidy(cells)
         marks = [self._mark] if self._mark else list(_MARK_NAMES)
         values, is_bad = _parse(text, marks[0])
         if len(marks) > 1 and is_bad.any():
             values[is_bad], is_bad[is_bad] = _parse(text.filter(is_bad), marks[1])
         return values, is_bad
 
-    def _tidy(self, cells: Any) -> Any:
+    def tidy(self, cells: Any) -> Any:
+        """Return the cells trimmed and in lower case, with null for a missing value."""
         text = _without(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), self._missing)
         return pc.replace_substring(text, "\u2212", "-")
 
@@ -108,7 +109,7 @@ class NumberReader:
             )
 
     def _describe(self, cell: str) -> str:
-        if self._mark and not _parse(self._tidy(pa.array([cell])), _OTHER_MARK[self._mark])[1][0]:
+        if self._mark and not _parse(self.tidy(pa.array([cell])), _OTHER_MARK[self._mark])[1][0]:
             return (
                 f"{quoted(cell)} is not a number in a file read with a decimal "
                 f"{_MARK_NAMES[self._mark]} (see --decimal)"

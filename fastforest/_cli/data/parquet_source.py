@@ -13,7 +13,7 @@ from fastforest._cli.data.columns import select
 from fastforest._cli.data.parquet_folders import Part, partition_type
 from fastforest._cli.data.source import Block
 from fastforest._cli.messages import listed
-from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 BLOCK_CELLS = 2**20
 
@@ -21,7 +21,9 @@ BLOCK_CELLS = 2**20
 class ParquetSource:
     """Parquet files that make one table. The first one names the columns."""
 
-    def __init__(self, parts: list[Part], schema: Schema, options: argparse.Namespace) -> None:
+    def __init__(
+        self, parts: list[Part], inputs: InputFeatures, options: argparse.Namespace
+    ) -> None:
         self._parts = parts
         with _opened(parts[0]) as file:
             own = file.schema_arrow
@@ -34,7 +36,7 @@ class ParquetSource:
             if name in pandas.get("index_columns", ()) or position >= len(own)
         ]
         by_name = options.header is not False
-        features, kept = select(names, schema, options.keep, by_name=by_name, ignored=ignored)
+        features, kept = select(names, inputs, options.keep, by_name=by_name, ignored=ignored)
         self.feature_names = [names[position] for position in features]
         self._kept_names = [names[position] for position in kept]
         self._names = list(dict.fromkeys([*self.feature_names, *self._kept_names]))
@@ -49,7 +51,7 @@ class ParquetSource:
         self.marked_categorical = [
             feature for feature, name in enumerate(self.feature_names) if name in categorical
         ]
-        self.expects_point = True
+        self.expects_point = self.is_typed = True
         n_rows, self.kept_fields = self._survey()
         self.n_rows: int | None = n_rows
 

@@ -15,7 +15,7 @@ class Block(NamedTuple):
     """Some rows of the data, in columns."""
 
     features: list[Any]
-    """An Arrow array for each feature, in the model's order."""
+    """An Arrow array for each feature that is needed, in the model's order."""
     kept: list[Any]
     row_numbers: NDArray[np.int64]
     part: str = ""
@@ -36,6 +36,8 @@ class Source(Protocol):
     """The features that the file itself calls categorical."""
     expects_point: bool
     """Whether 1.234 in a text cell has decimals, unless other cells show otherwise."""
+    is_typed: bool
+    """Whether the file records the dtypes of its numbers."""
     n_rows: int | None
 
     def blocks(self) -> Iterator[Block]:
