@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import reprlib
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastforest._model.category_values import Interval, Period, plain_category
+
+_ZERO_DECIMAL = re.compile(r"\.0\b")
 
 
 class UnseenCategoryError(ValueError):
@@ -69,7 +72,9 @@ def parse_category(value: Any, known: Sequence[Any], has_text: bool, has_numbers
     except TypeError:
         raise TypeError(expected) from None
     if isinstance(value, str) and isinstance(example, Interval | Period | datetime.time):
-        return next((item for item in known if str(item) == value), value)
+        # Beside a missing value, pandas makes (0.0, 5.0] of the interval (0, 5].
+        spelled = _ZERO_DECIMAL.sub("", value)
+        return next((own for own in known if _ZERO_DECIMAL.sub("", str(own)) == spelled), value)
     if isinstance(value, int | float) and has_text:
         raise NumberForTextError(reprlib.repr(example))
     # The categories may be of several types, and then one that is not among them is just unseen.

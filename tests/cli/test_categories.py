@@ -126,6 +126,18 @@ def test_a_new_year_does_not_move_the_list_to_another_column(predict, run, first
     assert "--categorical does not fit the model" in error
 
 
+@pytest.mark.parametrize("values", [["1", "2", "3"], [5, 6, 7, 8]])
+def test_a_declared_column_does_not_take_the_list_of_an_ordered_one(predict, values):
+    X, y = frame(ordered=values)
+    # Training has not seen the last category, so the splits do not fill the list.
+    X["ordered"] = X["ordered"].where(X["ordered"] != values[-1])
+    X.insert(0, "region", np.arange(len(X)) % len(values))
+    model = fit("lightgbm", X, y + 5 * (X["region"] == 1), categorical_feature=["region"])
+    data = X.to_csv(index=False)
+    assert "name it with --categorical" in predict(model, data).error
+    assert_agrees(predict(model, data, "--categorical", "ordered"), model, X)
+
+
 def test_the_option_sets_the_rule_for_unseen_categories(predict, run):
     X, y = frame(city=["Oslo", "Lima"])
     data, as_missing = "x,city\n1,Oslo\n1,Rome\n", pd.Categorical(["Oslo", None], ["Oslo", "Lima"])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastforest._cli.data.numbers import NumberReader
 from fastforest._inputs import Categories, code_column
-from fastforest._model.category_values import Category, Interval
+from fastforest._model.category_values import Category
 
 _UNSEEN = -1.0
 
@@ -105,13 +105,7 @@ class CategoryReader:
 
     @cached_property
     def _by_tidy_text(self) -> dict[str, str]:
-        # Beside a missing value, pandas writes the interval (0, 5] as (0.0, 5.0].
-        intervals = {
-            str(Interval(float(own.left), float(own.right), own.closed)): str(own)
-            for own in self.known
-            if isinstance(own, Interval) and isinstance(own.left, int)
-        }
-        return intervals | {_tidy(text): text for text in self._texts}
+        return {_tidy(text): text for text in self._texts}
 
     @cached_property
     def _are_all_words(self) -> bool:

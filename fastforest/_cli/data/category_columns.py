@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastforest._cli.data.categories import CategoryReader
 from fastforest._cli.data.numbers import NumberReader
 from fastforest._cli.messages import counted, listed
 from fastforest._model import Forest, Schema
@@ -38,7 +39,7 @@ class ListPlacer:
         words = texts.filter(numbers.try_to_read(texts)[1])
         text = [feature for feature, own in cells.items() if _holds_any(own, words)]
         placing = self._place([], text)
-        if in_doubt := placing.in_doubt or self._suspects(placing, cells, text):
+        if in_doubt := placing.in_doubt or self._suspects(placing, cells, text, numbers):
             raise self._doubt(placing, in_doubt)
         # What is still open concerns features that no split reads, so any choice will do.
         owners: list[int] = []
@@ -48,23 +49,25 @@ class ListPlacer:
             placing = self._place(owners, text)
         return dict(zip(placing.features, self._lists, strict=True))  # type: ignore[arg-type]
 
-    def _suspects(self, placing: Placing, cells: dict[int, Any], text: list[int]) -> list[int]:
-        """Return the features read as numbers that could own a list, and hold its values.
-
-        Training may have seen only codes there, and these values are no codes.
-        """
-        suspects = []
-        for known in self._lists:
-            values = pa.array([text for value in known for text in _spellings(value, len(known))])
-            suspects += [
+    def _suspects(
+        self, placing: Placing, cells: dict[int, Any], text: list[int], numbers: NumberReader
+    ) -> list[int]:
+        """Return the features that could own a list, and fit it better than its likely owner."""
+        suspects = set()
+        for known, owner in zip(self._lists, placing.features, strict=True):
+            if owner is None or owner in text or known == tuple(range(len(known))):
+                continue
+            reader = CategoryReader(known, numbers)
+            n_strangers = _n_strangers(reader, cells[owner])
+            suspects |= {
                 feature
-                for feature in self._forest.used_features.tolist()
-                if feature not in placing.readings
+                for feature in (self._forest.used_features.tolist() if n_strangers else ())
+                if feature not in placing.features
                 and self._traces.n_codes[feature] <= len(known)
-                and _holds_any(cells[feature], values)
+                and _n_strangers(reader, cells[feature]) < n_strangers
                 and known in self._place([feature], text).readings.get(feature, ())
-            ]
-        return sorted(set(suspects))
+            }
+        return sorted(suspects)
 
     def _place(self, categorical: list[int], text: Sequence[int] = ()) -> Placing:
         return place_lists(self._schema, self._forest, categorical, text=text, traces=self._traces)
@@ -82,13 +85,12 @@ class ListPlacer:
         )
 
 
-def _spellings(value: Category, n_codes: int) -> list[str]:
-    """Return the usual ways to write a category, or none if it is also a code."""
-    text = str(value).removesuffix(".0")
-    return [] if text.isdecimal() and float(text) < n_codes else [text, f"{text}.0"]
+def _n_strangers(reader: CategoryReader, cells: Any) -> int:
+    found = reader.read(cells)
+    return len(found.rows_with(found.is_unseen | found.is_bad))
 
 
 def _holds_any(cells: Any, texts: Any) -> bool:
-    if not len(texts) or pa.types.is_nested(cells.type):
+    if not len(texts) or not pa.types.is_string(cells.type):
         return False
-    return bool(pc.is_in(pc.utf8_trim_whitespace(cells.cast(pa.string())), texts).true_count)
+    return bool(pc.is_in(pc.utf8_trim_whitespace(cells), texts).true_count)

@@ -60,6 +60,13 @@ class FeatureReader:
     def read(self, block: Block) -> dict[str | int, Any]:
         """Return a dict of columns, with categories by value."""
         cells = {index: _plain(own) for index, own in zip(self._names, block.features, strict=True)}
+        for index, own in cells.items():
+            is_time = pa.types.is_temporal(own.type) and index in self._categories
+            if not is_time and not _is_number_or_text(own.type):
+                raise ValueError(
+                    f"column {quoted(self._names[index])} has the type {own.type}, but must hold "
+                    "numbers or text"
+                )
         if self._placer is not None:
             self._adopt(self._placer.place(cells, self._numbers))
         columns = {}
@@ -98,8 +105,6 @@ class FeatureReader:
 
     def _category_column(self, cells: Any, index: int, block: Block) -> Any:
         reader, rule = self._categories[index], self._schema.unseen_category
-        if not _is_number_or_text(cells.type) and not pa.types.is_temporal(cells.type):
-            raise self._type_error(cells, index)
         found = reader.read(cells)
         if index not in self._inputs.used:
             for place in np.flatnonzero(found.is_bad | found.is_unseen):
@@ -139,8 +144,6 @@ class FeatureReader:
                 raise self._error(block, row, texts[place], cause) from None
             columns = dict(zip(texts, values.reshape(len(texts), n_rows).copy(), strict=True))
         for index, own in cells.items():
-            if not _is_number_or_text(own.type):
-                raise self._type_error(own, index)
             dtype = self._inputs.features[index].dtype
             if index not in columns:
                 dtype = own.type.to_pandas_dtype() if self._is_typed else dtype
@@ -178,10 +181,6 @@ class FeatureReader:
 
     def _error(self, block: Block, row: Any, index: int, fault: str) -> ValueError:
         return ValueError(f"{block.place(row)}, column {quoted(self._names[index])}: {fault}")
-
-    def _type_error(self, cells: Any, index: int) -> ValueError:
-        name = quoted(self._names[index])
-        return ValueError(f"column {name} has the type {cells.type}, but must hold numbers or text")
 
 
 def _plain(cells: Any) -> Any:
