@@ -90,6 +90,6 @@ def _wins_from(wins: NDArray[np.bool_]) -> int:
 
 def _rows_per_block(forest: Forest) -> int:
     """Return enough rows to repay fetching a tree, and no more: keys compete for the cache."""
-    wanted = max(_SWEEP_ROWS, 4 * len(forest.leaf_ids) // max(forest.n_trees, 1))
+    wanted = max(_SWEEP_ROWS, 2 * len(forest.leaf_ids) // max(forest.n_trees, 1))
     row_bytes = 3 * forest.nodes.itemsize * forest.n_columns + 8 * forest.scoring.n_outputs + 128
     return max(1, min(wanted, _MOST_BLOCK_BYTES // row_bytes))

@@ -1,5 +1,5 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'across', 'sweep', 'deep', 'shap']
+kernel_names = ['walk', 'across', 'sweep', 'complete', 'fixed', 'deep', 'shap']
 
 # An instruction set's operations are cpp/isa/<name>.hpp. It is compiled with exactly the features
 # that the CPU is asked for. The fastest comes first.
@@ -27,7 +27,7 @@ endif
 
 headers = include_directories('cpp')
 sources = ['cpp/entries.cpp']
-foreach name : ['collect', 'keys', 'lookups', 'refuse']
+foreach name : ['collect', 'keys', 'ranks', 'lookups', 'refuse']
   sources += 'cpp/shared' / name + '.cpp'
 endforeach
 lists = {'KERNELS': '', 'BUILT_ISAS': '', 'UNBUILT_ISAS': ''}

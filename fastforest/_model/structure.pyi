@@ -12,7 +12,10 @@ def check_trees(
 ) -> None: ...
 def describe_splits(
     nodes: NDArray[np.unsignedinteger[Any]],
-    node_starts: NDArray[np.int64],
+    roots: NDArray[np.int64],
+    n_splits: int,
     column_bits: int,
-    depths: NDArray[np.int64] | None = None,
-) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.uint32]]: ...
+) -> NDArray[np.int32]: ...
+def fill_heap(
+    nodes: NDArray[np.unsignedinteger[Any]], roots: NDArray[np.int64], depth: int, column_bits: int
+) -> NDArray[np.uint32]: ...

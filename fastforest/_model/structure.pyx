@@ -146,32 +146,23 @@ def check_trees(
 
 
 def describe_splits(
-    const Key[:, ::1] nodes, const int64_t[::1] node_starts, int column_bits, depths=None
+    const Key[:, ::1] nodes, const int64_t[::1] roots, Py_ssize_t n_splits, int column_bits
 ):
-    """List the splits tree by tree, parents first, down to each tree's item of `depths`.
+    """Return the rows (node, lo, mid, hi, depth) for the `n_splits` below `roots`, in pre-order.
 
-    Returns the rows (node, lo, mid, hi, depth), where each tree's leaves start, and the leaves'
-    nodes. A split has leaves `lo:mid` of its tree on its left and `mid:hi` on its right.
+    A split has leaves `lo:mid` of its tree on its left and `mid:hi` on its right.
     """
-    sizes = np.diff(node_starts) // 2
-    cdef const int64_t[::1] most_depths = sizes if depths is None else depths
-    sizes = np.minimum(sizes, (1 << np.minimum(most_depths, 32)) - 1)
-    cdef Py_ssize_t n_trees = len(sizes), most_splits = sizes.sum()
-    described = np.empty((5, most_splits), np.int32)
-    leaf_starts = np.zeros(n_trees + 1, np.int64)
-    leaf_nodes = np.empty(most_splits + n_trees, np.uint32)
+    described = np.empty((5, n_splits), np.int32)
     cdef int32_t[:, ::1] out = described
-    cdef int64_t[::1] starts = leaf_starts
-    cdef uint32_t[::1] leaves = leaf_nodes
     # The splits above the current node. `mid` is 0 until a split's left side is done.
-    cdef int64_t[::1] path = np.empty(sizes.max(initial=0) + 1, np.int64)
+    cdef int32_t[::1] path = np.empty(n_splits + 1, np.int32)
     cdef Py_ssize_t tree, node, depth, split = 0, n_leaves, parent
     cdef int shift = column_bits + 1
     with nogil:
-        for tree in range(n_trees):
-            node, depth, n_leaves = node_starts[tree], 0, 0
+        for tree in range(roots.shape[0]):
+            node, depth, n_leaves = roots[tree], 0, 0
             while True:
-                if nodes[node, 1] >> shift and depth < most_depths[tree]:
+                if nodes[node, 1] >> shift:
                     out[0, split], out[1, split] = node, n_leaves
                     out[2, split], out[4, split] = 0, depth
                     path[depth] = split
@@ -179,7 +170,6 @@ def describe_splits(
                     depth += 1
                     split += 1
                     continue
-                leaves[starts[tree] + n_leaves] = node
                 n_leaves += 1
                 while depth and out[2, path[depth - 1]]:
                     depth -= 1
@@ -189,5 +179,21 @@ def describe_splits(
                 parent = path[depth - 1]
                 out[2, parent] = n_leaves
                 node = out[0, parent] + (nodes[out[0, parent], 1] >> shift) + 1
-            starts[tree + 1] = starts[tree] + n_leaves
-    return described[:, :split], leaf_starts, leaf_nodes[: split + n_trees]
+    return described
+
+
+def fill_heap(const Key[:, ::1] nodes, const int64_t[::1] roots, int depth, int column_bits):
+    """Return the nodes of n trees as one heap, `depth` levels below the roots.
+
+    Item n + t is root t, item i has its children at 2i and 2i + 1, and a leaf is its own child.
+    """
+    cdef Py_ssize_t i, offset, n_trees = roots.shape[0]
+    filled = np.zeros(2 * n_trees << depth, np.uint32)
+    filled[n_trees : 2 * n_trees] = roots
+    cdef uint32_t[::1] heap = filled
+    with nogil:
+        for i in range(n_trees, n_trees << depth):
+            offset = nodes[heap[i], 1] >> (column_bits + 1)
+            heap[2 * i] = heap[i] + offset
+            heap[2 * i + 1] = heap[i] + offset + (offset != 0)
+    return filled

@@ -82,6 +82,8 @@ def describe(forest, X):
     "shape",
     [
         {"n_features": 3, "n_leaves": 256, "n_trees": 3},
+        {"n_features": 9, "n_leaves": 60, "max_depth": 6, "n_trees": 9},
+        {"n_features": 9, "n_leaves": 450, "max_depth": 9, "n_trees": 9},
         {"n_features": 14, "dtype": "float32", "n_outputs": 3},
         {"n_features": 30, "inputs": {"dtype": "float64"}},
         {"n_features": 90, "n_outputs": 2, "vector_leaves": True},
@@ -98,7 +100,11 @@ def test_emulated_kernels_give_the_right_sums(harness, shape, n_rows):
         if route and len(route.stages) == 1:
             names.append(kernel.name)
             arrays += describe_tables(route.stages[0].tables)
-    assert {"walk", "sweep", "across", "deep"} <= set(names)
+    assert {
+        "walk",
+        "deep",
+        {6: "complete", 9: "fixed"}.get(shape.get("max_depth"), "across"),
+    } <= set(names)
     message = b"".join(array.nbytes.to_bytes(8, "little") + array.tobytes() for array in arrays)
     run = subprocess.run([*harness, *names], input=message, capture_output=True, check=True)
     by_kernel = np.frombuffer(run.stdout, forest.scoring.dtype).reshape(len(names), -1)

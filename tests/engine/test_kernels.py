@@ -68,13 +68,47 @@ def test_any_number_of_planes(n_features):
 
 def test_columns_with_thousands_of_thresholds():
     predictor = check(random_forest(n_trees=60, n_leaves=120, n_features=1))
-    assert tables_by_kernel(predictor)["sweep"].ranks.counts[0] > 2000
+    assert tables_by_kernel(predictor)["sweep"].conditions.ranks.counts[0] > 2000
 
 
 @pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
 def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
     forest = random_forest(n_trees=2, n_leaves=9000, readings=readings, n_outputs=2)
     assert "deep" in tables_by_kernel(check(forest, 1100))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("depth", "n_leaves"), [(3, 8), (4, 13), (6, 60), (8, 230)])
+def test_shallow_full_trees_are_swept_as_complete_ones(depth, n_leaves, dtype):
+    shape = {"n_trees": 11, "n_leaves": n_leaves, "max_depth": depth, "readings": tuple(Reading)}
+    predictor = check(random_forest(**shape, inputs={"dtype": dtype}), 600)
+    assert "complete" in tables_by_kernel(predictor)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("has_missing", [False, True])
+def test_deep_full_trees_are_walked_to_a_fixed_depth(dtype, has_missing):
+    forest = random_forest(n_trees=11, n_leaves=450, max_depth=9, inputs={"dtype": dtype})
+    predictor, X = forest.predictor(), forest.rows(1100)
+    X = X if has_missing else np.nan_to_num(X)
+    assert "fixed" in tables_by_kernel(predictor)
+    scores, leaves = forest.predict(X), forest.leaves(X)
+    for n_rows in (1, 7, 8, 16, 27, 70, 513, 1100):
+        assert_every_variant_gives(predictor, X[:n_rows], scores[:n_rows])
+        assert_every_variant_gives(predictor, X[:n_rows], leaves[:n_rows], "apply")
+
+
+@pytest.mark.parametrize("n_leaves", [20, 200, 700])
+@pytest.mark.parametrize("band", [0.0, 1e-35, 0.5])
+def test_float64_values_that_round_to_a_threshold(n_leaves, band):
+    inputs = {"dtype": "float64", "zero_band": band}
+    forest = random_forest(n_trees=1, n_leaves=n_leaves, n_features=1, inputs=inputs)
+    (tree,) = forest.trees
+    close = np.concatenate([[0, band, -band, 1e-39, 1e39], 1 + np.arange(300) * 2.0**-26])
+    trees = [tree._replace(threshold=np.resize(close, len(tree.left)))]
+    forest = forest._replace(trees=trees)
+    X = forest.rows(700)
+    assert_every_variant_gives(forest.predictor(), X, forest.leaves(X), "apply")
 
 
 @pytest.mark.parametrize("places", [[0], [70], [139], [3, 4, 64, 66, 100, 130]])

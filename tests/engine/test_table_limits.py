@@ -69,7 +69,7 @@ def test_the_most_planes(n_features):
     assert ("across" in tables) == (n_features <= 128)
 
 
-@pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049, 8191, 8192])
+@pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049])
 def test_every_leaf_of_the_largest_trees(n_leaves):
     forest = with_thresholds(n_leaves - 1, n_leaves)
     # Small trees bring the mean size down, so that the large one is swept whole.
@@ -77,12 +77,12 @@ def test_every_leaf_of_the_largest_trees(n_leaves):
     forest = forest._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
     tables = check(forest, range(n_leaves - 1))
     assert ("across" in tables) == (n_leaves <= 256)
-    assert (tables["sweep"].most_leaves == n_leaves) == (n_leaves < 8192)
+    assert (tables["sweep"].most_leaves == n_leaves) == (n_leaves <= 2048)
 
 
 @pytest.mark.parametrize("n_thresholds", [65_534, 65_535])
 def test_the_most_ranks(n_thresholds):
-    forest = with_thresholds(n_thresholds, 1025)
+    forest = with_thresholds(n_thresholds, 400)
     tables = check(forest, [0, 255, 256, 32_766, 32_767, 32_768, 65_532, 65_533, 65_534])
     is_swept_whole = "sweep" in tables
     assert is_swept_whole == (n_thresholds == 65_534)

@@ -118,6 +118,7 @@ def random_forest(
     vector_leaves=False,
     readings=(Reading.NUMBER,),
     chain=False,
+    max_depth=None,
     inputs=None,
     **scoring,
 ):
@@ -127,9 +128,12 @@ def random_forest(
     def grow(n_leaves):
         n_nodes = 2 * n_leaves - 1
         left, open_leaves = np.full(n_nodes, -1), [0]
+        depth = np.zeros(n_nodes, int)
         for child in range(1, n_nodes, 2):
-            left[open_leaves.pop(-1 if chain else rng.integers(len(open_leaves)))] = child
-            open_leaves += rng.permutation([child, child + 1]).tolist()
+            parent = open_leaves.pop(-1 if chain else rng.integers(len(open_leaves)))
+            left[parent], depth[child : child + 2] = child, depth[parent] + 1
+            if depth[child] != max_depth:
+                open_leaves += rng.permutation([child, child + 1]).tolist()
         threshold = rng.normal(size=n_nodes) * 5
         odd = rng.random(n_nodes) < 0.1
         threshold[odd] = rng.choice(ODD_VALUES, odd.sum())
@@ -148,7 +152,10 @@ def random_forest(
             reading=reading,
         )
 
-    sizes = [n_leaves, *rng.integers(1, n_leaves + 1, n_trees - 1)]
+    sizes = [
+        n_leaves,
+        *rng.integers(n_leaves * 3 // 4 if max_depth else 1, n_leaves + 1, n_trees - 1),
+    ]
     return RandomForest(
         trees=[grow(size) for size in sizes],
         sets=sets,

@@ -2,16 +2,18 @@
 // `driver.CONSTANTS`.
 #pragma once
 
-#define FF_CONSTANTS(X)                                              \
-  X(kSweepRows, 512)                                                 \
-  X(kSweepMidBits, 14)                                               \
-  X(kMaskPlace, 8) /* a mask's place is this many times its index */ \
-  X(kTopDepth, 8)  /* the levels whose exits a byte can number */    \
-  X(kAcrossLanes, 64)                                                \
-  X(kMostPlanes, 128)                                                \
-  X(kPlaneBias, 128) /* AVX2 only compares signed bytes */           \
-  X(kMostShapRows, 32)                                               \
-  X(kFewShapRows, 8)                                                 \
+#define FF_CONSTANTS(X)                                                \
+  X(kByteLevels, 8) /* of a search, whose positions a byte can hold */ \
+  X(kSweepRows, 512)                                                   \
+  X(kSweepMidBits, 14)                                                 \
+  X(kMaskPlace, 8) /* a mask's place is this many times its index */   \
+  X(kTopDepth, 8)  /* the levels whose exits a byte can number */      \
+  X(kKeyTileRows, 16)                                                  \
+  X(kAcrossLanes, 64)                                                  \
+  X(kMostPlanes, 128)                                                  \
+  X(kPlaneBias, 128) /* AVX2 only compares signed bytes */             \
+  X(kMostShapRows, 32)                                                 \
+  X(kFewShapRows, 8)                                                   \
   X(kPointPadding, 8) /* of quadrature rules, so that loops need no tail */
 
 namespace fastforest {

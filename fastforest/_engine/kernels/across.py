@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.ranks import RankTables
 from fastforest._engine.kernels.splits import (
-    RankTables,
     category_sets,
     code_counts,
     distinct_per_column,
@@ -50,18 +50,19 @@ def _build(trees: Trees) -> AcrossTables | None:
     forest = trees.forest
     if forest.first_categorical > _MOST_PLANES:
         return None
-    splits, ranks = trees.splits
+    splits = trees.splits
+    tests, ranks = splits.tests, splits.tests.ranks
     tree_splits = np.diff(splits.starts)
     groups = np.pad(tree_splits, (0, -len(tree_splits) % _LANES)).reshape(-1, _LANES)
     step_starts = starts_of(groups.max(axis=1))
     n_steps, code_starts = int(step_starts[-1]), starts_of(code_counts(forest))
 
-    numeric = splits.numeric
-    rank, missing_right = splits.threshold[numeric], splits.missing_right[numeric]
+    numeric = tests.numeric
+    rank, missing_right = tests.threshold[numeric], tests.missing_right[numeric]
     # Window -1 serves the rare split that sends every row right, since a threshold cannot be -1.
     window = np.maximum((rank - 1) // _WINDOW, -missing_right)
     columns, windows, plane_of_split = distinct_per_column(
-        splits.column[numeric], window + 1, ranks.counts // _WINDOW + 2
+        tests.column[numeric], window + 1, ranks.counts // _WINDOW + 2
     )
     if len(windows) > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
         return None
@@ -77,7 +78,7 @@ def _build(trees: Trees) -> AcrossTables | None:
     steps[place + _LO * _LANES] = splits.lo ^ _BIAS
 
     code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
-    for k, (chosen, sets) in enumerate(category_sets(forest, splits)):
+    for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
         of_column = code_lanes[code_starts[k] : code_starts[k + 1]]
         which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, len(of_column))), len(of_column))
         lane_bits = np.uint64(1) << lane[chosen].astype(np.uint64)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times
-from fastforest._engine.kernels.sweep import SweepTables, build_sweep, sweeping_times
+from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.kernels.walk import walking_time
 
@@ -18,7 +18,7 @@ _TOP_DEPTH = CONSTANTS["kTopDepth"]
 class DeepTables(NamedTuple):
     """See cpp/kernels/deep.cpp."""
 
-    tops: SweepTables
+    tops: TopTables
     exit_nodes: NDArray[np.uint32]
     usual_depth: int
 
@@ -30,17 +30,13 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 
 def _build(trees: Trees) -> DeepTables | None:
-    splits, ranks = trees.splits_above(_TOP_DEPTH)
-    tops = build_sweep(trees.forest, splits, ranks)
-    return tops and DeepTables(
-        tops, splits.exit_nodes, max(1, round(trees.mean_depth) - _TOP_DEPTH)
-    )
+    heap = trees.heap(_TOP_DEPTH)
+    tops, below = build_tops(trees, heap, _TOP_DEPTH), math.ceil(trees.mean_depth) - _TOP_DEPTH
+    return tops and DeepTables(tops, heap[len(heap) // 2 :].copy(), max(1, below))
 
 
 def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
-    swept_depth = math.log2(len(tables.tops.splits) / max(trees.count, 1) + 1)
-    below = walking_time(trees, max(trees.mean_depth - swept_depth / 2, 1))
-    return sweeping_times(trees, tables.tops, isa) + ROWS * below
+    return top_times(trees, tables.tops) + ROWS * walking_time(trees, tables.usual_depth)
 
 
 KERNEL: Kernel = Kernel(name="deep", routes=("sweep",), takes=_takes, build=_build, cost=_cost)

@@ -1,4 +1,4 @@
-"""A forest's splits in terms of ranks and leaf numbers, which both vector kernels work with."""
+"""A forest's splits in terms of ranks and leaf numbers, which the vector kernels work with."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._engine.kernels.ranks import RankTables, build_ranks
 from fastforest._model import Forest
 from fastforest._model.ragged import distinct_pairs, owners_of, starts_of
 from fastforest._model.structure import describe_splits
@@ -13,14 +14,16 @@ from fastforest._model.structure import describe_splits
 Integers = NDArray[np.integer[Any]]
 
 
-class RankTables(NamedTuple):
-    """See cpp/shared/ranks.hpp."""
+class Tests(NamedTuple):
+    """What some splits ask of a row, with an item per split."""
 
-    keys: NDArray[np.unsignedinteger[Any]]
-    starts: NDArray[np.int64]
-    levels: NDArray[np.int32]
-    counts: NDArray[np.int32]
-    """How many entries of each tree are not padding."""
+    column: Integers
+    threshold: Integers
+    """The highest rank that goes left or, for a category, the byte at which its set starts."""
+    missing_right: Integers
+    numeric: Integers
+    """The indices of the splits that are not categorical."""
+    ranks: RankTables
 
 
 class Splits(NamedTuple):
@@ -32,23 +35,20 @@ class Splits(NamedTuple):
     lo: Integers
     mid: Integers
     hi: Integers
-    column: Integers
-    threshold: Integers
-    """The highest rank that goes left or, for a category, the byte at which its set starts."""
-    missing_right: Integers
-    numeric: Integers
-    """The indices of the splits that are not categorical."""
-    exit_nodes: NDArray[np.uint32]
-    """The nodes that stand for the leaves, where only the tops of trees are described."""
+    tests: Tests
 
 
-def read_splits(forest: Forest, depths: NDArray[np.int64]) -> tuple[Splits, RankTables]:
-    """Describe the splits above each tree's depth, and rank each column's thresholds."""
-    described, leaf_starts, leaf_nodes = describe_splits(
-        forest.nodes, forest.node_starts, forest.column_bits, depths
-    )
-    node, lo, mid, hi, depth = described
-    keys, edges = forest.nodes[:, 0][node], forest.nodes[:, 1][node].astype(np.int64)
+def read_splits(forest: Forest, chosen: NDArray[np.bool_]) -> Splits:
+    """Describe the splits of the chosen trees."""
+    starts = starts_of(np.diff(forest.node_starts) // 2 * chosen)
+    roots = forest.node_starts[:-1][chosen]
+    node, lo, mid, hi, depth = describe_splits(forest.nodes, roots, starts[-1], forest.column_bits)
+    return Splits(starts, owners_of(starts), depth, lo, mid, hi, read_tests(forest, node))
+
+
+def read_tests(forest: Forest, nodes: Integers) -> Tests:
+    """Describe the tests of some splits, and rank each column's thresholds among them."""
+    keys, edges = forest.nodes[:, 0][nodes], forest.nodes[:, 1][nodes].astype(np.int64)
     column = edges & ((1 << forest.column_bits) - 1)
     n_numeric = forest.first_categorical
     numeric = np.flatnonzero(column < n_numeric)
@@ -57,32 +57,10 @@ def read_splits(forest: Forest, depths: NDArray[np.int64]) -> tuple[Splits, Rank
         np.concatenate([keys[numeric], np.zeros(n_numeric, keys.dtype)]),
     )
     counts = np.bincount(owners, minlength=n_numeric)
-    firsts = starts_of(counts)
     threshold = (keys >> 3).astype(np.int64)
-    threshold[numeric] = places[: len(numeric)] - firsts[column[numeric]]
-    starts = leaf_starts - np.arange(len(leaf_starts))
+    threshold[numeric] = places[: len(numeric)] - starts_of(counts)[column[numeric]]
     missing_right = edges >> forest.column_bits & 1
-    splits = Splits(
-        starts,
-        owners_of(starts),
-        depth,
-        lo,
-        mid,
-        hi,
-        column,
-        threshold,
-        missing_right,
-        numeric,
-        leaf_nodes,
-    )
-
-    levels = np.frexp(counts)[1].astype(np.int64)
-    tree_starts = starts_of(1 << levels)
-    trees = np.full(tree_starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
-    # The i-th smallest key, from 1, sits as many levels above the last as i has trailing zeros.
-    i = np.arange(len(distinct)) - firsts[owners] + 1
-    trees[tree_starts[owners] + (i + (1 << levels[owners])) // (2 * (i & -i))] = distinct
-    return splits, RankTables(trees, tree_starts, levels.astype(np.int32), counts.astype(np.int32))
+    return Tests(column, threshold, missing_right, numeric, build_ranks(forest, distinct, counts))
 
 
 def distinct_per_column(
@@ -97,17 +75,17 @@ def distinct_per_column(
     return owners, np.flatnonzero(occurs) - firsts[owners], starts_of(occurs)[wanted]
 
 
-def category_sets(forest: Forest, splits: Splits) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
+def category_sets(forest: Forest, tests: Tests) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
     """Yield each categorical column's splits, and their sets as rows of packed bits."""
     first = forest.first_categorical
-    categorical = np.flatnonzero(splits.column >= first)
-    categorical = categorical[np.argsort(splits.column[categorical], kind="stable")]
-    bounds = np.searchsorted(splits.column[categorical], np.arange(first, forest.n_columns + 1))
+    categorical = np.flatnonzero(tests.column >= first)
+    categorical = categorical[np.argsort(tests.column[categorical], kind="stable")]
+    bounds = np.searchsorted(tests.column[categorical], np.arange(first, forest.n_columns + 1))
     for start, stop, n_codes in zip(bounds, bounds[1:], code_counts(forest), strict=False):
         chosen = categorical[start:stop]
         yield (
             chosen,
-            forest.category_sets[splits.threshold[chosen, None] + np.arange(-(-n_codes // 8))],
+            forest.category_sets[tests.threshold[chosen, None] + np.arange(-(-n_codes // 8))],
         )
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.kernels.splits import RankTables, Splits, read_splits
+from fastforest._engine.kernels.splits import Splits, read_splits
 from fastforest._model import Forest
-from fastforest._model.structure import describe_splits
+from fastforest._model.structure import describe_splits, fill_heap
 
 
 class Trees:
@@ -20,30 +20,45 @@ class Trees:
         """Of every tree in the forest."""
 
     @cached_property
-    def splits(self) -> tuple[Splits, RankTables]:
-        """All their splits, and the thresholds of each column."""
-        return self.splits_above(len(self.forest.nodes))
+    def splits(self) -> Splits:
+        """All their splits."""
+        return read_splits(self.forest, self.chosen)
 
-    def splits_above(self, depth: int) -> tuple[Splits, RankTables]:
-        """Return the splits of the top `depth` levels, and the thresholds of each column."""
-        return read_splits(self.forest, np.where(self.chosen, depth, 0))
+    def heap(self, depth: int) -> NDArray[np.uint32]:
+        """Return their nodes as complete trees: level k is `[count << k : 2 * count << k]`."""
+        forest = self.forest
+        return fill_heap(
+            forest.nodes, forest.node_starts[:-1][self.chosen], depth, forest.column_bits
+        )
+
+    @property
+    def mean_depth(self) -> float:
+        """How many splits a row meets in a tree, judged from a sample."""
+        return float(np.mean([mean for mean, _ in self._depths] or 0))
+
+    @property
+    def seen_depth(self) -> int:
+        """The longest path in that sample."""
+        return max((most for _, most in self._depths), default=0)
 
     @cached_property
-    def mean_depth(self) -> float:
-        """How many splits a row meets in a tree, judged from a few trees of each size."""
+    def _depths(self) -> list[tuple[float, int]]:
+        """Of a few trees of each size."""
         count = min(self.count, 6)
         middles = (2 * np.arange(count) + 1) * self.count // max(2 * count, 1)
         trees = np.flatnonzero(self.chosen)
         by_size = trees[np.argsort(self.n_leaves[trees], kind="stable")]
-        return float(np.mean([_mean_depth(self.forest, tree) for tree in by_size[middles]] or 0))
+        return [_mean_and_most_depth(self.forest, tree) for tree in by_size[middles]]
 
 
-def _mean_depth(forest: Forest, tree: int) -> float:
-    bounds = forest.node_starts[tree : tree + 2]
-    _, lo, _, hi, _ = describe_splits(forest.nodes, bounds, forest.column_bits)[0]
+def _mean_and_most_depth(forest: Forest, tree: int) -> tuple[float, int]:
+    root, stop = forest.node_starts[tree : tree + 2]
+    _, lo, _, hi, depth = describe_splits(
+        forest.nodes, np.array([root]), (stop - root) // 2, forest.column_bits
+    )
     weights = np.ones(len(lo) + 1)
     if forest.leaf_weights is not None:
         trained = forest.leaf_weights[slice(*forest.leaf_starts[tree : tree + 2])]
         weights = trained if np.all((trained > 0) & (trained < 1e100)) else weights
     below = np.concatenate(([0], np.cumsum(weights)))
-    return float((below[hi] - below[lo]).sum() / below[-1])
+    return float((below[hi] - below[lo]).sum() / below[-1]), int(depth.max(initial=-1)) + 1

@@ -13,7 +13,6 @@ constexpr int kVectorBytes = 32;
 constexpr int kVectorsForPlanes = 8;
 using Bytes = __m256i;
 using Flags = __m256i;
-using Words = Values<int32_t, 8>::Type;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
@@ -40,42 +39,44 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
   return _mm256_blendv_epi8(leaf, mid, _mm256_andnot_si256(greater(lo, leaf), opaque_real(flags)));
 }
 
-// Vector `i` of an array of `n_words` 32-bit words. Nothing past its end is read.
-FF_INLINE Bytes load_words(const void* words, int n_words, int i) {
-  if (n_words >= 8 * i + 8) return load_bytes(static_cast<const uint8_t*>(words) + 32 * i);
-  const Bytes wanted = _mm256_cmpgt_epi32(_mm256_set1_epi32(n_words - 8 * i),
-                                          _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-  return _mm256_maskload_epi32(static_cast<const int*>(words) + 8 * i, wanted);
+FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) { return _mm256_subs_epi8(a, b); }
+FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return _mm256_min_epu8(a, b); }
+FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return _mm256_sub_epi8(_mm256_add_epi8(a, a), b); }
+
+// The index for `shuffle` within 16 bytes of a longer table, or else one that finds 0.
+FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {
+  return _mm256_adds_epu8(index ^ _mm256_set1_epi8(char(16 * chunk)), _mm256_set1_epi8(112));
+}
+
+// Puts byte k of each word in bytes[k], in an order that `in_row_order` undoes.
+FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
+  static constexpr uint8_t kByByte[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  Bytes fours[4];
+  FF_UNROLL
+  for (int i = 0; i < 4; ++i)
+    fours[i] = shuffle(read_as<Bytes>(words + i * kVectorBytes / 4), repeat_16_bytes(kByByte));
+  const Bytes a = _mm256_unpacklo_epi32(fours[0], fours[1]),
+              b = _mm256_unpackhi_epi32(fours[0], fours[1]);
+  const Bytes c = _mm256_unpacklo_epi32(fours[2], fours[3]),
+              d = _mm256_unpackhi_epi32(fours[2], fours[3]);
+  bytes[0] = _mm256_unpacklo_epi64(a, c), bytes[1] = _mm256_unpackhi_epi64(a, c);
+  bytes[2] = _mm256_unpacklo_epi64(b, d), bytes[3] = _mm256_unpackhi_epi64(b, d);
+}
+
+FF_INLINE Bytes in_row_order(Bytes bytes) {
+  return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+FF_INLINE Bytes ones_where_greater(Bytes a, Bytes b) { return greater(a, b); }
+FF_INLINE bool has_zero(Bytes bytes) {
+  return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, Bytes{}));
 }
 
 // Looking leaf values up with shuffles is no faster than loading them.
 constexpr int kMostBytesInRegisters = 0;
 
-constexpr int kVectorSearchLevels = 5;
-
-// Looks up 8 words in a table of `Vectors` vectors, a power of two.
-template <int Vectors>
-FF_INLINE Bytes look_up_words(const Bytes* table, Bytes index) {
-  if constexpr (Vectors == 1) {
-    return _mm256_permutevar8x32_epi32(table[0], index);
-  } else {
-    const Bytes low = look_up_words<Vectors / 2>(table, index);
-    const Bytes high = look_up_words<Vectors / 2>(table + Vectors / 2, index);
-    const Bytes is_high = _mm256_slli_epi32(index, __builtin_clz(4 * Vectors));
-    return Bytes(_mm256_blendv_ps(__m256(low), __m256(high), __m256(is_high)));
-  }
-}
-
-FF_INLINE Bytes odd_words(Bytes a, Bytes b) {
-  return _mm256_permute4x64_epi64(Bytes(_mm256_shuffle_ps(__m256(a), __m256(b), 0xdd)), 0xd8);
-}
-
-FF_INLINE bool is_any(Words flags) { return _mm256_movemask_epi8(Bytes(flags)); }
-
 }  // namespace
 }  // namespace fastforest
 
 #include "shuffle_table.hpp"
-#include "word_search.hpp"
-#define FF_HAS_VECTOR_SEARCH 1
 #define FF_HAS_BYTE_SHUFFLE 1

@@ -13,7 +13,6 @@ constexpr int kVectorBytes = 64;
 constexpr int kVectorsForPlanes = 16;
 using Bytes = __m512i;
 using Flags = __mmask64;
-using Words = Values<int32_t, 16>::Type;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
@@ -171,20 +170,41 @@ FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t
   add_looked_up<Vectors>(values, n_leaves, leaves, n_rows, sums, totals);
 }
 
-constexpr int kVectorSearchLevels = 8;
+FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) { return _mm512_subs_epi8(a, b); }
+FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return _mm512_min_epu8(a, b); }
+FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return _mm512_sub_epi8(_mm512_add_epi8(a, a), b); }
 
-FF_INLINE Bytes odd_words(Bytes a, Bytes b) {
-  const __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
-  return _mm512_permutex2var_epi32(a, odd, b);
+// The index for `shuffle` within 16 bytes of a longer table, or else one that finds 0.
+FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {
+  return _mm512_adds_epu8(index ^ _mm512_set1_epi8(char(16 * chunk)), _mm512_set1_epi8(112));
 }
 
-FF_INLINE bool is_any(Words flags) { return _mm512_movepi32_mask(Bytes(flags)); }
+// Puts byte k of each word in bytes[k], in an order that `in_row_order` undoes.
+FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
+  static constexpr uint8_t kByByte[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  Bytes fours[4];
+  FF_UNROLL
+  for (int i = 0; i < 4; ++i)
+    fours[i] = shuffle(read_as<Bytes>(words + i * kVectorBytes / 4), repeat_16_bytes(kByByte));
+  const Bytes a = _mm512_unpacklo_epi32(fours[0], fours[1]),
+              b = _mm512_unpackhi_epi32(fours[0], fours[1]);
+  const Bytes c = _mm512_unpacklo_epi32(fours[2], fours[3]),
+              d = _mm512_unpackhi_epi32(fours[2], fours[3]);
+  bytes[0] = _mm512_unpacklo_epi64(a, c), bytes[1] = _mm512_unpackhi_epi64(a, c);
+  bytes[2] = _mm512_unpacklo_epi64(b, d), bytes[3] = _mm512_unpackhi_epi64(b, d);
+}
+
+FF_INLINE Bytes in_row_order(Bytes bytes) {
+  const Bytes order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return _mm512_permutexvar_epi32(order, bytes);
+}
+
+FF_INLINE Bytes ones_where_greater(Bytes a, Bytes b) { return _mm512_movm_epi8(greater(a, b)); }
+FF_INLINE bool has_zero(Bytes bytes) { return _mm512_cmpeq_epi8_mask(bytes, Bytes{}); }
 
 }  // namespace
 }  // namespace fastforest
 
 #include "shuffle_table.hpp"
-#include "word_search.hpp"
-#define FF_HAS_VECTOR_SEARCH 1
 #define FF_HAS_BYTE_SHUFFLE 1
 #define FF_HAS_VBMI_TABLE 1

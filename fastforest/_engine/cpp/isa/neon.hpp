@@ -33,6 +33,29 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
   return vbslq_u8(vbicq_u8(flags, greater(lo, leaf)), mid, leaf);
 }
 
+FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
+// As on x86: 0 for a negative index, and otherwise only its low four bits count.
+FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return vqtbl1q_u8(table, index & 0x8f); }
+FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {
+  return vqaddq_u8(index ^ vdupq_n_u8(uint8_t(16 * chunk)), vdupq_n_u8(112));
+}
+
+FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) {
+  return vreinterpretq_u8_s8(vqsubq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b)));
+}
+
+FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return vminq_u8(a, b); }
+FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return a + a - b; }
+FF_INLINE Bytes ones_where_greater(Bytes a, Bytes b) { return greater(a, b); }
+FF_INLINE bool has_zero(Bytes bytes) { return !vminvq_u8(bytes); }
+FF_INLINE Bytes in_row_order(Bytes bytes) { return bytes; }
+
+FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
+  const uint8x16x4_t split = vld4q_u8(reinterpret_cast<const uint8_t*>(words));
+  FF_UNROLL
+  for (int k = 0; k < 4; ++k) bytes[k] = split.val[k];
+}
+
 // One lookup reaches 64 planes, and a second fills in the lanes that point past them.
 template <int Chunks>
 struct PlaneTable {
@@ -57,5 +80,4 @@ constexpr int kMostBytesInRegisters = 0;
 }  // namespace
 }  // namespace fastforest
 
-#define FF_HAS_VECTOR_SEARCH 0
 #define FF_HAS_BYTE_SHUFFLE 1

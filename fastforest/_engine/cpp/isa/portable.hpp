@@ -18,5 +18,4 @@ constexpr int kMostBytesInRegisters = 0;
 }  // namespace
 }  // namespace fastforest
 
-#define FF_HAS_VECTOR_SEARCH 0
 #define FF_HAS_BYTE_SHUFFLE 0

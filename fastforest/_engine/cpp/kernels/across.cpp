@@ -39,22 +39,23 @@ struct AcrossTables {
 };
 
 // Rows that share one reading of a group's steps and leaf values.
-constexpr int kAcrossRows = 16;
+constexpr int kAcrossRows = 32;
+constexpr int kRankStep = 64;
 // Trees whose leaves are found before any is added.
 constexpr int kAcrossTrees = 5 * kAcrossLanes;
 
 template <class Key>
 struct AcrossScratch {
   Key* keys;
-  uint32_t* ranks;
-  uint8_t *planes, *leaves;
+  uint8_t *low_ranks, *high_ranks, *planes, *leaves;
   uint64_t* category_lanes;
 
   AcrossScratch(Arena& arena, const Block& block) {
     const Model& model = *block.model;
     const size_t rows = smaller(block.n_rows, kAcrossRows);
-    keys = arena.take<Key>(kAcrossRows * size_t(model.n_columns));
-    ranks = arena.take<uint32_t>(kAcrossRows * size_t(model.first_categorical));
+    keys = arena.take<Key>(rows * size_t(model.n_columns));
+    low_ranks = arena.take<uint8_t>(kRankStep * size_t(model.first_categorical));
+    high_ranks = arena.take<uint8_t>(kRankStep * size_t(model.first_categorical));
     planes = arena.take<uint8_t>(rows * kMostPlanes);
     leaves = arena.take<uint8_t>(rows * kAcrossTrees);
     category_lanes = arena.take<uint64_t>(
@@ -87,8 +88,9 @@ FF_NOINLINE void prepare_row(const Block& block, int row, int slot,
   const AcrossTables tables = tables_of<AcrossTables>(block);
   load_keys<Key>(model, *block.table,
                  {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
-  rank_row(tables.ranks, model.first_categorical, scratch.keys, scratch.ranks);
-  const uint32_t* ranks = scratch.ranks;
+  uint32_t ranks[kMostPlanes];
+  for (int column = 0, stop = model.first_categorical; column < stop; ++column)
+    ranks[column] = SearchTree<Key>(tables.ranks, column).rank(scratch.keys[column]);
   uint8_t* planes = scratch.planes + slot * kMostPlanes;
   for (int i = 0; i < tables.n_planes; ++i)
     write_scalar(planes + i, plane_value(tables.planes[i], ranks[tables.planes[i].column]));
@@ -102,26 +104,28 @@ FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows,
                               const AcrossScratch<Key> scratch) {
   const Model& model = *block.model;
   const AcrossTables tables = tables_of<AcrossTables>(block);
-  load_keys<Key>(
-      model, *block.table,
-      {block.first_row + first, n_rows, 0, model.n_columns, scratch.keys, 1, kAcrossRows});
-  for (int column = 0; column < model.first_categorical; ++column) {
-    const SearchTree<Key> tree(tables.ranks, column);
-    uint32_t* ranks = scratch.ranks + column * kAcrossRows;
-    rank_column(tree, scratch.keys + column * kAcrossRows, n_rows, ranks);
-    for (int row = 0; row < kAcrossRows; ++row) ranks[row] ^= 1u << tree.levels;
-  }
+  const int n_numeric = model.first_categorical;
+  rank_rows(block, tables.ranks,
+            {block.first_row + first, n_rows, 0, n_numeric, scratch.low_ranks, scratch.high_ranks,
+             kRankStep});
+  if (has_categories(model))
+    load_keys<Key>(model, *block.table,
+                   {block.first_row + first, n_rows, n_numeric, model.n_columns - n_numeric,
+                    scratch.keys + n_numeric * n_rows, 1, n_rows});
   for (int i = 0; i < tables.n_planes; ++i) {
     const AcrossPlane plane = tables.planes[i];
-    const uint32_t* ranks = scratch.ranks + plane.column * kAcrossRows;
+    const uint8_t* low = scratch.low_ranks + plane.column * kRankStep;
+    const uint8_t* high = scratch.high_ranks + plane.column * kRankStep;
+    const int high_unit = tables.ranks.levels[plane.column] > 8 ? 256 : 0;
     uint8_t values[kAcrossRows];
     FF_UNROLL_BY(1)
-    for (int row = 0; row < kAcrossRows; ++row) values[row] = plane_value(plane, ranks[row]);
+    for (int row = 0; row < kAcrossRows; ++row)
+      values[row] = plane_value(plane, uint16_t(low[row] + high_unit * high[row]));
     FF_UNROLL_BY(4)
     for (int row = 0; row < n_rows; ++row) scratch.planes[row * kMostPlanes + i] = values[row];
   }
   for (int row = 0; row < n_rows; ++row)
-    fill_category_lanes(model, tables, scratch.keys + row, kAcrossRows,
+    fill_category_lanes(model, tables, scratch.keys + row, n_rows,
                         scratch.category_lanes + row * tables.n_steps);
 }
 
@@ -223,7 +227,7 @@ void cross_with_table(const Block& block, const PreparedRows& rows) {
 
 template <class Key, template <int> class Planes>
 void across(const Block& block) {
-  constexpr int kFewRows = 3;
+  constexpr int kFewRows = 5;
   Arena arena{block.scratch};
   const AcrossScratch<Key> scratch(arena, block);
   memset(scratch.planes, 0, smaller(block.n_rows, kAcrossRows) * kMostPlanes);

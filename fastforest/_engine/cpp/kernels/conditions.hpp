@@ -10,34 +10,24 @@
 namespace fastforest {
 namespace {
 
-// The sweep's tables give the place of a mask as a multiple of its index that suits x86 addressing.
-// A split's four places share two words, because loads are what limit the sweep.
-struct SweepSplit {
-  uint32_t lo_and_hi, mid_and_condition;
-};
-
 // A condition that joins two digit masks.
-struct SweepThreshold {
+struct DigitPair {
   uint32_t high, low;
 };
 
-// The masks of a block are: an empty one, every numeric column's digits, then the conditions.
-struct SweepTables {
+// The masks of a block are: two empty ones, every numeric column's digits, then the conditions.
+// Tables give the place of a mask as a multiple of its index that suits x86 addressing.
+struct ConditionTables {
   RankTables ranks;
-  const SweepSplit* splits;           // tree by tree, parents first
-  const SweepThreshold* split_tests;  // per split, in place of its condition; may be null
-  const int64_t* digit_starts;        // per numeric column
-  const int64_t* condition_starts;    // per column
-  const SweepThreshold* thresholds;   // per numeric condition
-  const int64_t* member_starts;       // per categorical condition
-  const uint32_t* members;            // the buckets of the codes that go right, in fours
-  const int64_t* split_starts;
-  ptrdiff_t most_buckets, most_leaves;
+  const int64_t* digit_starts;      // per numeric column
+  const int64_t* condition_starts;  // per column
+  const DigitPair* thresholds;      // per numeric condition
+  const int64_t* member_starts;     // per categorical condition
+  const uint32_t* members;          // the buckets of the codes that go right, in fours
+  ptrdiff_t most_buckets;
 };
 
-constexpr int kColumnsAtOnce = 8;
-// Not a power of two, so that the columns do not compete for the same cache sets.
-constexpr int kKeyColumnStep = kSweepRows + kRowPadding;
+constexpr int kColumnsAtOnce = 256;
 
 // Sets at_least[v], for every v below 2^n_bits, to the rows whose number in `bits` is v or more.
 template <int Size>
@@ -59,14 +49,12 @@ FF_INLINE void compare_with_all(const Mask<Size>* bits, int n_bits, Mask<Size>* 
 //
 // `digits` holds the masks for the low digit, for the high, and for the high or missing.
 template <int Size>
-FF_NOINLINE void compare_digits(const uint32_t* __restrict ranks, int n_bits, Mask<Size>* digits) {
+FF_NOINLINE void compare_digits(const uint8_t* low_bytes, const uint8_t* high_bytes, int n_bits,
+                                Mask<Size>* digits) {
   Mask<Size> bits[16];
-  for (int k = 0; k < n_bits; k += 8) {
-    alignas(64) uint8_t bytes[8 * Size];
-    for (int row = 0; row < 8 * Size; ++row) bytes[row] = uint8_t(ranks[row] >> k);
-    masks_from_bytes(bytes, bits + k);
-  }
-  const int low_bits = n_bits / 2, n_high = 1 << (n_bits - low_bits);
+  masks_from_bytes(low_bytes, bits);
+  if (n_bits > 8) masks_from_bytes(high_bytes, bits + 8);
+  const int low_bits = (n_bits + 1) / 2, n_high = 1 << (n_bits - low_bits);
   Mask<Size>*high = digits + (1 << low_bits), *high_or_missing = high + n_high + 1;
   compare_with_all(bits, low_bits, digits);
   compare_with_all(bits + low_bits, n_bits - low_bits, high);
@@ -77,13 +65,13 @@ FF_NOINLINE void compare_digits(const uint32_t* __restrict ranks, int n_bits, Ma
 }
 
 template <int Size>
-FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, const SweepThreshold& test) {
+FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, const DigitPair& test) {
   const size_t high = opaque(size_t(test.high)), low = test.low;
   return mask_at(masks + 1, high) | (mask_at(masks, high) & mask_at(masks, low));
 }
 
 template <int Size>
-FF_NOINLINE void test_thresholds(const SweepThreshold* tests, int64_t count, Mask<Size>* masks,
+FF_NOINLINE void test_thresholds(const DigitPair* tests, int64_t count, Mask<Size>* masks,
                                  Mask<Size>* conditions) {
   FF_UNROLL_BY(4)
   for (int64_t i = 0; i < count; ++i) conditions[i].set(join_digits(masks, tests[i]));
@@ -119,53 +107,52 @@ FF_NOINLINE void test_sets(const int64_t* member_starts, const uint32_t* members
 
 template <int Size, class Key>
 struct ConditionScratch {
-  Key* keys;
-  uint32_t* ranks;
+  // Not a power of two, so that the columns do not compete for the same cache sets.
+  static constexpr int kRankStep = 8 * Size + 64;
+  uint8_t *low_ranks, *high_ranks;
+  Key* codes;
   Mask<Size>*buckets, *masks;
 
-  ConditionScratch(Arena& arena, const Model& model, const SweepTables& tables)
-      : keys(arena.take<Key>(kColumnsAtOnce * kKeyColumnStep)),
-        ranks(arena.take<uint32_t>(kSweepRows)),
+  ConditionScratch(Arena& arena, const Model& model, const ConditionTables& tables)
+      : low_ranks(
+            arena.take<uint8_t>(smaller(kColumnsAtOnce, model.first_categorical) * kRankStep)),
+        high_ranks(
+            arena.take<uint8_t>(smaller(kColumnsAtOnce, model.first_categorical) * kRankStep)),
+        codes(arena.take<Key>(8 * Size)),
         buckets(arena.take<Mask<Size>>(tables.most_buckets)),
         masks(arena.take<Mask<Size>>(tables.condition_starts[model.n_columns])) {}
 };
 
 template <int Size, class Key>
-void test_column(const Model& model, const SweepTables& tables, int column, Key* keys, int n_rows,
-                 const ConditionScratch<Size, Key>& scratch) {
-  const int64_t first = tables.condition_starts[column];
-  const int64_t count = tables.condition_starts[column + 1] - first;
-  if (column < model.first_categorical) {
-    const SearchTree<Key> tree(tables.ranks, column);
-    rank_column(tree, keys, n_rows, scratch.ranks);
-    compare_digits(scratch.ranks, tree.levels, scratch.masks + tables.digit_starts[column]);
-    test_thresholds(tables.thresholds + (first - tables.condition_starts[0]), count, scratch.masks,
-                    scratch.masks + first);
-  } else {
-    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
-    const int64_t first_set = first - tables.condition_starts[model.first_categorical];
-    fill_buckets(keys, n_rows, bounds[1] - bounds[0] + 2, scratch.buckets);
-    test_sets(tables.member_starts + first_set, tables.members, count, scratch.buckets,
-              scratch.masks + first);
-  }
-}
-
-template <int Size, class Key>
-void test_conditions(const Block& block, const SweepTables& tables,
+void test_conditions(const Block& block, const ConditionTables& tables,
                      const ConditionScratch<Size, Key>& scratch, RowPrefetcher& next_rows) {
   const Model& model = *block.model;
-  scratch.masks[0].set(Mask<Size>::filled(0));
-  memset(scratch.ranks, 0, 8 * Size * sizeof(uint32_t));
-  for (int first = 0; first < model.n_columns; first += kColumnsAtOnce) {
-    const int n_columns = smaller(kColumnsAtOnce, model.n_columns - first);
-    load_keys<Key>(
-        model, *block.table,
-        {block.first_row, block.n_rows, first, n_columns, scratch.keys, 1, kKeyColumnStep});
-    for (int i = 0; i < n_columns; ++i) {
-      next_rows.step();
-      test_column(model, tables, first + i, scratch.keys + i * kKeyColumnStep, block.n_rows,
-                  scratch);
+  const int64_t* starts = tables.condition_starts;
+  Mask<Size>* masks = scratch.masks;
+  masks[0].set(Mask<Size>::filled(0)), masks[1].set(Mask<Size>::filled(0));
+  for (int column = 0; column < model.first_categorical; ++column) {
+    const ptrdiff_t at = column % kColumnsAtOnce * scratch.kRankStep;
+    if (at == 0) {
+      const int count = smaller(kColumnsAtOnce, model.first_categorical - column);
+      rank_rows(block, tables.ranks,
+                {block.first_row, block.n_rows, column, count, scratch.low_ranks,
+                 scratch.high_ranks, scratch.kRankStep});
     }
+    next_rows.step();
+    compare_digits(scratch.low_ranks + at, scratch.high_ranks + at, tables.ranks.levels[column],
+                   masks + tables.digit_starts[column]);
+    test_thresholds(tables.thresholds + (starts[column] - starts[0]),
+                    starts[column + 1] - starts[column], masks, masks + starts[column]);
+  }
+  for (int column = model.first_categorical; column < model.n_columns; ++column) {
+    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
+    next_rows.step();
+    load_keys<Key>(model, *block.table,
+                   {block.first_row, block.n_rows, column, 1, scratch.codes, 1, 8 * Size});
+    fill_buckets(scratch.codes, block.n_rows, bounds[1] - bounds[0] + 2, scratch.buckets);
+    test_sets(tables.member_starts + (starts[column] - starts[model.first_categorical]),
+              tables.members, starts[column + 1] - starts[column], scratch.buckets,
+              masks + starts[column]);
   }
 }
 

@@ -1,13 +1,14 @@
 // The walk: any forest, any number of rows.
 //
-// A lane is one row in one tree. Lanes step down eight at a time with no branch, so their loads
-// overlap; every few steps those that have reached a leaf drop out, so one deep path holds up no
-// other. A large batch fills the lanes with rows, which keeps one tree in cache; a small one fills
-// them with trees.
+// A lane is one row in one tree. All lanes take one step with no branch, so their loads overlap,
+// and each asks for its next node a whole pass before it needs it. Every few steps those that have
+// reached a leaf drop out, so one deep path holds up no other. A large batch fills the lanes with
+// rows, which keeps one tree in cache; a small one fills them with trees.
 #pragma once
 
 #include "shared/collect.hpp"
 #include "shared/keys.hpp"
+#include "shared/prefetch.hpp"
 
 namespace fastforest {
 namespace {
@@ -15,16 +16,15 @@ namespace {
 constexpr int kWalkLanes = 512;
 constexpr int kLanesInFlight = 8;
 constexpr int kStepsPerRound = 3;
+constexpr int kMostStepsInFlight = 5;
 
 template <class Key>
 struct Node {
   Key threshold, edge;
 };
 
-template <class Key>
-struct Lane {
-  const Node<Key>* node;
-  uint32_t first_key, number;
+struct Lanes {
+  uint32_t *nodes, *first_keys, *numbers, *leaves;
 };
 
 // A row of keys has a slot per column and one for leaves. If the block has a missing value, a
@@ -32,24 +32,25 @@ struct Lane {
 // it.
 template <class Key>
 struct Walker {
+  const Node<Key>* nodes;
   const Key* keys;
   size_t slot_mask, offset_shift, row_step;
   Key leaf_edge, first_categorical, n_categorical;
   const uint8_t* category_sets;
 
-  template <bool Categorical>
-  FF_INLINE const Node<Key>* step(const Node<Key>* node, uint32_t first_key) const {
-    const Key edge = node->edge;
-    const uint32_t slot = uint32_t(edge & slot_mask);
-    const Key key = keys[uint32_t(first_key + slot)];
+  // `key_at(slot)` is the row's key.
+  template <bool Categorical, class KeyAt>
+  FF_INLINE size_t step(size_t node, KeyAt key_at) const {
+    const size_t edge = opaque(size_t(nodes[node].edge)), slot = edge & slot_mask;
+    const Key key = key_at(slot);
     if constexpr (!Categorical) {
-      return node + add_less(size_t(edge) >> offset_shift, node->threshold, key);
+      return add_both_less(node, edge >> offset_shift, nodes[node].threshold, key);
     } else {
       const Key is_category = slot - first_categorical < n_categorical;
-      const Key bit = (node->threshold + key) & (Key(0) - is_category);
+      const Key bit = (nodes[node].threshold + key) & (Key(0) - is_category);
       const Key in_set = category_sets[bit / 8] >> (bit % 8) & is_category;
-      const Key above = (node->threshold < key) & ~is_category;
-      return node + opaque(size_t((edge >> offset_shift) + (in_set | above)));
+      const Key above = (nodes[node].threshold < key) & ~is_category;
+      return opaque(node + (edge >> offset_shift) + (in_set | above));
     }
   }
 };
@@ -57,14 +58,13 @@ struct Walker {
 template <class Key>
 struct WalkScratch {
   Key* keys;
-  Lane<Key>* lanes;
-  uint32_t* leaves;
+  Lanes lanes;
   bool* has_missing;
 
   WalkScratch(Arena& arena, const Model& model, int n_rows)
       : keys(arena.take<Key>(size_t(n_rows) * widest_row(model))),
-        lanes(arena.take<Lane<Key>>(kWalkLanes + kLanesInFlight)),
-        leaves(arena.take<uint32_t>(kWalkLanes + 1)),
+        lanes{arena.take<uint32_t>(kWalkLanes + 16), arena.take<uint32_t>(kWalkLanes + 16),
+              arena.take<uint32_t>(kWalkLanes + 16), arena.take<uint32_t>(kWalkLanes + 16)},
         has_missing(arena.take<bool>(1)) {}
 
   static size_t widest_row(const Model& model) {
@@ -72,44 +72,75 @@ struct WalkScratch {
   }
 };
 
-// Moves the lanes down, keeps those that are not yet on a leaf, and returns how many those are.
-template <bool Categorical, class Key>
-FF_NOINLINE int advance_lanes(const Walker<Key> walker, Lane<Key>* lanes, int n_lanes, int n_steps,
-                              uint32_t* leaves) {
+// Notes the leaves, keeps the lanes that are not yet on one, and returns how many those are.
+template <class Key>
+FF_NOINLINE int drop_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes) {
   size_t kept = 0;
-  for (Lane<Key>*flight = lanes, *stop = lanes + n_lanes; flight < stop; flight += kLanesInFlight) {
-    const Node<Key>* nodes[kLanesInFlight];
-    FF_UNROLL
-    for (int i = 0; i < kLanesInFlight; ++i) nodes[i] = flight[i].node;
-    FF_UNROLL_BY(1)
-    for (int step = n_steps; step; --step) {
-      // There are no registers to spare for the rows, and this keeps them in the lanes.
-      flight = opaque(flight);
-      FF_UNROLL
-      for (int i = 0; i < kLanesInFlight; ++i)
-        nodes[i] = walker.template step<Categorical>(nodes[i], flight[i].first_key);
-    }
-    FF_UNROLL
-    for (int i = 0; i < kLanesInFlight; ++i) {
-      leaves[flight[i].number] = uint32_t(nodes[i]->threshold);
-      lanes[kept] = flight[i];
-      lanes[kept].node = nodes[i];
-      kept = add_less(kept, walker.leaf_edge, nodes[i]->edge);
-    }
+  FF_UNROLL_BY(2)
+  for (size_t i = 0; i < n_lanes; ++i) {
+    const uint32_t node = lanes.nodes[i], number = lanes.numbers[i];
+    lanes.leaves[number] = uint32_t(walker.nodes[node].threshold);
+    lanes.nodes[kept] = node, lanes.first_keys[kept] = lanes.first_keys[i],
+    lanes.numbers[kept] = number;
+    kept = add_both_less(kept, 0, walker.leaf_edge, walker.nodes[node].edge);
   }
   return int(kept);
 }
 
+template <bool Categorical, class Key>
+FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
+                               int n_steps) {
+  for (; n_steps; --n_steps) {
+    FF_UNROLL_BY(4)
+    for (size_t i = 0; i < n_lanes; ++i) {
+      const auto key_at = [&](size_t slot) {
+        return walker.keys[uint32_t(slot + lanes.first_keys[i])];
+      };
+      const size_t node = walker.template step<Categorical>(lanes.nodes[i], key_at);
+      lanes.nodes[i] = uint32_t(node);
+      FF_PREFETCH_NEAR(walker.nodes + node);
+    }
+  }
+}
+
+// Takes consecutive rows a few steps down one tree that is in the cache, eight at a time in
+// registers. Returns whether they are all on leaves.
+template <class Key, class Start>
+FF_NOINLINE bool fly_rows(const Walker<Key> walker, const Lanes lanes, size_t first_row,
+                          size_t n_rows, int n_steps, Start start_of) {
+  Key edges = 0;
+  for (size_t row = 0; row < n_rows; row += kLanesInFlight) {
+    size_t nodes[kLanesInFlight];
+    FF_UNROLL
+    for (int i = 0; i < kLanesInFlight; ++i)
+      nodes[i] = opaque(size_t(start_of(first_row + row + i)));
+    FF_UNROLL_BY(1)
+    for (int step = n_steps; step; --step) {
+      const Key* keys = walker.keys + (first_row + row) * walker.row_step;
+      FF_UNROLL
+      for (size_t& node : nodes) {
+        keys = opaque(keys);
+        node = walker.template step<false>(node, [=](size_t slot) { return keys[slot]; });
+        keys += walker.row_step;
+      }
+    }
+    FF_UNROLL
+    for (int i = 0; i < kLanesInFlight; ++i) {
+      write_scalar(lanes.nodes + row + i, uint32_t(nodes[i]));
+      write_scalar(lanes.leaves + row + i, uint32_t(walker.nodes[nodes[i]].threshold));
+      edges = opaque(edges | walker.nodes[nodes[i]].edge);
+    }
+  }
+  return edges == walker.leaf_edge;
+}
+
 template <class Key>
-void walk_lanes(const Walker<Key>& walker, const WalkScratch<Key>& scratch, int n_lanes,
-                int n_steps) {
-  const Node<Key> parked = {0, walker.leaf_edge};
+void walk_lanes(const Walker<Key>& walker, const Lanes& lanes, int n_lanes, int n_steps) {
+  for (int i = 0; i < n_lanes; ++i) lanes.numbers[i] = i;
   for (; n_lanes; n_steps = kStepsPerRound) {
-    // Spare lanes that sit on a leaf fill the last flight.
-    for (int i = 0; i < kLanesInFlight; ++i) scratch.lanes[n_lanes + i] = {&parked, 0, kWalkLanes};
-    const auto advance =
-        walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
-    n_lanes = advance(walker, scratch.lanes, n_lanes, n_steps, scratch.leaves);
+    (walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>)(walker, lanes,
+                                                                                  n_lanes, n_steps);
+    n_lanes = drop_lanes(walker, lanes, n_lanes);
   }
 }
 
@@ -144,6 +175,7 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   if (!block.is_prepared) *scratch.has_missing = load_key_rows(block, scratch.keys);
   const bool has_missing = *scratch.has_missing;
   return {
+      static_cast<const Node<Key>*>(model.nodes),
       scratch.keys,
       (size_t(1) << (model.column_bits + has_missing)) - 1,
       size_t(model.column_bits) + 1,
@@ -155,44 +187,37 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   };
 }
 
-// Reads a tree's part of an array into the cache, if the rows will need much of it. In order, that
-// is several times faster than at random; prefetch hints are dropped when they come this thick.
-inline void warm_up(const void* items, const int64_t* bounds, size_t item_bytes, size_t n_rows) {
-  constexpr size_t kLeastBytes = 8192, kMostBytesPerRow = 2048;
-  const size_t size = (bounds[1] - bounds[0]) * item_bytes;
-  if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
-  const volatile char* bytes = static_cast<const char*>(items) + bounds[0] * item_bytes;
-  for (size_t i = 0; i < size; i += 64) [[maybe_unused]]
-    const char touched = bytes[i];
-}
-
 // `start_in(tree)(row)` is the index of the node from which that row sets out.
 template <class Key, class Start>
 void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<Key> walker,
                 const WalkScratch<Key> scratch, int usual_depth, Start start_in) {
   const Model& model = *block.model;
-  const Node<Key>* nodes = static_cast<const Node<Key>*>(model.nodes);
-  const size_t leaf_bytes = model.leaf_width * (model.float32_sums ? 4 : 8);
+  const Lanes lanes = scratch.lanes;
   const int trees_at_once =
       smaller(kWalkLanes, larger(block.trees_per_pass, kWalkLanes / block.n_rows));
   const int rows_at_once = kWalkLanes / trees_at_once;
   for (int tree = first_tree; tree < stop_tree; tree += trees_at_once) {
     const int n_trees = smaller(trees_at_once, stop_tree - tree);
     if (trees_at_once == 1) {
-      if (!block.leaves)
-        warm_up(model.leaf_values, model.leaf_starts + tree, leaf_bytes, block.n_rows);
-      warm_up(nodes, model.node_starts + tree, sizeof *nodes, block.n_rows);
+      warm_up_leaves(block, tree);
+      const int64_t* bounds = model.node_starts + tree;
+      warm_up(walker.nodes + bounds[0], (bounds[1] - bounds[0]) * sizeof(Node<Key>), block.n_rows);
     }
     for (int row = 0; row < block.n_rows; row += rows_at_once) {
       const int n_rows = smaller(rows_at_once, block.n_rows - row);
-      uint32_t n_lanes = 0;
-      for (int t = 0; t < n_trees; ++t) {
-        const auto start_of = start_in(tree + t);
-        for (int r = row; r < row + n_rows; ++r, n_lanes = opaque(n_lanes + 1))
-          scratch.lanes[n_lanes] = {nodes + start_of(r), uint32_t(r * walker.row_step), n_lanes};
+      const bool flies = n_trees == 1 && n_rows % kLanesInFlight == 0 &&
+                         usual_depth <= kMostStepsInFlight && !walker.n_categorical;
+      if (!flies || !fly_rows(walker, lanes, row, n_rows, usual_depth, start_in(tree))) {
+        for (int t = 0, lane = 0; t < n_trees; ++t) {
+          const auto start_of = start_in(tree + t);
+          for (int r = row; r < row + n_rows; ++r, lane = opaque(lane + 1)) {
+            if (!flies) lanes.nodes[lane] = uint32_t(start_of(r));
+            lanes.first_keys[lane] = uint32_t(r * walker.row_step);
+          }
+        }
+        walk_lanes(walker, lanes, n_trees * n_rows, flies ? 0 : usual_depth);
       }
-      walk_lanes(walker, scratch, n_lanes, usual_depth);
-      collect<uint32_t>(block, {tree, n_trees, row, n_rows, scratch.leaves, n_rows, 1});
+      collect<uint32_t>(block, {tree, n_trees, row, n_rows, lanes.leaves, n_rows, 1});
     }
   }
 }

@@ -79,24 +79,62 @@ struct Turn {
   int first, step;
 };
 
-// The leaves of `Rows` rows in one tree. Loads limit the adding, so adjacent bytes share one.
-template <int Rows, bool AdjacentBytes, class Index, class Use>
-FF_INLINE void for_each_leaf(const Index* leaves, ptrdiff_t row_step, Use use) {
+// Adds `Trees` trees of a turn to eight rows at a time, whose leaves are adjacent. Loads limit the
+// adding, so each tree's values have a register, and leaves share their loads.
+template <int Trees, class Value, class Index, class Totals>
+FF_NOINLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn,
+                              Totals totals) {
+  constexpr int kRows = 8, kBits = 8 * sizeof(Index), kPerWord = 64 / kBits;
+  const Model& model = *block.model;
+  const Value* values[Trees];
   FF_UNROLL
-  for (int row = 0; row < Rows; row += AdjacentBytes ? 4 : 1) {
-    if constexpr (AdjacentBytes) {
-      const size_t four = opaque(size_t(read_as<uint32_t>(leaves + row))), two = opaque(four >> 16);
-      use(row, four & 255), use(row + 1, four >> 8 & 255);
-      use(row + 2, two & 255), use(row + 3, two >> 8);
-    } else {
-      use(row, size_t(leaves[row * row_step]));
+  for (int i = 0; i < Trees; ++i)
+    values[i] = opaque(static_cast<const Value*>(model.leaf_values) +
+                       model.leaf_starts[found.first_tree + turn.first + i * turn.step]);
+  const int output = model.tree_outputs[found.first_tree + turn.first];
+  Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
+  const ptrdiff_t leaf_step = turn.step * found.tree_step;
+  const Index* leaves = found.leaves + turn.first * found.tree_step;
+  for (const Value* stop = sums + found.n_rows / kRows * kRows; sums < stop; sums += kRows) {
+    typename Totals::template Total<Value> running[kRows];
+    FF_UNROLL
+    for (int i = 0; i < kRows; ++i) running[i] = totals.template load<Value>(sums + i);
+    FF_UNROLL
+    for (const Value* of_tree : values) {
+      uint64_t word = 0;
+      FF_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        if (i % kPerWord == 0) word = read_as<uint64_t>(leaves + i);
+        if (i % 2 == 0) word = opaque(i % kPerWord ? word >> kBits >> kBits : word);
+        running[i].add(read_as<Value>(of_tree + opaque(size_t(Index(word >> i % 2 * kBits)))));
+        running[i].sum = opaque_real(running[i].sum);
+      }
+      leaves = opaque(leaves + leaf_step);
     }
+    FF_UNROLL
+    for (int i = 0; i < kRows; ++i) totals.store(sums + i, running[i]);
+    leaves += kRows - Trees * leaf_step;
   }
+}
+
+// Adds a turn to all the whole eights of rows, and returns how many rows those are.
+template <class Value, class Index, class Totals>
+int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Totals totals) {
+  const auto add = [&](int n_trees, auto add_trees) {
+    for (; turn.first + (n_trees - 1) * turn.step < found.n_trees;
+         turn.first += n_trees * turn.step)
+      add_trees(block, found, turn, totals);
+  };
+  if constexpr (sizeof(Index) == 1)
+    add(kTreesPerAdd, add_by_trees<kTreesPerAdd, Value, Index, Totals>);
+  add(4, add_by_trees<4, Value, Index, Totals>);
+  add(1, add_by_trees<1, Value, Index, Totals>);
+  return found.n_rows / 8 * 8;
 }
 
 // Adds all the trees of a turn, for runs of `Rows` rows whose sums stay in registers. Returns the
 // first row that is left over.
-template <int Rows, bool AdjacentBytes, class Value, class Index, class Totals>
+template <int Rows, class Value, class Index, class Totals>
 FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn turn, int row,
                             Totals totals) {
   const Model& model = *block.model;
@@ -119,8 +157,9 @@ FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn t
     do {
       const Value* values = opaque(all_values + *start);
       Value before = {};
-      for_each_leaf<Rows, AdjacentBytes>(leaves, found.row_step, [&](int i, size_t leaf) {
-        const Value value = read_as<Value>(values + opaque(leaf));
+      FF_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        const Value value = read_as<Value>(values + opaque(size_t(leaves[i * found.row_step])));
         auto& total = running[i / kStep];
         if constexpr (kStep == 1)
           total.add(value);
@@ -128,7 +167,7 @@ FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn t
           total.add(Run{before, value});
         before = value;
         total.sum = opaque_real(total.sum);
-      });
+      }
       start += turn.step, leaves += leaf_step;
     } while (start < stop_start);
     FF_UNROLL
@@ -146,12 +185,13 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
     const auto add = [&](int n_rows, auto add_runs) {
       if (row + n_rows <= found.n_rows) row = add_runs(block, found, turn, row, totals);
     };
-    if constexpr (sizeof(Index) == 1 && FF_LITTLE_ENDIAN)
-      if (found.row_step == 1) add(kRows, add_by_rows<kRows, true, Value, Index, Totals>);
-    add(kRows, add_by_rows<kRows, false, Value, Index, Totals>);
-    add(4, add_by_rows<4, false, Value, Index, Totals>);
-    add(2, add_by_rows<2, false, Value, Index, Totals>);
-    add(1, add_by_rows<1, false, Value, Index, Totals>);
+    if constexpr (FF_LITTLE_ENDIAN && !Totals::kPairsRows)
+      if (found.row_step == 1 && found.n_rows >= 32)
+        row = add_to_eights<Value>(block, found, turn, totals);
+    add(kRows, add_by_rows<kRows, Value, Index, Totals>);
+    add(4, add_by_rows<4, Value, Index, Totals>);
+    add(2, add_by_rows<2, Value, Index, Totals>);
+    add(1, add_by_rows<1, Value, Index, Totals>);
   }
 }
 

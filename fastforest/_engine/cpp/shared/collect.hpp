@@ -8,6 +8,9 @@
 namespace fastforest {
 inline namespace FF_ISA {
 
+// Of bytes with a row step of 1, this many trees for each output are added fastest.
+constexpr int kTreesPerAdd = 8;
+
 // The leaves of consecutive rows of the block in consecutive trees.
 template <class Index>
 struct Found {

@@ -1,5 +1,7 @@
 #include "keys.hpp"
 
+#include "totals.hpp"
+
 namespace fastforest {
 namespace {
 
@@ -38,16 +40,88 @@ void copy_rows(const Table& table, const KeyTile<Key> tile) {
   }
 }
 
+#if defined(__GNUC__)
+// Four adjacent cells of a row, the first of which some column reads, and where each one's column
+// starts. Cells that no column reads go to the first one's place, and are overwritten.
+struct Quad {
+  ptrdiff_t position;
+  uint32_t* out[4];
+};
+
+// Turns four rows of each quad into four columns at a time.
+template <class Cell>
+FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows, const Quad* quads,
+                                 int n_quads) {
+  using Floats = Values<float, 4>::Type;
+  for (ptrdiff_t row = 0; row < n_rows; row += 4, cells += 4 * stride) {
+    for (const Quad* quad = quads; quad < quads + n_quads; ++quad) {
+      const char* corner = cells + quad->position * ptrdiff_t(sizeof(Cell));
+      Floats rows[4];
+      FF_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        typename Values<Cell, 4>::Type four;
+        memcpy(&four, corner + i * stride, sizeof four);
+        rows[i] = __builtin_convertvector(four, Floats);
+      }
+      const Floats a = FF_SHUFFLE_4(rows[0], rows[1], 0, 4, 1, 5),
+                   b = FF_SHUFFLE_4(rows[0], rows[1], 2, 6, 3, 7);
+      const Floats c = FF_SHUFFLE_4(rows[2], rows[3], 0, 4, 1, 5),
+                   d = FF_SHUFFLE_4(rows[2], rows[3], 2, 6, 3, 7);
+      write_as(quad->out[3] + row, FF_SHUFFLE_4(b, d, 2, 3, 6, 7));
+      write_as(quad->out[2] + row, FF_SHUFFLE_4(b, d, 0, 1, 4, 5));
+      write_as(quad->out[1] + row, FF_SHUFFLE_4(a, c, 2, 3, 6, 7));
+      write_as(quad->out[0] + row, FF_SHUFFLE_4(a, c, 0, 1, 4, 5));
+    }
+  }
+}
+
+// Copies from a matrix that lies row by row to columns, for a multiple of four rows.
+template <class Cell>
+void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
+  constexpr int kMostQuads = 16;
+  const int32_t* positions = table.positions + tile.first_column;
+  for (int column = 0; column < tile.n_columns;) {
+    Quad quads[kMostQuads];
+    int n_quads = 0;
+    while (column < tile.n_columns && n_quads < kMostQuads) {
+      const ptrdiff_t position = positions[column];
+      uint32_t* out = tile.keys + column++ * tile.column_step;
+      if (position + 4 > table.width) {
+        copy_view<uint32_t, Cell, float>(view_at(table, position), tile, out);
+        continue;
+      }
+      Quad& quad = quads[n_quads++] = {position, {out, out, out, out}};
+      for (int k = 1; k < 4 && column < tile.n_columns; ++k)
+        if (positions[column] == position + k)
+          quad.out[k] = tile.keys + column++ * tile.column_step;
+    }
+    transpose_quads<Cell>(table.first.data + tile.first_row * table.first.stride,
+                          table.first.stride, tile.n_rows, quads, n_quads);
+  }
+}
+#endif
+
 // Leaves the bits of each value in the place of its key.
 template <class Key, class Rounded>
 void copy_cells(const Table& table, const KeyTile<Key>& tile) {
   const bool is_double = table.first.is_double;
-  if (!table.views && tile.column_step == 1 && table.column_stride == (is_double ? 8 : 4))
+  const bool lies_by_rows = !table.views && table.column_stride == (is_double ? 8 : 4);
+  if (lies_by_rows && tile.column_step == 1)
     return is_double ? copy_rows<Key, double, Rounded>(table, tile)
                      : copy_rows<Key, float, Rounded>(table, tile);
+  int row = 0;
+#if defined(__GNUC__)
+  if constexpr (sizeof(Key) == 4) {
+    if (lies_by_rows && tile.row_step == 1) {
+      KeyTile<Key> fours = tile;
+      row = fours.n_rows = tile.n_rows / 4 * 4;
+      is_double ? transpose_cells<double>(table, fours) : transpose_cells<float>(table, fours);
+    }
+  }
+#endif
   // Few enough rows that their cache lines outlive the pass over the columns.
   constexpr int kRowsAtOnce = 64;
-  for (int row = 0; row < tile.n_rows; row += kRowsAtOnce) {
+  for (; row < tile.n_rows; row += kRowsAtOnce) {
     KeyTile<Key> part = tile;
     part.first_row += row;
     part.n_rows = smaller(kRowsAtOnce, tile.n_rows - row);

@@ -121,5 +121,14 @@ FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
                                         place * (Size / kMaskPlace));
 }
 
+// Calls `action` with the narrowest mask that holds the rows: narrow masks stay in cache.
+template <class Action>
+void with_mask_for(int n_rows, Action action) {
+  if (n_rows <= 64) return action(Mask<8>{});
+  if (n_rows <= 128) return action(Mask<16>{});
+  if (n_rows <= 256) return action(Mask<32>{});
+  action(Mask<64>{});
+}
+
 }  // namespace
 }  // namespace fastforest

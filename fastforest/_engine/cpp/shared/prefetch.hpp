@@ -1,5 +1,4 @@
-// Asks for the next block's rows a little at a time, while columns and trees keep the processor
-// busy.
+// Brings data into the cache before it is needed.
 #pragma once
 
 #include "common.hpp"
@@ -7,6 +6,27 @@
 namespace fastforest {
 namespace {
 
+// Reads part of a tree into the cache, if the rows will need much of it. In order, that is several
+// times faster than at random; prefetch hints are dropped when they come this thick.
+inline void warm_up(const void* items, size_t size, size_t n_rows) {
+  constexpr size_t kLeastBytes = 2048, kMostBytesPerRow = 2048;
+  if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
+  const volatile char* bytes = static_cast<const char*>(items);
+  for (size_t i = 0; i < size; i += 64) [[maybe_unused]]
+    const char touched = bytes[i];
+}
+
+inline void warm_up_leaves(const Block& block, int tree) {
+  const Model& model = *block.model;
+  const size_t leaf_bytes = model.leaf_width * (model.float32_sums ? 4 : 8);
+  const char* values = static_cast<const char*>(model.leaf_values);
+  if (!block.leaves)
+    warm_up(values + first_leaf(model, tree) * leaf_bytes, leaf_count(model, tree) * leaf_bytes,
+            block.n_rows);
+}
+
+// Asks for the next block's rows a little at a time, while columns and trees keep the processor
+// busy.
 struct RowPrefetcher {
   uintptr_t next = 0, stop = 0, bytes_per_step = 0;
 

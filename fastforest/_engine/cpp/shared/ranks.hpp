@@ -1,23 +1,39 @@
 // A key's rank is the number of its column's distinct thresholds that lie strictly below it.
-//
-// Needs from the instruction set: FF_HAS_VECTOR_SEARCH and, if that is 1, search_with_vectors.
 #pragma once
 
 #include "isa.hpp"
 
 namespace fastforest {
-namespace {
+inline namespace FF_ISA {
 
-// Each column's distinct thresholds, as a full binary search tree in breadth-first order.
-// Its lowest entry is key 0, so that rank 0 means missing.
+// Each column's distinct thresholds, as a full binary search tree in breadth-first order: position
+// p has its children at 2p and 2p + 1, and the root is 1. The lowest entry is key 0, so that rank 0
+// means missing.
 struct RankTables {
   const void* keys;
   const int64_t* starts;
   const int32_t* levels;
   const int32_t* counts;
+  // The top kByteLevels of each tree as float32 keys, cut into bytes: [position / 16][byte][16].
+  const uint8_t* bytes;
+  const int64_t* byte_starts;
 };
 
-// A position p in a search tree has its children at 2p and 2p + 1. The root is 1.
+// Some rows of some numeric columns, and where the bytes of their ranks go. A column has room for
+// a multiple of 64 rows. One of up to 8 levels gets no high bytes.
+struct RankTile {
+  int64_t first_row;
+  int n_rows, first_column, n_columns;
+  uint8_t *low, *high;
+  ptrdiff_t column_step;
+};
+
+void rank_rows(const Block& block, const RankTables& tables, const RankTile& tile);
+
+}  // namespace FF_ISA
+
+namespace {
+
 template <class Key>
 struct SearchTree {
   const Key* keys;
@@ -26,12 +42,6 @@ struct SearchTree {
   FF_INLINE SearchTree(const RankTables& tables, int column)
       : keys(static_cast<const Key*>(tables.keys) + tables.starts[column]),
         levels(tables.levels[column]) {}
-
-  FF_INLINE SearchTree top(int n_levels) const {
-    SearchTree tree = *this;
-    tree.levels = n_levels;
-    return tree;
-  }
 
   // `Count` searches at once, to hide the latency of each step.
   template <int Count>
@@ -42,52 +52,13 @@ struct SearchTree {
       for (int i = 0; i < Count; ++i) at[i] = double_and_add_less(at[i], keys[at[i]], wanted[i]);
     }
   }
-};
 
-constexpr int kSearchesInFlight = 8;
-
-// Takes each search from the position in `ranks`, which is on `level`, or else from the root.
-template <bool FromRoot, class Key>
-FF_NOINLINE void finish_searches(const SearchTree<Key> tree, int level, const Key* keys, int count,
-                                 uint32_t* ranks) {
-  for (int row = 0; row < count; row += kSearchesInFlight) {
-    size_t at[kSearchesInFlight];
-    FF_UNROLL
-    for (int i = 0; i < kSearchesInFlight; ++i) at[i] = FromRoot ? 1 : ranks[row + i];
-    tree.descend(level, keys + row, at);
-    FF_UNROLL
-    for (int i = 0; i < kSearchesInFlight; ++i) write_scalar(ranks + row + i, uint32_t(at[i]));
-  }
-}
-
-// Gives 2^levels plus each key's rank. Both arrays have room for a multiple of kRowPadding.
-template <class Key>
-void rank_column(const SearchTree<Key> tree, Key* keys, int count, uint32_t* ranks) {
-  for (; count % kRowPadding; ++count) keys[count] = 0;
-#if FF_HAS_VECTOR_SEARCH
-  const int done = smaller(tree.levels, kVectorSearchLevels);
-  for (uint32_t redo = search_with_vectors(tree.keys, done, keys, count, ranks), row = 0; redo;
-       redo >>= 1, row += kRowPadding) {
-    if (redo & 1) finish_searches<true>(tree.top(done), 0, keys + row, kRowPadding, ranks + row);
-  }
-  if (done < tree.levels) finish_searches<false>(tree, done, keys, count, ranks);
-#else
-  finish_searches<true>(tree, 0, keys, count, ranks);
-#endif
-}
-
-// Ranks the numeric columns of one row.
-template <class Key>
-FF_NOINLINE void rank_row(const RankTables& tables, int n_columns, const Key* keys,
-                          uint32_t* __restrict ranks) {
-  for (int column = 0; column < n_columns; ++column) {
-    const SearchTree<Key> tree(tables, column);
-    const Key key = keys[column];
+  FF_INLINE uint32_t rank(Key key) const {
     size_t at[1] = {1};
-    tree.descend(0, &key, at);
-    ranks[column] = uint32_t(at[0] ^ size_t(1) << tree.levels);
+    descend(0, &key, at);
+    return uint32_t(at[0] ^ size_t(1) << levels);
   }
-}
+};
 
 }  // namespace
 }  // namespace fastforest

@@ -40,22 +40,22 @@ FF_INLINE void write_scalar(T* target, T value) {
   *target = opaque(value);
 }
 
-// sum + (a < b)
+// sum + more + (a < b)
 template <class Key>
-FF_INLINE size_t add_less(size_t sum, Key a, Key b) {
+FF_INLINE size_t add_both_less(size_t sum, size_t more, const Key& a, Key b) {
 #if defined(__GNUC__) && defined(__x86_64__)
-  asm("cmp %2, %1\n\tadc $0, %0" : "+r"(sum) : FF_REGISTER_OR_MEMORY(a), "r"(b) : "cc");
+  asm("cmp %2, %1\n\tadc %3, %0" : "+r"(sum) : FF_REGISTER_OR_MEMORY(a), "r"(b), "re"(more) : "cc");
   return sum;
 #else
-  return opaque(sum + (a < b));
+  return opaque(sum + more + (a < b));
 #endif
 }
 
 // 2 * sum + (a < b)
 template <class Key>
-FF_INLINE size_t double_and_add_less(size_t sum, Key a, Key b) {
+FF_INLINE size_t double_and_add_less(size_t sum, const Key& a, Key b) {
 #if defined(__GNUC__) && defined(__x86_64__)
-  asm("cmp %2, %1\n\tadc %0, %0" : "+r"(sum) : "r"(a), FF_REGISTER_OR_MEMORY(b) : "cc");
+  asm("cmp %2, %1\n\tadc %0, %0" : "+r"(sum) : FF_REGISTER_OR_MEMORY(a), "r"(b) : "cc");
   return sum;
 #else
   return opaque(sum + sum + (a < b));

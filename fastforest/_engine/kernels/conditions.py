@@ -1,0 +1,136 @@
+"""The tables that turn a block of rows into a mask for each test, with a bit for each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.kernel import ROWS, Times, reading_time
+from fastforest._engine.kernels.ranks import RankTables
+from fastforest._engine.kernels.splits import (
+    Integers,
+    Tests,
+    category_sets,
+    code_counts,
+    distinct_per_column,
+    unpack_sets,
+)
+from fastforest._model import Forest
+from fastforest._model.ragged import starts_of
+
+PLACE = CONSTANTS["kMaskPlace"]
+MASK_GROWTH = np.repeat([1, 1.15, 1.5, 2.5], [64, 64, 128, 256])
+"""How much longer an operation takes on masks of 64, 128, 256 and 512 rows."""
+_MOST_RANK_BITS = 16
+_MOST_SET_BYTES = 2**24
+# A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
+_MOST_MASKS = 2**17
+
+
+class ConditionTables(NamedTuple):
+    """See cpp/kernels/conditions.hpp."""
+
+    ranks: RankTables
+    digit_starts: NDArray[np.int64]
+    condition_starts: NDArray[np.int64]
+    thresholds: NDArray[np.uint32]
+    member_starts: NDArray[np.int64]
+    members: NDArray[np.uint32]
+    most_buckets: int
+
+
+class Conditions(NamedTuple):
+    """The tables, and where each test's rows are then found."""
+
+    tables: ConditionTables
+    places: NDArray[np.uint32]
+    """For each test, the place of its mask or else, in two columns, of the digits to join."""
+
+
+def build_conditions(
+    forest: Forest, tests: Tests, most_shared: int, most_place: int = 0
+) -> Conditions | None:
+    """Return the conditions, or None if a block would need too many masks.
+
+    Each distinct test gets a mask of its own, if at most `most_shared` compare with thresholds and
+    all places stay below `most_place`.
+    """
+    ranks, numeric = tests.ranks, tests.numeric
+    most_buckets = int(code_counts(forest).max(initial=0)) + 1
+    if (
+        most_buckets > _MOST_MASKS
+        or ranks.levels.max(initial=0) > _MOST_RANK_BITS
+        or len(forest.category_sets) > _MOST_SET_BYTES
+    ):
+        return None
+
+    codes = (2 * tests.threshold + tests.missing_right)[numeric]
+    columns, distinct, which = distinct_per_column(tests.column[numeric], codes, 2 * ranks.counts)
+    digit_starts, digits = _place_digits(ranks, columns, *np.divmod(distinct, 2))
+    listed = [
+        (chosen, *_list_members(sets, n_codes))
+        for (chosen, sets), n_codes in zip(
+            category_sets(forest, tests), code_counts(forest), strict=True
+        )
+    ]
+    n_masks = digit_starts[-1] + len(distinct) + sum(len(of_column[2]) for of_column in listed)
+    join_digits = len(distinct) > most_shared or n_masks * PLACE > most_place
+    n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
+    condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
+    masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
+    masks[numeric] = digits[which] if join_digits else condition_starts[0] + which[:, None]
+
+    sizes: list[Integers] = [np.empty(0, np.int64)]
+    members = sizes.copy()
+    for chosen, set_of_split, set_sizes, set_members in listed:
+        # Joined with the empty mask, masks[high + 1] comes out unchanged.
+        masks[chosen, 0] = condition_starts[-1] + set_of_split - join_digits
+        condition_starts.append(condition_starts[-1] + len(set_sizes))
+        sizes.append(set_sizes)
+        members.append(set_members)
+    if condition_starts[-1] > _MOST_MASKS:
+        return None
+    tables = ConditionTables(
+        ranks=ranks,
+        digit_starts=digit_starts,
+        condition_starts=np.array(condition_starts, np.int64),
+        thresholds=(digits[: 0 if join_digits else None] * PLACE).astype(np.uint32),
+        member_starts=starts_of(np.concatenate(sizes)),
+        members=(np.concatenate(members) * PLACE).astype(np.uint32),
+        most_buckets=most_buckets,
+    )
+    return Conditions(tables, masks * np.uint32(PLACE))
+
+
+def condition_times(forest: Forest, tables: ConditionTables) -> Times:
+    """Return the time to read each number of rows and make their masks."""
+    per_mask = 0.3 * len(tables.members) + 0.5 * tables.condition_starts[-1]
+    times: Times = per_mask * MASK_GROWTH + 60 * forest.n_columns + ROWS * reading_time(forest, 1)
+    return times
+
+
+def _place_digits(
+    ranks: RankTables, columns: Integers, threshold: Integers, missing_right: Integers
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return where each column's digit masks start, and the two masks that each test joins."""
+    n_low, n_high = 1 << (ranks.levels + 1) // 2, (1 << ranks.levels // 2) + 1
+    # Masks 0 and 1 are empty, so that joining them gives no row.
+    starts = 2 + starts_of(n_low + 2 * n_high)
+    high, low = np.divmod(threshold + 1, n_low[columns])
+    high += n_low[columns] + missing_right * n_high[columns]
+    return starts, np.column_stack([high, low]) + starts[columns, None]
+
+
+def _list_members(sets: NDArray[np.uint8], n_codes: int) -> tuple[Integers, Integers, Integers]:
+    """Return each row's place among the distinct sets, their sizes, and their members in fours."""
+    rows = sets.view(f"V{sets.shape[1]}").ravel()
+    _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
+    bits = unpack_sets(sets[examples], n_codes)
+    sizes = np.count_nonzero(bits, axis=1)
+    # In order of size, the kernel's loop over a set's members is predictable.
+    by_size = np.argsort(sizes, kind="stable")
+    bits, sizes = bits[by_size], sizes[by_size]
+    padding = np.arange(3) < -sizes[:, None] % 4
+    members = np.flatnonzero(np.hstack([bits, padding])) % (n_codes + 3)
+    return np.argsort(by_size)[places], sizes + -sizes % 4, np.minimum(members, n_codes)

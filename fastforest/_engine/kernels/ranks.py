@@ -1,0 +1,63 @@
+"""The search trees in which the vector kernels rank a row's values."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.driver import CONSTANTS
+from fastforest._model import Forest
+from fastforest._model.ragged import owners_of, starts_of
+
+_BYTE_LEVELS = CONSTANTS["kByteLevels"]
+_BIAS = CONSTANTS["kPlaneBias"]
+
+Keys = NDArray[np.unsignedinteger[Any]]
+
+
+class RankTables(NamedTuple):
+    """See cpp/shared/ranks.hpp."""
+
+    keys: NDArray[np.unsignedinteger[Any]]
+    starts: NDArray[np.int64]
+    levels: NDArray[np.int32]
+    counts: NDArray[np.int32]
+    """How many entries of each tree are not padding."""
+    bytes: NDArray[np.uint8]
+    byte_starts: NDArray[np.int64]
+
+
+def build_ranks(forest: Forest, keys: Keys, counts: NDArray[np.integer[Any]]) -> RankTables:
+    """Return the tables for each column's `counts` distinct keys, ascending from 0."""
+    levels = np.frexp(counts)[1].astype(np.int64)
+    starts, firsts = starts_of(1 << levels), starts_of(counts)
+    owners = owners_of(firsts)
+    # The i-th smallest key, from 1, sits as many levels above the last as i has trailing zeros.
+    i = np.arange(len(keys)) - firsts[owners] + 1
+    positions = (i + (1 << levels[owners])) // (2 * (i & -i))
+    trees = np.full(starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
+    trees[starts[owners] + positions] = keys
+
+    top_starts = starts_of(1 << np.clip(levels, 4, _BYTE_LEVELS))
+    tops = np.full(top_starts[-1], 2**32 - 1, "<u4")
+    is_top = positions < 2**_BYTE_LEVELS
+    short = keys[is_top] if keys.itemsize == 4 else _rounded(keys[is_top], forest.inputs.zero_band)
+    tops[(top_starts[owners] + positions)[is_top]] = short
+    cut = np.ascontiguousarray(tops.view(np.uint8).reshape(-1, 16, 4).transpose(0, 2, 1) ^ _BIAS)
+    return RankTables(
+        trees, starts, levels.astype(np.int32), counts.astype(np.int32), cut, 4 * top_starts
+    )
+
+
+def _rounded(keys: Keys, band: float) -> NDArray[np.int64]:
+    """Return the float32 keys of float64 thresholds, for values that the band has not zeroed."""
+    zero = np.uint64(2**63)
+    values = np.where(keys >= zero, keys - zero, -keys).view(np.float64)
+    # All the values in the band go the way that 0 goes.
+    values = np.where(np.abs(values) <= band, np.where(values < 0, -band, band), values)
+    with np.errstate(all="ignore"):
+        floats = values.astype(np.float32)
+    magnitudes = np.abs(floats).view(np.int32).astype(np.int64)
+    magnitudes[magnitudes <= np.finfo(np.float32).tiny.view(np.int32)] = 0
+    # Key 1 is above a missing value and below all others, and ties with none.
+    return np.where(keys == 0, 1, 2**31 + np.where(values < 0, -magnitudes, magnitudes))

@@ -1,0 +1,49 @@
+"""The top levels of some trees, filled out to complete trees, whose shape needs no table."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.kernels.conditions import (
+    MASK_GROWTH,
+    ConditionTables,
+    build_conditions,
+    condition_times,
+)
+from fastforest._engine.kernels.kernel import Times
+from fastforest._engine.kernels.splits import read_tests
+from fastforest._engine.kernels.trees import Trees
+
+
+class TopTables(NamedTuple):
+    """See cpp/kernels/tops.hpp."""
+
+    conditions: ConditionTables
+    tests: NDArray[np.uint32]
+    tree_places: NDArray[np.int64]
+    depth: int
+
+
+def build_tops(trees: Trees, heap: NDArray[np.uint32], depth: int) -> TopTables | None:
+    """Return the tables for the first `depth` levels, at least three, of `trees.heap`."""
+    forest, count = trees.forest, trees.count
+    levels = [heap[count << k : 2 * count << k].reshape(count, 2**k) for k in range(depth)]
+    n_treelets = 2 ** (depth - 3)
+    lowest = [level.reshape(trees.count, n_treelets, 2**k) for k, level in enumerate(levels[-3:])]
+    treelets = np.concatenate(lowest, axis=2).reshape(trees.count, 7 * n_treelets)
+    nodes = np.hstack([*levels[:-3], treelets]).ravel()
+    splits = np.flatnonzero(forest.nodes[:, 1][nodes] != forest.n_columns)
+    conditions = build_conditions(forest, read_tests(forest, nodes[splits]), 0)
+    if conditions is None:
+        return None
+    tests = np.zeros((len(nodes), 2), np.uint32)
+    tests[splits] = conditions.places
+    return TopTables(conditions.tables, tests, np.cumsum(trees.chosen) - 1, depth)
+
+
+def top_times(trees: Trees, tables: TopTables) -> Times:
+    """Return the time to take each number of rows through the tops."""
+    per_block = (0.6 * len(tables.tests) + 10 * trees.count) * MASK_GROWTH
+    times: Times = condition_times(trees.forest, tables.conditions) + per_block
+    return times
