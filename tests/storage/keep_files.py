@@ -283,6 +283,7 @@ def keep_rules():
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     keep_rules()
-    for cases in (sklearn_cases, lightgbm_cases, xgboost_cases, catboost_cases, onnx_cases):
+    sources = (sklearn_cases, lightgbm_cases, xgboost_cases, catboost_cases, onnx_cases)
+    for cases in (*sources, head_cases):
         for name, *case in cases():
             keep(cases.__name__.replace("cases", name), *case)
