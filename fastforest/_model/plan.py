@@ -86,6 +86,16 @@ class Plan:
         """The plans that have a forest: itself, or its members at any depth."""
         return [leaf for member in self.members for leaf in member.leaves] or [self]
 
+    def reads_like(self, other: "Plan") -> bool:
+        """Say whether the same steps make the same features for the forests of both plans."""
+        return (
+            self.steps is not None
+            and self.steps is other.steps
+            and self.uncompiled == other.uncompiled
+            and self.schema == other.schema
+            and self.forest.inputs == other.forest.inputs
+        )
+
     def map_leaves(self, change: Callable[["Plan"], "Plan"]) -> "Plan":
         """Return a copy with `change` of each plan in `leaves`."""
         if not self.members:

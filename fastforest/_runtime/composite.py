@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastforest._engine import Settings
 from fastforest._engine.tuned import Tuned
+from fastforest._inputs import Reader, Rows, Table
 from fastforest._model import Plan, Task
 from fastforest._model.checks import require
 from fastforest._model.head import Formula, Output
 from fastforest._runtime.formulas import Evaluator, Program
 from fastforest._runtime.labels import labels_of_numbers, split_targets
 from fastforest._runtime.model import Model, prepare
-from fastforest._runtime.scorer import Iterations, Step, check_out
+from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Step, check_out
 
 _LACKING = {
     "raw": "has no raw score, since it combines its members after their links",
@@ -45,22 +46,68 @@ class FormulaScorer(Evaluator):
         examples: list[Any] = [lambda _, scorer=scorer: scorer.example.copy() for scorer in scorers]
         with np.errstate(all="ignore"):
             self.example = Evaluator(formula, scorers, finish).evaluate(examples, None)
-        self._splits = split is not None
-        super().__init__(formula, scorers, split or finish)
+        first, *others = leaves = [leaf for member in members for leaf in member.plan.leaves]
+        is_shared = all(leaf.forest.scoring.base_of_rows is None for leaf in leaves) and all(
+            map(first.reads_like, others)
+        )
+        self._split, self._reader = split, members[0].reader if is_shared and others else None
+        self._chunk_scorer = Evaluator(formula, scorers, finish)
+        self._chunk_rows = max(1, CHUNK_CELLS // sum(scorer.example.size for scorer in scorers))
+        read_once = None if self._reader is None else _native_reader(self._reader, self._chunk_rows)
+        super().__init__(formula, scorers, split or finish, read_once)
 
     def __call__(
         self, X: Any, base_margin: ArrayLike | None = None, out: NDArray[Any] | None = None
     ) -> Any:
         if base_margin is not None:
             raise ValueError("base_margin needs a model that adds its trees to a starting score")
-        if out is None:
-            return self.score(X)
-        if self._splits:
+        if out is not None and self._split:
             raise ValueError("out cannot hold the list that a multi-output classifier returns")
-        answer = self.score(X)
+        if self._reader is None:
+            answer = self.score(X if isinstance(X, np.ndarray | dict | list) else _replayable(X))
+        elif (answer := self.try_native(X)) is None:
+            answer = self._score_chunks(self._reader.read(X))
+        if out is None:
+            return answer
         check_out(out, answer.shape, answer.dtype, X)
         out[...] = answer
         return out
+
+    def _score_chunks(self, rows: Rows) -> Any:
+        """Take each chunk through the members' shared steps once, and give it to them all."""
+        answer = np.empty((rows.n_rows, *self.example.shape[1:]), self.example.dtype)
+        for start, stop, table in rows.chunks(self._chunk_rows):
+            answer[start:stop] = self._chunk_scorer.score(
+                _rows_of(table, stop - start, rows.picked)
+            )
+        return self._split(answer) if self._split else answer
+
+
+def _native_reader(reader: Reader, most_rows: int) -> Callable[[Any], Any]:
+    """Return the function that gives the matrix for a few records or rows, and otherwise None."""
+
+    def read_once(X: Any) -> Any:
+        if type(X) is dict or (type(X) is list and 0 < len(X) <= most_rows and type(X[0]) is dict):
+            return reader.try_records(X)
+        return reader.try_array(X) if type(X) is np.ndarray else None
+
+    return read_once
+
+
+def _rows_of(table: Table, n_rows: int, picked: bool) -> Rows:
+    def part(start: int, stop: int) -> Table:
+        return (
+            tuple(c[start:stop] for c in table) if isinstance(table, tuple) else table[start:stop]
+        )
+
+    return Rows(n_rows, part, n_rows, picked)
+
+
+def _replayable(X: Any) -> Any:
+    """Return `X` in a form that each member can read, since a stream can be read only once."""
+    from fastforest._inputs import replayable
+
+    return replayable(X)
 
 
 class CompositeModel(Model):
@@ -168,7 +215,8 @@ class CompositeModel(Model):
     def leaf_ids(
         self, X: Any, iterations: Iterations | None = None, dtype: DTypeLike = np.int32
     ) -> NDArray[Any]:
-        return np.hstack([member.leaf_ids(X, None, dtype) for member in self.members])
+        data = _replayable(X)
+        return np.hstack([member.leaf_ids(data, None, dtype) for member in self.members])
 
     def leaves(
         self, X: Any, iterations: Iterations | None = None

@@ -259,14 +259,17 @@ cdef class Program:
 cdef class Evaluator:
     """Gives the value of a formula, from a scorer for each of its terms."""
 
-    cdef list scorers, native_calls
+    cdef list scorers, native_calls, matrix_calls
+    cdef object read_once
     cdef Program program
     cdef object finish
     cdef bint adds, single_sum, single_answer
     cdef cnp.npy_intp[3] shape
     cdef Py_ssize_t ndim, width
 
-    def __init__(self, formula, list scorers, finish):
+    def __init__(self, formula, list scorers, finish, read_once=None):
+        """`read_once` gives the one matrix that all the scorers take for some data, or None."""
+        self.read_once, self.matrix_calls = read_once, [scorer.try_matrix for scorer in scorers]
         self.scorers, self.native_calls = scorers, [scorer.try_native for scorer in scorers]
         self.program, self.finish = Program(formula.operations), finish
         self.adds, self.single_sum = formula.combine == "sum", formula.sum_dtype == "float32"
@@ -280,7 +283,13 @@ cdef class Evaluator:
 
     def try_native(self, X):
         """Return the finished answer if one native call can give it, or else None."""
-        return self.evaluate(self.native_calls, X)
+        if self.read_once is None:
+            return self.evaluate(self.native_calls, X)
+        return self.try_matrix(self.read_once(X))
+
+    cpdef try_matrix(self, matrix):
+        """Do the same for a matrix that has been through the shared reader, or for None."""
+        return None if matrix is None else self.evaluate(self.matrix_calls, matrix)
 
     def score(self, X):
         """Return the finished answer for any data."""

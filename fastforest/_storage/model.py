@@ -5,6 +5,7 @@ version 2, in which the rules and arrays of member `i` stand under `members.i`.
 """
 
 import json
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memor
     """Return the parts of the file. A rule that it cannot hold goes in `objects`, or is refused."""
     arrays: Arrays = {}
     description: dict[str, Any] = {"written_by": __version__}
-    description |= _write_plan(stored.plan, "", RecordWriter(objects), arrays)
+    description |= _write_plan(stored.plan, "", RecordWriter(objects), arrays, [])
     if stored.tuned is not None:
         description["tuned"] = stored.tuned
     text = json.dumps(description, separators=(",", ":")).encode()
@@ -62,22 +63,28 @@ def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored
     require(isinstance(tuned, dict | None), "its tuned settings are not a JSON object")
     if version == 1:
         reader.refuse_unknown(description.keys() - {"inputs", "scoring", "task"})
-    plan = _read_plan(description, "", reader, arrays)
+    plan = _read_plan(description, "", reader, arrays, [])
     reader.refuse_unknown(arrays)
     return Stored(plan, tuned)
 
 
-def _write_plan(plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays) -> dict[str, Any]:
+def _write_plan(
+    plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays, earlier: list[Plan]
+) -> dict[str, Any]:
     """Add the arrays of `plan` to `arrays`, each name after `prefix`, and describe it."""
     check_limit("levels of nested models", prefix.count("members"))
     entry: dict[str, Any] = {}
     if plan.members:
         entry["head"], arrays[prefix + "head"] = write_head(plan.head)
         entry["members"] = [
-            _write_plan(member, f"{prefix}members.{index}.", writer, arrays)
+            _write_plan(member, f"{prefix}members.{index}.", writer, arrays, earlier)
             for index, member in enumerate(plan.members)
         ]
+    elif like := [number for number, other in enumerate(earlier) if plan.reads_like(other)]:
+        entry["reads_like"] = like[0]
+        entry["scoring"] = _write_forest(plan.forest, prefix, writer, arrays)
     else:
+        earlier += [plan] if plan.steps is not None else []
         entry["inputs"] = _write_schema(plan.schema, prefix, writer)
         entry["scoring"] = _write_forest(plan.forest, prefix, writer, arrays)
         if not plan.is_bare:
@@ -88,24 +95,32 @@ def _write_plan(plan: Plan, prefix: str, writer: RecordWriter, arrays: Arrays) -
     return entry
 
 
-def _read_plan(entry: Any, prefix: str, reader: RecordReader, arrays: Arrays) -> Plan:
+def _read_plan(
+    entry: Any, prefix: str, reader: RecordReader, arrays: Arrays, earlier: list[Plan]
+) -> Plan:
+    """Read a plan. `earlier` lists those with steps of their own, which a later one may share."""
     check_limit("levels of nested models", prefix.count("members"))
     require(isinstance(entry, dict), f"its description lacks {prefix[:-1]}")
     known = (
         {"task", "head", "members"}
         if "members" in entry
-        else {"task", "inputs", "scoring", "steps"}
+        else {"task", "inputs", "scoring", "steps", "reads_like"}
     )
     reader.refuse_unknown([prefix + name for name in entry.keys() - known])
     task = Task(**reader.read(prefix + "task", keys.TASK, entry.get("task"))[Task])
     if "members" in entry:
         require(isinstance(entry["members"], list), f"its description lacks {prefix}members")
         members = tuple(
-            _read_plan(member, f"{prefix}members.{index}.", reader, arrays)
+            _read_plan(member, f"{prefix}members.{index}.", reader, arrays, earlier)
             for index, member in enumerate(entry["members"])
         )
         head = read_head(entry.get("head"), _take(arrays, prefix + "head"))
         return Plan.of_members(members, head, task)
+    if (like := entry.get("reads_like")) is not None:
+        require(type(like) is int and 0 <= like < len(earlier), "a member shares unknown steps")
+        fields = _read_forest(earlier[like].forest.inputs, entry, prefix, reader, arrays)
+        shared: Plan = earlier[like]
+        return replace(shared, forests=(Forest(**fields),), task=task)
     schema = _read_schema(entry.get("inputs"), prefix, reader)
     values, steps = schema.values, dict[str, Any]()
     if "steps" in entry:
@@ -113,7 +128,9 @@ def _read_plan(entry: Any, prefix: str, reader: RecordReader, arrays: Arrays) ->
 
         values, steps = read_steps(entry["steps"], values, prefix, reader, arrays)
     forest = Forest(**_read_forest(values, entry, prefix, reader, arrays))
-    return Plan(schema=schema, forests=(forest,), task=task, **steps)
+    plan = Plan(schema=schema, forests=(forest,), task=task, **steps)
+    earlier += [plan] if plan.steps is not None else []
+    return plan
 
 
 def _write_schema(schema: Schema, prefix: str, writer: RecordWriter) -> Any:

@@ -50,4 +50,7 @@ def assert_same_answers(model, rows=ROWS):
                 is_list = isinstance(expected, list)
                 for pair in zip(got, expected, strict=True) if is_list else [(got, expected)]:
                     assert_same_bits(*pair, method)
+    if hasattr(model, "predict_log_proba"):
+        with np.errstate(divide="ignore"):
+            assert_same_bits(fast.predict_log_proba(rows), model.predict_log_proba(rows))
     return fast

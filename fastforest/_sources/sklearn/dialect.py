@@ -17,7 +17,7 @@ from fastforest._runtime.labels import labels_of
 from fastforest._runtime.paths import Paths
 from fastforest._runtime.stages import staged_scores
 from fastforest._sources.dialect import Dialect
-from fastforest._sources.sklearn.meta.dialect import MetaDialect
+from fastforest._sources.sklearn.meta.dialect import AdaBoostDialect, MetaDialect
 from fastforest._sources.sklearn.models import find_converter, is_meta_estimator
 from fastforest._sources.sklearn.trees import TREES
 from fastforest._sources.subclasses import overrides
@@ -28,6 +28,8 @@ _PATHS: weakref.WeakKeyDictionary[Forest, Paths] = weakref.WeakKeyDictionary()
 
 def sklearn_dialect(source: Any) -> Dialect:
     """Return the dialect of a tree model or a meta-estimator, fitted or not."""
+    if isinstance(source, ensemble.AdaBoostClassifier):
+        return AdaBoostDialect(source)
     return MetaDialect(source) if is_meta_estimator(source) else ScikitLearnDialect(source)
 
 

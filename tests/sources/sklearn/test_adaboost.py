@@ -55,7 +55,7 @@ def test_input_is_checked_as_adaboost_checks_it(member):
     assert_same_answers(model, sparse.csr_matrix(ROWS.round()))
 
 
-SUBSETS = {"all": {}}
+SUBSETS = {"all": {}, "repeated": {"max_features": 3, "bootstrap_features": True}}
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -69,8 +69,10 @@ def test_bagging_over_any_tree_model(library, subset):
         assert_same_answers(model.fit(X, classes(n_classes).astype(str)))
 
 
-@pytest.mark.parametrize("subset", SUBSETS)
-@pytest.mark.parametrize("name", ["BalancedBagging", "EasyEnsemble"])
+@pytest.mark.parametrize(
+    ("name", "subset"),
+    [("BalancedBagging", "all"), ("BalancedBagging", "repeated"), ("EasyEnsemble", "all")],
+)
 def test_imbalanced_bagging(name, subset):
     model = getattr(imbalanced, f"{name}Classifier")(
         n_estimators=3, random_state=0, **SUBSETS[subset]
@@ -78,6 +80,14 @@ def test_imbalanced_bagging(name, subset):
     if name == "EasyEnsemble":
         model.set_params(estimator=ensemble.AdaBoostClassifier(n_estimators=4, **SAMME))
     assert_same_answers(model.fit(X, np.minimum(classes(6), 2)))
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_member_gets_a_frame_as_one_array():
+    """LightGBM rounds an array of integers to float32, but not a frame of them."""
+    frame = pd.DataFrame((X * 8).astype(int) + 2**26, columns=list("abcd"))
+    model = ensemble.BaggingRegressor(small("lightgbm", "Regressor"), 2, random_state=0)
+    assert_same_answers(model.fit(frame, Y), frame)
 
 
 def test_rusboost():

@@ -1,7 +1,10 @@
 """What comes after the trees gives the bits of scikit-learn's meta-estimators."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn import ensemble, model_selection, multiclass, multioutput, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
@@ -180,3 +183,25 @@ def test_the_weights_of_a_linear_head_give_its_raw_score():
     out = np.empty(len(ROWS))
     assert predictor.predict(ROWS, raw_score=True, out=out) is out
     assert_same_bits(out, model.predict(ROWS))
+
+
+@pytest.mark.parametrize("library", ["forest", "lightgbm"])
+def test_members_behind_the_same_steps_share_them(library, monkeypatch):
+    monkeypatch.setattr("fastforest._runtime.composite.CHUNK_CELLS", 200)
+    frame, rows = (pd.DataFrame(values, columns=list("abcd")) for values in (X, ROWS))
+    calibrated = CalibratedClassifierCV(small(library), cv=2)
+    nested = model_selection.FixedThresholdClassifier(calibrated, threshold=0.4)
+    model = make_pipeline(preprocessing.StandardScaler(), nested).fit(frame, classes(2))
+    saved = pickle.loads(pickle.dumps(assert_same_answers(model, rows).predictor_))
+    first, second = saved._model.plan.leaves
+    assert first.reads_like(second)
+    records = rows.to_dict("records")
+    assert_same_bits(saved.predict(records), model.predict_proba(rows))
+    assert_same_bits(saved.classify(records[0]), model.predict(rows[:1]))
+
+
+def test_every_member_gets_the_rows_of_a_stream():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = ensemble.VotingRegressor(voters("Regressor", LIBRARIES[:2])).fit(frame, Y)
+    stream = pa.table(frame).to_reader(max_chunksize=50)
+    assert_same_bits(fastforest.load(model).predict(stream), model.predict(frame))

@@ -22,5 +22,9 @@ class MetaDialect(Dialect):
             raise AttributeError("the source model has no predict_proba")
         return model.scorer("prediction")(X)
 
+
+class AdaBoostDialect(MetaDialect):
+    """The others compute `predict_log_proba` in ways of their own, so the source serves it."""
+
     def predict_log_proba(self, model: Model, X: Any) -> Any:
         return np.log(self.predict_proba(model, X))
