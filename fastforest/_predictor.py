@@ -31,12 +31,12 @@ class Predictor:
     @property
     def n_features(self) -> int:
         """How many columns the model takes."""
-        return self._model.schema.n_features
+        return self._model.reader.n_columns
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         """The names of the columns, or None for a model that was trained without names."""
-        return self._model.schema.feature_names
+        return self._model.reader.column_names
 
     @property
     def classes(self) -> Any:

@@ -147,6 +147,10 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         """Yield what `predict` would give after each round of boosting."""
         return self._call("staged_predict", X, {})
 
+    def describe(self) -> dict[str, Any]:
+        """Return the inputs, steps, trees, kernels and outputs. See `Predictor.describe`."""
+        return self._fitted_predictor().describe()
+
     def predict_per_tree(self, X: Any) -> Any:
         """Return what each tree gives for each row. See `Predictor.predict_per_tree`."""
         return self._fitted_predictor().predict_per_tree(X)

@@ -32,6 +32,8 @@ class Reader:
         self, schema: Schema, used_features: NDArray[np.int32], forest: Forest | None = None
     ) -> None:
         self.schema, self.used_features, self.forest = schema, used_features, forest
+        self.n_columns, self.column_names = schema.n_features, schema.feature_names
+        """Of the user's data, which differ from the schema's only behind uncompiled steps."""
         self.needed: Collection[int] = range(schema.n_features)
         """The features that must be present, where columns are picked by name."""
         if schema.conversion.columns_by_name and "" in (names := schema.feature_names or ()):

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+SHORTCUT = "__fastforest_shortcut__"
+"""Marks the methods that `accelerate` gives a model, whose answers are those of its class."""
+
 
 def package_of(owner: type) -> str:
     return owner.__module__.partition(".")[0]
@@ -9,7 +12,8 @@ def package_of(owner: type) -> str:
 
 def overrides(model: object, method: str, library: str) -> str | None:
     """Return the module that `model` gets `method` from, unless it is `library`'s or sklearn's."""
-    if method in getattr(model, "__dict__", ()):
+    own = getattr(model, "__dict__", {})
+    if method in own and not hasattr(own[method], SHORTCUT):
         return "outside its class"
     owner = next((base for base in type(model).__mro__ if method in vars(base)), None)
     return None if owner is None or package_of(owner) in (library, "sklearn") else owner.__module__

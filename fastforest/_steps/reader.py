@@ -49,7 +49,7 @@ class StepReader(Reader):
         self._steps, self._categories = steps, dict(schema.feature_categories)
         self._runners: dict[Hashable, Runner] = {}
         self._coders: dict[Hashable, Coder] = {}
-        self.takes_matrices, self._width = False, schema.n_features
+        self.takes_matrices = False
         self.needed = sorted(set(range(schema.n_features)) - set(steps.ignored_columns))
 
     @cached_property
@@ -79,7 +79,7 @@ class StepReader(Reader):
         if (
             runner is None
             or X.ndim != 2
-            or X.shape[1] != self._width
+            or X.shape[1] != self.n_columns
             or not 0 < len(X) <= most_rows
         ):
             return None

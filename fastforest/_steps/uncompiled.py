@@ -15,13 +15,17 @@ class UncompiledReader(Reader):
     def __init__(self, steps: Sequence[Uncompiled], reader: Reader) -> None:
         super().__init__(reader.schema, reader.used_features)
         self._steps, self._reader, self.takes_matrices = steps, reader, False
-        self._names = getattr(steps[0].transformer, "feature_names_in_", None)
+        first = steps[0].transformer
+        names = getattr(first, "feature_names_in_", None)
+        self.column_names = None if names is None else tuple(names)
+        # A vectorizer takes one column of texts.
+        self.n_columns = getattr(first, "n_features_in_", 1)
+        self.needed = range(self.n_columns)
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         """The columns that the first step recorded, of which it does not say what they hold."""
-        count = getattr(self._steps[0].transformer, "n_features_in_", 0)
-        names = range(count) if self._names is None else self._names
+        names: Sequence[str | int] = self.column_names or range(self.n_columns)
         return tuple(Feature(name, "category", None, "object") for name in names)
 
     @cached_property
@@ -39,15 +43,13 @@ class UncompiledReader(Reader):
 
     def _as_frame(self, X: Any) -> Any:
         """Return records as a pandas frame, for a step that was fitted on named columns."""
-        if isinstance(X, Mapping):
-            is_columns = all(map(Keys.is_column, X.values()))
-            X = X if is_columns else [X]
-        elif not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        first = X[0] if isinstance(X, list | tuple) and X else X
+        if self.column_names is None or not isinstance(first, Mapping):
             return X
-        if self._names is None:
-            return X
+        if X is first and not all(map(Keys.is_column, X.values())):
+            X = [X]
         import pandas
 
         frame = pandas.DataFrame(X)
-        frame = frame[[name for name in self._names if name in frame]]
+        frame = frame[[name for name in self.column_names if name in frame]]
         return frame.where(frame.notna(), float("nan")).infer_objects()

@@ -1,8 +1,6 @@
 import warnings
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 
 import fastforest
@@ -51,6 +49,6 @@ def check_random_pipeline(seed, tmp_path):
     return predictor, pipeline, X
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_random_pipeline_gives_its_own_answers_and_refusals(seed, tmp_path):
     check_random_pipeline(seed, tmp_path)

@@ -34,7 +34,9 @@ def make_frame(seed=0, n_rows=200, floats="float64", integers="int64"):
             "pay": np.exp(rng.normal(3, 1, n_rows)).round(1).astype(floats),
             "rank": rng.integers(1, 100, n_rows).astype(integers),
             "job": rng.choice(np.array(["cook", "nurse", "pilot", np.nan], object), n_rows),
-            "gap": np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows)).astype(floats),
+            "gap": np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows)).astype(
+                floats
+            ),
             "kids": rng.integers(0, 6, n_rows).astype(integers),
         }
     )
@@ -149,9 +151,13 @@ class RandomPipelines:
 
     def positives(self):
         function = pre.FunctionTransformer(
-            self.one_of(np.log, np.log1p, np.sqrt), validate=self.flip(), feature_names_out="one-to-one"
+            self.one_of(np.log, np.log1p, np.sqrt),
+            validate=self.flip(),
+            feature_names_out="one-to-one",
         )
-        first = self.one_of(function, function, pre.PowerTransformer("box-cox", standardize=self.flip()))
+        first = self.one_of(
+            function, function, pre.PowerTransformer("box-cox", standardize=self.flip())
+        )
         return make_pipeline(first, *[self.numeric_step()] * self.flip())
 
     def encoder(self):
@@ -171,7 +177,10 @@ class RandomPipelines:
         return one_of(one_hot, one_hot, ordinal, pre.TargetEncoder(cv=2))
 
     def categories(self, fill):
-        imputers = SimpleImputer(strategy="most_frequent"), SimpleImputer(strategy="constant", fill_value=fill)
+        imputers = (
+            SimpleImputer(strategy="most_frequent"),
+            SimpleImputer(strategy="constant", fill_value=fill),
+        )
         return make_pipeline(*[self.one_of(*imputers)] * self.flip(), self.encoder())
 
     def selector(self):
@@ -192,7 +201,9 @@ class RandomPipelines:
             LGBMClassifier(**boosted, zero_as_missing=self.flip()),
             LGBMRegressor(**boosted, linear_tree=self.flip()),
             XGBRegressor(**small, tree_method="hist"),
-            XGBRegressor(**small, tree_method=self.one_of("hist", "exact"), missing=self.one_of(np.nan, 0)),
+            XGBRegressor(
+                **small, tree_method=self.one_of("hist", "exact"), missing=self.one_of(np.nan, 0)
+            ),
         )
 
     def pipeline(self):
@@ -200,7 +211,11 @@ class RandomPipelines:
         parts = [
             ("numbers", self.numbers(), one_of(NUMBERS, [0, 5], [*NUMBERS, "rank"], slice(5, 7))),
             ("positives", self.positives(), one_of(["pay"], ["rank"], ["pay", "rank"])),
-            ("texts", self.categories("none"), one_of(TEXTS, make_column_selector(dtype_exclude="number"))),
+            (
+                "texts",
+                self.categories("none"),
+                one_of(TEXTS, make_column_selector(dtype_exclude="number")),
+            ),
             ("whole", self.categories(-1), one_of(["kids"], [])),
         ]
         columns = ColumnTransformer(

@@ -127,7 +127,9 @@ def _weighted(trace: Trace, step: Any, name: str, table: Table) -> Table:
     if not isinstance(weight, int | float | np.integer | np.floating):
         raise NotCompiledError(f"the weight of {name} is not one number")
     for column in table.columns:
-        type, constant = trace.type_with(weight, column.type), trace.scalar(weight, column.type)
+        # Polars multiplies a whole frame in float64.
+        type = 0 if table.container == "arrow" else trace.type_with(weight, column.type)
+        constant = trace.builder.constant(weight, type)
         node = trace.builder.apply(Op.MULTIPLY, trace.numbers(column), constant, type=type)
         columns.append(column.with_values(node, type))
     return table._replace(columns=columns)
