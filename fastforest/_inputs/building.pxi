@@ -97,7 +97,7 @@ cdef class ColumnBuilder:
         piece.labels = self.labels.size()
         self.labels.push_back(labels.pieces[0] if labels.pieces.size() else blank_piece(NULLS, 0))
         self.pieces.push_back(piece)
-        code = labels.columns.at(0).type & ~HAS_NULLS
+        code = labels.columns.at(0).type & DTYPE_BITS
         self.end_column(self.pieces.size() - 1, code | IS_CATEGORY)
 
     def add_arrow(self, ArrowData data not None, bint nullable=False):

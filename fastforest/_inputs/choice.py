@@ -74,35 +74,42 @@ class Choice:
             self._special(feature, readings.get(feature), container, own, is_mixed)
             for feature, own in enumerate(types)
         ]
+        plain = {feature: types[feature] for feature, coder in enumerate(coders) if coder is None}
+        if container == "columns":
+            # Reading names the row of a bad value, but would take a category for its label.
+            plain = {feature: own for feature, own in plain.items() if own.is_category}
         if container != "array":
-            self._check_numeric({f: types[f] for f, coder in enumerate(coders) if coder is None})
+            self._check_numeric(plain)
         return [coder or numbers[dtype] for coder, dtype in zip(coders, roundings, strict=True)]
 
     def schema_placed_by(
-        self, values_of: Callable[[int], list[Any]], container: Container
+        self, values_of: Callable[[int], list[Any]], container: Container, categorical: list[int]
     ) -> Schema | None:
-        """Return the schema with the lists placed as some values prove, if that is another way."""
-        schema, forest = self.schema, self._forest
-        if forest is None or not schema.ordered_categories:
+        """Return the schema with the lists placed as some values prove, if that is another way.
+
+        `categorical` are the features whose columns have a categorical dtype.
+        """
+        schema, forest, lists = self.schema, self._forest, self.schema.ordered_categories
+        if forest is None or not lists:
             return None
-        used, text, numeric, categorical = set(forest.used_features.tolist()), [], [], []
+        used, words = set(forest.used_features.tolist()), {v for known in lists for v in known}
+        text, numeric, categorical = [], [], list(categorical)
         for feature in range(schema.n_features):
-            values = values_of(feature)
-            if any(isinstance(value, str) for value in values):
-                text.append(feature)
+            values, readings = values_of(feature), self.placing.readings.get(feature, ())
+            if texts := {value for value in values if isinstance(value, str)}:
+                # Where the model shows no list, any other text is just a bad number.
+                if readings or texts & words:
+                    text.append(feature)
             elif numbers := {v for v in values if isinstance(v, Real) and v == v}:
-                if container in ("records", "columns", "pandas"):
+                if container not in ("polars", "arrow"):
                     numeric.append(feature)
-                # Such a feature held nothing but possible codes in training.
-                readings = self.placing.readings.get(feature, ()) if feature in used else ()
-                if any(numbers.intersection(_no_codes(known)) for known in readings if known):
+                # As plain numbers, such a feature held nothing but possible codes in training.
+                if feature in used and any(numbers & set(_no_codes(k)) for k in readings if k):
                     categorical.append(feature)
         features = self._place(categorical=categorical, text=text, numeric=numeric).features
-        return (
-            None
-            if features == self.placing.features
-            else replace(schema, category_features=features)
-        )
+        if features == self.placing.features:
+            return None
+        return replace(schema, category_features=features)
 
     def _place(self, **known: Any) -> Placing:
         if self._forest is None:
@@ -119,11 +126,7 @@ class Choice:
         categorical = [feature for feature, own in enumerate(types) if own.is_category]
         if len(categorical) == len(lists):
             return {feature: (known,) for feature, known in zip(categorical, lists, strict=True)}
-        text = [f for f, own in enumerate(types) if own.holds_text and not own.is_category]
-        numeric = [f for f, own in enumerate(types) if own.is_number and container == "columns"]
         readings = self.placing.readings
-        if any(None in readings.get(feature, (None,)) for feature in (*categorical, *text)):
-            readings = self._place(categorical=categorical, text=text, numeric=numeric).readings
         if any(feature not in readings for feature in categorical):
             check_category_count([self._name(feature) for feature in categorical], self.schema)
         return readings
@@ -165,7 +168,7 @@ class Choice:
             self._by_feature or schema.lost_categories
         )
         if own.is_category and has_none and schema.conversion.takes_frame_codes:
-            return _FrameCodes() if container == "pandas" else None
+            return _FrameCodes() if container == "pandas" and not own.nullable else None
         return None
 
     def _categories(
@@ -205,7 +208,7 @@ class Choice:
         )
 
     def _numbers(self, dtype: str, container: Container) -> Numbers:
-        """The engine refuses NaN and infinity faster, but cannot name the key of a record."""
+        """Return a coder of numbers. The engine refuses NaN faster, but cannot name a key."""
         values, conversion = self.schema.values, self.schema.conversion
         parses_text = conversion.check_array or not conversion.arrays_hold_codes
         if container not in ("records", "columns"):
@@ -220,15 +223,14 @@ class Choice:
 
     def _check_numeric(self, types: dict[int, ColumnType]) -> None:
         """Refuse the columns whose type rules out that they hold numbers."""
-        schema, error = self.schema, ValueError
-        if schema.conversion.check_array:
-            types = {
-                f: own for f, own in types.items() if own.dtype == "time" and not own.is_category
-            }
-            error = TypeError if self._by_feature else DatesAsNumbersError  # type: ignore[assignment]
-        elif not schema.conversion.arrays_hold_codes:
-            types = {f: own for f, own in types.items() if own.is_category or own.dtype != "text"}
-        if any(own.is_category or own.dtype in ("text", "time", "other") for own in types.values()):
+        conversion = self.schema.conversion
+        error: type[Exception] = ValueError
+        if conversion.check_array:
+            types = {f: own for f, own in types.items() if own[:2] == ("time", False)}
+            error = TypeError if self._by_feature else DatesAsNumbersError
+        elif not conversion.arrays_hold_codes:
+            types = {f: own for f, own in types.items() if own.is_category or not own.holds_text}
+        if any(t.is_category or t.holds_text or t.dtype in ("time", "other") for t in types.values()):
             listed = [f"{self._name(f)}: {own}" for f, own in types.items() if not own.is_number]
             raise error(f"Column dtypes must be int, float or bool, but X has {', '.join(listed)}")
 

@@ -12,6 +12,8 @@ from fastforest._inputs.coders import Coder
 from fastforest._inputs.column_types import code_of
 from fastforest._inputs.columns import ArrowData, Columns
 
+_SHORT = 16
+
 
 def library_of(X: object) -> str:
     """Return the name of the package that defines the type of `X`."""
@@ -23,23 +25,45 @@ def exports_arrow(X: object) -> bool:
     return hasattr(type(X), "__arrow_c_stream__") or hasattr(type(X), "__arrow_c_array__")
 
 
+def is_a(X: object, module: str, name: str) -> bool:
+    """Test a type without importing, since an object cannot come from a library not loaded."""
+    return isinstance(X, getattr(sys.modules.get(module), name, ()))
+
+
+def is_in_memory(X: object) -> bool:
+    """Say whether `X`, which exports Arrow data, holds them already and so is no stream."""
+    return library_of(X) in ("pandas", "polars", "pyarrow", "narwhals") and hasattr(X, "__len__")
+
+
 def import_arrow(X: Any) -> ArrowData:
     """Return all the batches of `X`, without a copy."""
     if isinstance(X, ArrowData):
         return X
-    library = library_of(X)
-    if library == "polars":
-        # Exporting realigns the chunks of a frame, which other threads may be reading.
-        X = X.clone()
-    return ArrowData(X, not (library in ("polars", "pyarrow") and hasattr(type(X), "__len__")))
+    # Exporting realigns the chunks of a polars frame, which other threads may be reading.
+    return ArrowData(X.clone() if library_of(X) == "polars" else X, not is_in_memory(X))
 
 
 def replayable(X: Any) -> Any:
     """Return `X` in a form that can be read several times, which a stream cannot."""
-    is_frame = library_of(X) in ("pandas", "polars", "narwhals", "pyarrow")
-    if not exports_arrow(X) or hasattr(type(X), "iloc") or (is_frame and hasattr(X, "__len__")):
-        return X
-    return import_arrow(X)
+    is_stream = exports_arrow(X) and not is_in_memory(X) and not hasattr(type(X), "iloc")
+    return import_arrow(X) if is_stream else X
+
+
+def as_float_matrix(block: Any, positions: NDArray[Any]) -> NDArray[Any] | None:
+    """Return the only block of a pandas frame as a matrix, if it holds floats in their order."""
+    if type(block) is not np.ndarray or block.ndim != 2 or block.dtype.kind != "f":
+        return None
+    in_order = positions.tobytes() == np.arange(len(block), dtype=positions.dtype).tobytes()
+    return block.T if in_order else None
+
+
+def short_polars_matrix(X: Any) -> NDArray[Any] | None:
+    """Return a polars frame of a few rows as a matrix, if it holds only numbers."""
+    if not 0 < X.height <= _SHORT:
+        return None
+    boolean, dtypes = sys.modules["polars"].Boolean, set(map(type, X.dtypes))
+    are_numbers = all(own.is_float() or own.is_integer() or own is boolean for own in dtypes)
+    return X.to_numpy() if are_numbers else None
 
 
 def code_column(coder: Coder, column: Any, name: object = None) -> NDArray[np.float64]:

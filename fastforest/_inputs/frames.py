@@ -1,6 +1,5 @@
 """`FrameReader`: reads whatever has named columns or keys."""
 
-import sys
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -23,10 +22,12 @@ if TYPE_CHECKING:
     from fastforest._inputs.reader import Reader
 
 _T = TypeVar("_T")
+_Route = Callable[["FrameReader", "Reader", Any, bool], Rows | None]
 # Up to this many rows, copying a column of floats beats making a view of it.
 _FEW_ROWS = 1024
 # How many cells of a column are looked at, where the model leaves open what it is.
 _SAMPLE_ROWS = 1000
+_WIDE = 32
 _MOST_REMEMBERED = 32
 
 
@@ -46,41 +47,13 @@ class FrameReader:
         self._schema, self._needed, self._keys = schema, needed, Keys(schema, needed)
         self._positions: dict[Hashable, Sequence[int | None] | None] = {}
         self._layouts: dict[Hashable, _Layout] = {}
+        self._routes: dict[Hashable, _Route] = {}
         self._placed_readers: dict[Hashable, Reader] = {}
 
     def read(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
         """Return the rows of `X`, or None if it is to be read as an array."""
-        pandas, library = sys.modules.get("pandas"), containers.library_of(X)
-        if pandas is not None and isinstance(X, pandas.DataFrame):
-            return self._read_pandas(reader, X, "columns" if by_value else "pandas")
-        if isinstance(X, list | tuple | np.ndarray):
-            if isinstance(X, np.ndarray) and X.dtype.names is not None:
-                return self._read_structured(reader, np.atleast_1d(X))
-            if len(X) == 0 and self._schema.conversion.allow_empty:
-                return self._read_records(reader, ())
-            return self._read_records(reader, X) if len(X) and Keys.is_record(X[0]) else None
-        if Keys.is_record(X):
-            record = self._keys.as_dict(X, 0)
-            if isinstance(X, Mapping) and self._holds_columns(record):
-                return self._read_dict_of_columns(reader, record)
-            return self._read_records(reader, [record])
-        if type(X).__name__ == "LazyFrame":
-            raise TypeError("X is a LazyFrame. Call its collect() first.")
-        if library == "narwhals":
-            return reader.read(X.to_native(), by_value=by_value)
-        if library in ("xgboost", "catboost"):
-            raise TypeError(
-                f"X is a {type(X).__name__}. Pass the array, frame or sparse matrix that it came "
-                "from."
-            )
-        if library != "pandas" and (isinstance(X, ArrowData) or containers.exports_arrow(X)):
-            data = containers.import_arrow(X)
-            if data.is_table:
-                container: Container = "polars" if library == "polars" else "arrow"
-                return self._read_arrow(reader, X, data, "columns" if by_value else container)
-        elif hasattr(X, "columns"):
-            self._check_other_frame(X)
-        return None
+        route = self._routes.get(type(X)) or _remember(self._routes, type(X), _route_for(X))
+        return route(self, reader, X, by_value)
 
     def read_matrix(self, reader: "Reader", matrix: NDArray[Any]) -> Rows:
         """Read an array whose columns need coders."""
@@ -89,59 +62,83 @@ class FrameReader:
         columns.get_names = lambda: self._keys.names
         return self._read_columns(reader, columns, "array")
 
-    def _read_pandas(self, reader: "Reader", X: Any, container: Container) -> Rows:
+    def read_pandas(self, reader: "Reader", X: Any, by_value: bool) -> Rows:
+        """Read a pandas frame."""
         schema, positions = self._schema, None
         if schema.feature_names is not None:
             labels = tuple(private.labels_of(X))
             positions = self._match(labels, lambda: labels)
         arrays, places = private.blocks_of(X)
-        if len(arrays) == 1 and positions is None and self._is_one_matrix(reader, arrays, places):
-            check_shape(arrays[0].T.shape, schema)
-            return read_matrix(arrays[0].T, schema.dtype)
-        columns = containers.pandas_columns(arrays, places)
+        if len(arrays) == 1 and positions is None and self._needs_no_coder(reader):
+            if (matrix := containers.as_float_matrix(arrays[0], places[0])) is not None:
+                check_shape(matrix.shape, schema)
+                return read_matrix(matrix, schema.dtype)
+        columns, container = containers.pandas_columns(arrays, places), _named("pandas", by_value)
         try:
-            return self._read_frame(
-                reader, columns, container, positions, lambda: X.columns.tolist()
-            )
+            return self._read_frame(reader, columns, container, positions, lambda: list(X.columns))
         except DatesAsNumbersError:
-            return self._read_with_times(
-                X.iloc if positions is None else X.iloc[:, positions].iloc, len(X)
-            )
+            picked = X if positions is None else X.iloc[:, positions]
+            return self._read_with_times(picked.iloc, len(X))
 
-    def _is_one_matrix(self, reader: "Reader", arrays: list[Any], places: list[Any]) -> bool:
-        """Say whether the one block of a frame holds its columns in order, and needs no coder."""
-        block, schema = arrays[0], self._schema
-        return (
-            reader.takes_matrices
-            and not (schema.ordered_categories or schema.feature_categories)
-            and type(block) is np.ndarray
-            and block.ndim == 2
-            and block.dtype.kind == "f"
-            and places[0].tobytes() == np.arange(len(block), dtype=places[0].dtype).tobytes()
-        )
+    def read_polars(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
+        """Read a polars frame."""
+        schema = self._schema
+        if schema.n_features >= _WIDE and self._needs_no_coder(reader):
+            # Exporting costs microseconds a column, far more than converting a few rows does.
+            rounds_alike = schema.conversion.check_array or schema.dtype == "float64"
+            if rounds_alike and (matrix := containers.short_polars_matrix(X)) is not None:
+                labels = tuple(X.columns)
+                if schema.feature_names is None or self._match(labels, lambda: labels) is None:
+                    check_shape(matrix.shape, schema)
+                    return read_matrix(matrix, schema.dtype)
+        return self.read_arrow(reader, X, by_value, "polars")
 
-    def _read_arrow(self, reader: "Reader", X: Any, data: ArrowData, container: Container) -> Rows:
-        positions = None
+    def read_arrow(
+        self, reader: "Reader", X: Any, by_value: bool, container: Container = "arrow"
+    ) -> Rows | None:
+        """Read whatever exports Arrow data, if that is a table."""
+        data, positions = containers.import_arrow(X), None
+        if not data.is_table:
+            return None
         if self._schema.feature_names is not None:
             positions = self._match(data.packed_names, lambda: data.names)
-        columns = Columns()
+        columns, container = Columns(), _named(container, by_value)
         columns.add_arrow_table(data)
         try:
             return self._read_frame(reader, columns, container, positions, lambda: data.names)
         except DatesAsNumbersError:
-            if positions is not None or containers.replayable(X) is not X or X is data:
+            if positions is not None or not containers.is_in_memory(X):
                 raise
             return self._read_with_times(X, columns.n_rows)
 
-    def _read_structured(self, reader: "Reader", X: NDArray[Any]) -> Rows:
-        fields = {name: X[name] for name in X.dtype.names or ()}
+    def read_sequence(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
+        """Read a structured array, or a sequence if it holds records."""
+        if not isinstance(X, np.ndarray) or X.dtype.names is None:
+            are_records = Keys.is_record(X[0]) if len(X) else self._schema.conversion.allow_empty
+            return self._read_records(reader, X) if are_records else None
+        fields: dict[Any, Any] = {name: np.atleast_1d(X[name]) for name in X.dtype.names}
         if self._schema.feature_names is None:
-            check_shape((len(X), len(fields)), self._schema)
-            return self._read_dict_of_columns(reader, dict(enumerate(fields.values())))
+            check_shape((X.size, len(fields)), self._schema)
+            fields = dict(enumerate(fields.values()))
         return self._read_dict_of_columns(reader, fields)
 
+    def read_other(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
+        """Read one record or a dict of columns. Another library's frame is left as an array."""
+        if Keys.is_record(X):
+            record = self._keys.as_dict(X, 0)
+            if isinstance(X, Mapping) and self._holds_columns(record):
+                return self._read_dict_of_columns(reader, record)
+            return self._read_records(reader, [record])
+        if hasattr(X, "columns"):
+            self._check_other_frame(X)
+        return None
+
+    def _needs_no_coder(self, reader: "Reader") -> bool:
+        schema = self._schema
+        return reader.takes_matrices and not (schema.ordered_categories or schema.feature_categories)
+
     def _holds_columns(self, record: dict[Any, Any]) -> bool:
-        """The first feature decides, so that a list under an ignored key changes nothing."""
+        """Go by the first feature, so that a list under an ignored key changes nothing."""
         key = self._keys.search(record, next(iter(self._needed), 0))
         return key is not None and Keys.is_column(record[key])
 
@@ -168,7 +165,7 @@ class FrameReader:
         try:
             matrix = reader.records.read(records)
         except (TypeError, ValueError):
-            placed = self._placed_by(reader, partial(values_of, stop=_SAMPLE_ROWS), "records")
+            placed = self._placed_by(reader, partial(values_of, stop=_SAMPLE_ROWS), "records", [])
             if placed is reader:
                 raise
             matrix = placed.records.read(records)
@@ -188,8 +185,19 @@ class FrameReader:
             columns.pick(positions)
             columns.get_names = lambda: [p if p is None else get_names()[p] for p in positions]
         check_shape((columns.n_rows, len(columns)), self._schema)
-        if self._schema.ordered_categories and reader.choice.is_open:
-            reader = self._placed_by(reader, lambda f: columns.values(f, _SAMPLE_ROWS), container)
+        lists = self._schema.ordered_categories
+        if not lists:
+            return self._read_columns(reader, columns, container)
+        if not reader.choice.is_open:
+            try:
+                return self._read_columns(reader, columns, container)
+            except (TypeError, ValueError):
+                pass
+        # The data may show more of where the lists belong than the model does.
+        categorical = [f for f, code in enumerate(columns.types) if decode(code).is_category]
+        if len(categorical) != len(lists):
+            sample = partial(columns.values, stop=_SAMPLE_ROWS)
+            reader = self._placed_by(reader, sample, container, categorical)
         return self._read_columns(reader, columns, container)
 
     def _read_columns(self, reader: "Reader", columns: Columns, container: Container) -> Rows:
@@ -219,10 +227,10 @@ class FrameReader:
         return _remember(self._positions, key, positions)
 
     def _placed_by(
-        self, reader: "Reader", values_of: Callable[[int], list[Any]], container: Container
+        self, reader: "Reader", values_of: Callable[[int], list[Any]], container: Container, categorical: list[int]
     ) -> "Reader":
         """Return a reader for which the values show what the model leaves open."""
-        schema = reader.choice.schema_placed_by(values_of, container)
+        schema = reader.choice.schema_placed_by(values_of, container, categorical)
         if schema is None:
             return reader
         key = schema.category_features
@@ -238,7 +246,7 @@ class FrameReader:
         return cells
 
     def _read_with_times(self, frame: Any, n_rows: int) -> Rows:
-        """Whether a date becomes a number, and which, depends on the library and other columns."""
+        """Let the library convert, since which number a date becomes depends on all the columns."""
         dtype = self._schema.dtype
 
         def table(start: int, stop: int) -> Table:
@@ -247,7 +255,7 @@ class FrameReader:
         return Rows(n_rows, table, rows_per_chunk(self._schema.n_features))
 
     def _check_other_frame(self, X: Any) -> None:
-        """Another library's frame is read as an array, which loses its names and categories."""
+        """Refuse a frame that would lose names or categories that matter by becoming an array."""
         schema = self._schema
         has_categories = schema.ordered_categories or schema.feature_categories
         if match_columns(list(X.columns), schema) is not None or has_categories:
@@ -255,6 +263,31 @@ class FrameReader:
                 f"This model cannot read a {type(X).__module__}.{type(X).__name__}. Convert it to "
                 "a pandas, polars or pyarrow frame."
             )
+
+
+def _route_for(X: Any) -> _Route:
+    """Return the method that reads objects of the type of `X`."""
+    library = containers.library_of(X)
+    if type(X).__name__ == "LazyFrame":
+        raise TypeError("X is a LazyFrame. Call its collect() first.")
+    if library in ("xgboost", "catboost"):
+        raise TypeError(
+            f"X is a {type(X).__name__}. Pass the array, frame or sparse matrix that it came from."
+        )
+    if library == "narwhals":
+        return lambda _, reader, X, by_value: reader.read(X.to_native(), by_value=by_value)
+    if containers.is_a(X, "pandas", "DataFrame"):
+        return FrameReader.read_pandas
+    if containers.is_a(X, "polars", "DataFrame"):
+        return FrameReader.read_polars
+    if isinstance(X, ArrowData) or (library != "pandas" and containers.exports_arrow(X)):
+        return FrameReader.read_arrow
+    is_sequence = isinstance(X, list | tuple | np.ndarray)
+    return FrameReader.read_sequence if is_sequence else FrameReader.read_other
+
+
+def _named(container: Container, by_value: bool) -> Container:
+    return "columns" if by_value else container
 
 
 def _lay_out(reader: "Reader", container: Container, codes: bytes) -> _Layout:

@@ -35,7 +35,7 @@ class Keys:
         if isinstance(value, np.void):
             return value.dtype.names is not None
         if isinstance(value, getattr(sys.modules.get("pandas"), "Series", ())):
-            return any(isinstance(label, str) for label in value.index)  # type: ignore[attr-defined]
+            return value.index.dtype.kind in "OUT"  # type: ignore[attr-defined]
         return isinstance(value, Mapping)
 
     def as_dict(self, record: Any, row: int) -> dict[Any, Any]:

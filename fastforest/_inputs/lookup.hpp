@@ -66,18 +66,20 @@ class Lookup {
 
   Key text_key(const char* text, size_t size) const {
     const int64_t n = int64_t(size);
-    if (size - 4 <= kShort - 4) {
-      // Four loads that overlap as needed, since a branch on the size is often mispredicted.
-      const size_t step = size >= 8 ? 4 : 0;
-      const char* last = text + size - 4;
-      return {word<uint32_t>(text) | word<uint32_t>(text + step) << 32,
+    if (size - 1 < kShort) {
+      // Loads that overlap as needed, since a branch on the size is often mispredicted. Under four
+      // bytes, the words come from `kZeros`.
+      static constexpr char kZeros[4] = {};
+      const uintptr_t has_words = 0 - uintptr_t(size >= 4), zeros = uintptr_t(kZeros);
+      const char* first = reinterpret_cast<const char*>(zeros ^ ((zeros ^ uintptr_t(text)) & has_words));
+      const char* last = first + ((size - 4) & has_words);
+      const size_t step = 4 * size_t(size >= 8);
+      const uint64_t bytes = word<uint8_t>(text) | word<uint8_t>(text + size / 2) << 8 |
+                             word<uint8_t>(text + size - 1) << 16;
+      return {word<uint32_t>(first) | word<uint32_t>(first + step) << 32 | (bytes & ~has_words),
               word<uint32_t>(last) | word<uint32_t>(last - step) << 32, n};
     }
     if (size == 0) return {0, 0, 0};
-    if (size < 4) {
-      const uint64_t ends = word<uint8_t>(text) | word<uint8_t>(text + size - 1) << 8;
-      return {ends | word<uint8_t>(text + size / 2) << 16, 0, n};
-    }
     uint64_t state = seed_;
     for (size_t at = 0; at + 8 < size; at += 8) state = mix(state, word<uint64_t>(text + at));
     return {mix(state, word<uint64_t>(text + size - 8)), 0, n};

@@ -34,6 +34,8 @@ def match_columns(labels: Sequence[Any], schema: Schema) -> list[int] | None:
             "Feature names are only supported if all input features have string names, but X has "
             f"names of the types {sorted({type(label).__name__ for label in labels})}."
         )
+    if schema.conversion.underscored_names and _were_renamed(names, expected):
+        return None
     counts = Counter(names)
     if schema.conversion.columns_by_name and all(counts[name] == 1 for name in expected):
         positions = {name: position for position, name in enumerate(names)}
@@ -57,7 +59,7 @@ def match_needed_columns(
 
 
 def _differ_only_in_spaces(labels: Sequence[Any], expected: tuple[str, ...]) -> bool:
-    """Compares all the names at once. A stored name cannot hold a line break."""
+    """Compare all the names at once. A stored name cannot hold a line break."""
     try:
         joined = "\n".join(labels)
     except TypeError:
@@ -65,13 +67,29 @@ def _differ_only_in_spaces(labels: Sequence[Any], expected: tuple[str, ...]) -> 
     return len(labels) == len(expected) and joined.replace(" ", "_") == "\n".join(expected)
 
 
+def _were_renamed(names: list[str], expected: tuple[str, ...]) -> bool:
+    """Say whether these look like the columns that LightGBM's `feature_name` gave other names.
+
+    Either every name is new, or they differ only in case and in punctuation, which it may refuse.
+    """
+    changed = [(own, stored) for own, stored in zip(names, expected, strict=False) if own != stored]
+    if len(names) != len(expected) or not set(expected).isdisjoint(own for own, _ in changed):
+        return False
+    plain, stored = ([_letters_of(name) for name in side] for side in (names, expected))
+    return plain == stored or set(plain).isdisjoint(stored)
+
+
+def _letters_of(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
+
+
 def _name_of(label: object) -> str:
-    """XGBoost joins the levels of a pandas MultiIndex."""
+    """Return a label as text. XGBoost joins the levels of a pandas MultiIndex."""
     return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _describe_mismatch(names: list[str], expected: tuple[str, ...], by_name: bool) -> str:
-    """Holds scikit-learn's words, which callers and its own checks look for."""
+    """Return a message with scikit-learn's words, which callers and its own checks look for."""
     given, wanted = Counter(names), Counter(expected)
     faults = {
         "Feature names unseen at fit time": [] if by_name else given.keys() - wanted.keys(),

@@ -107,11 +107,15 @@ cdef inline double real_at(const Piece* piece, int64_t row) noexcept nogil:
 cdef inline const char* text_at(const Piece* piece, int64_t row, Py_ssize_t* size) noexcept nogil:
     cdef const char* cell = piece.data + row * piece.stride
     cdef int64_t start
+    cdef int32_t is_long
+    cdef size_t near, far
     if piece.storage == TEXT_VIEW:
+        # Up to 12 bytes stand in the view itself. A branch on that would often be mispredicted.
         size[0] = load(cell, <int32_t>0)
-        if size[0] <= 12:
-            return cell + 4
-        return <const char*>piece.buffers[load(cell + 8, <int32_t>0)] + load(cell + 12, <int32_t>0)
+        is_long, near = -(size[0] > 12), <size_t>(cell + 4)
+        far = <size_t>piece.buffers[load(cell + 8, <int32_t>0) & is_long]
+        far += load(cell + 12, <int32_t>0)
+        return <const char*>(near ^ ((near ^ far) & <size_t><int64_t>is_long))
     if piece.storage == TEXT:
         start = load(cell, <int32_t>0)
         size[0] = load(cell + 4, <int32_t>0) - start
@@ -185,6 +189,12 @@ cdef int64_t code_natively(
     cdef bint is_read
     if coder.keeps_numbers and piece.storage <= BITS:
         copy_numbers(&piece, first, n, coder.narrows_integers, out)
+        return n
+    if TEXT <= piece.storage <= TEXT_VIEW and piece.validity == NULL:
+        for i in range(n):
+            text = text_at(&piece, first + i, &size)
+            if not coder.read_text(text, size, out + i):
+                return i
         return n
     for i in range(n):
         if is_null_at(&piece, first + i) or piece.storage == NULLS:

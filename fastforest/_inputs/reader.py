@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from fastforest._inputs.frames import FrameReader
     from fastforest._inputs.records import RecordReader
 
+_SEQUENCES = (np.ndarray, list, tuple)
+
 
 class Reader:
     """Reads the data of one model. `used_features` are those that can change an answer.
@@ -102,8 +104,8 @@ class Reader:
             return X
         if self.schema.conversion.open_width:
             X = _leading_columns(X, self.schema.n_features)
-        if not _is_matrix(X):
-            if _is_a(X, "scipy.sparse", "spmatrix") or _is_a(X, "scipy.sparse", "sparray"):
+        if not (isinstance(X, _SEQUENCES) and _is_matrix(X)):
+            if hasattr(type(X), "tocsr") and _is_sparse(X):
                 if self.schema.hashed_features:
                     return self._read_densely(X)
                 return read_sparse(X, self.schema, self.used_features)
@@ -139,17 +141,15 @@ def _leading_columns(X: Any, width: int) -> Any:
     return (X.tocsr() if hasattr(X, "tocsr") else getattr(X, "iloc", X))[:, :width]
 
 
-def _is_matrix(X: object) -> bool:
-    """Say whether `X` is surely neither a frame nor records."""
-    if isinstance(X, np.ndarray):
-        if X.ndim == 1 and X.dtype == object and len(X):
-            return not isinstance(X[0], Mapping)
-        return X.dtype.names is None or X.ndim > 1
-    return (
-        isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], list | tuple | np.ndarray)
-    )
+def _is_matrix(X: Any) -> bool:
+    """Say whether an array, a list or a tuple surely holds no records."""
+    if not isinstance(X, np.ndarray):
+        return len(X) > 0 and isinstance(X[0], _SEQUENCES)
+    if X.ndim == 1 and X.dtype == object and len(X):
+        return not isinstance(X[0], Mapping)
+    return X.dtype.names is None or X.ndim > 1
 
 
-def _is_a(X: object, module: str, name: str) -> bool:
-    """Import nothing, since an object cannot come from a library that is not loaded."""
-    return isinstance(X, getattr(sys.modules.get(module), name, ()))
+def _is_sparse(X: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))

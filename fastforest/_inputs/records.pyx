@@ -2,9 +2,11 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.dict cimport PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from fastforest._inputs.coders cimport Coder
 
@@ -24,7 +26,14 @@ cdef extern from *:
     #else
     #define get_item PyDict_GetItemRef
     #endif
+
+    static inline bool is_same_ascii(PyObject* a, PyObject* b) {
+      return PyUnicode_CheckExact(a) && PyUnicode_CheckExact(b) && PyUnicode_IS_COMPACT_ASCII(a) &&
+             PyUnicode_IS_COMPACT_ASCII(b) && PyUnicode_GET_LENGTH(a) == PyUnicode_GET_LENGTH(b) &&
+             !memcmp(PyUnicode_DATA(a), PyUnicode_DATA(b), PyUnicode_GET_LENGTH(a));
+    }
     """
+    bint is_same_ascii(PyObject* a, PyObject* b)
     # Gives a reference of its own, which stays good if another thread changes the dict.
     int get_item(object record, object key, PyObject** found) except -1
 
@@ -80,13 +89,38 @@ cdef class RecordReader:
         cdef cnp.npy_intp[2] shape = [n_rows, len(self.names)]
         return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_DOUBLE)
 
+    cdef inline Py_ssize_t read_in_order(self, dict record, double* out) noexcept:
+        """Return how many columns were read by walking the dict, which beats looking keys up.
+
+        Most records have the order of training. The walk ends at the second key in a row that
+        does not fit it, and at the first value that needs Python.
+        """
+        cdef Py_ssize_t place = 0, column = 0, width = len(self.names)
+        cdef PyObject* key
+        cdef PyObject* found
+        cdef PyObject* name
+        cdef bint has_skipped = False
+        with cython.critical_section(record):
+            while column < width and PyDict_Next(record, &place, &key, &found):
+                name = PyTuple_GET_ITEM(self.names, column)
+                if key != name and not is_same_ascii(key, name):
+                    if has_skipped:
+                        break
+                    has_skipped = True
+                    continue
+                value = <object>found
+                if not (<Coder>self.coders[column]).read_plain(value, out + column):
+                    break
+                column, has_skipped = column + 1, False
+        return column
+
     cdef int read_record(self, record, Py_ssize_t row, double* out, bint may_be_columns) except -1:
         cdef Py_ssize_t column
         cdef PyObject* found
         cdef Coder coder
         if type(record) is not dict:
             record = self.keys.as_dict(record, row)
-        for column in range(len(self.names)):
+        for column in range(self.read_in_order(<dict>record, out), len(self.names)):
             key, coder = self.names[column], <Coder>self.coders[column]
             if not get_item(record, key, &found):
                 key = self.spellings.get(key, key)

@@ -42,7 +42,7 @@ class Rows(NamedTuple):
 
 
 def rows_per_chunk(n_converted: int) -> int:
-    """How many rows to take at once when that many columns are copied."""
+    """Return how many rows to take at once when that many columns are copied."""
     if n_converted <= 2**10:
         return 2**19 // max(n_converted, 8)
     # The kernels want blocks of 512 rows, which is worth a larger chunk, up to a point.
@@ -50,7 +50,7 @@ def rows_per_chunk(n_converted: int) -> int:
 
 
 def check_shape(shape: tuple[int, ...], schema: Schema) -> None:
-    """The messages hold scikit-learn's words, which callers and its own checks look for."""
+    """Refuse a wrong shape in scikit-learn's words, which callers and its own checks look for."""
     if len(shape) < 2:
         raise ValueError(
             f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead, of shape "
@@ -71,7 +71,7 @@ def check_shape(shape: tuple[int, ...], schema: Schema) -> None:
 
 
 def refuse_complex(values: NDArray[Any]) -> None:
-    """NumPy would drop the imaginary parts with only a warning."""
+    """Refuse complex numbers, whose imaginary parts NumPy would drop with only a warning."""
     kind = values.dtype.kind
     if kind == "c" or (
         kind == "O" and any(issubclass(t, np.complexfloating) for t in set(map(type, values.flat)))
@@ -86,8 +86,3 @@ def to_floats(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     refuse_complex(values)
     with np.errstate(over="ignore"):
         return values.astype(dtype)
-
-
-def to_readable(values: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """Like `to_floats`, but leaves floats in place for the engine to round."""
-    return values if values.dtype in READABLE else to_floats(values, dtype)
