@@ -14,7 +14,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from fastforest._estimators.stand_in import NO_DATA, StandIn, by_keyword, snapshot
-from fastforest._predictor import Predictor, model_of
+from fastforest._predictor import (
+    Predictor,
+    check_unseen_categories,
+    model_of,
+    with_unseen_categories,
+)
 from fastforest._runtime import check_n_jobs, prepare
 from fastforest._sources import dialect_of, source_of, to_plan, unfrozen
 from fastforest._sources.dialect import Dialect
@@ -58,6 +63,7 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
     _wraps: ClassVar[str]
     """The estimator type of the models that the class takes."""
 
+    unseen_categories: str | None = None  # for pickles from before there was this parameter
     _required_parameters: ClassVar = ["estimator"]  # for the checks of scikit-learn 1.5
     # Once fitted, these give the answer where one native call can, and otherwise None.
     _try_predict: Callable[[Any], Any] = staticmethod(lambda X: None)
@@ -69,8 +75,11 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         for method in filter(inspect.isfunction, vars(Wrapper).values()):
             method.__qualname__ = method.__name__
 
-    def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, estimator: Any, *, n_jobs: int | None = None, unseen_categories: str | None = None
+    ) -> None:
         self.n_jobs = n_jobs
+        self.unseen_categories = unseen_categories
         self.estimator = estimator
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -79,6 +88,13 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
             self._replace_fitted(self._convert(value) if is_fitted(unfrozen(value)) else {})
         elif name == "n_jobs" and self.__sklearn_is_fitted__():
             self.predictor_ = Predictor(model_of(self.predictor_).with_n_jobs(value))
+        elif name == "unseen_categories" and self.__sklearn_is_fitted__():
+            # Only the source knows its own rule, which None asks for.
+            model = model_of(self.predictor_)
+            source = unfrozen(vars(self).get("estimator_", self.estimator))
+            plan = to_plan(source) if value is None and self.unseen_categories else model.plan
+            plan = with_unseen_categories(plan, value)
+            self.predictor_ = Predictor(prepare(plan, self.n_jobs, model.tuned))
         super().__setattr__(name, value)
         if name == "predictor_":
             self._bind_scorers()
@@ -115,6 +131,7 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         source = unfrozen(self.estimator)
         self._checked_dialect(source)
         check_n_jobs(self.n_jobs)
+        check_unseen_categories(self.unseen_categories)
         if not hasattr(source, "fit"):
             raise TypeError(
                 f"a {type(source).__name__} cannot be fitted again; this {type(self).__name__} "
@@ -246,7 +263,7 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         """Return the attributes of a wrapper around a fitted model."""
         source = unfrozen(model)
         dialect = self._checked_dialect(source)
-        plan = to_plan(source)
+        plan = with_unseen_categories(to_plan(source), self.unseen_categories)
         copied = {
             name: getattr(source, name) for name in _COPIED_ATTRIBUTES if hasattr(source, name)
         }

@@ -32,6 +32,9 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         fits and converts it.
     n_jobs : int, optional
         The most threads to predict with. By default, every core that the process may use.
+    unseen_categories : "missing" or "error", optional
+        Whether a category that training did not see is scored as a missing value, or refused. By
+        default the source's rule is kept.
 
     Attributes
     ----------

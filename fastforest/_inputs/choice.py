@@ -178,7 +178,7 @@ class Choice:
         # The boosters take the labels of a category column for unseen if they are of another type.
         checks_type = check_array or not (own.is_category and container == "pandas")
         # scikit-learn compares in float64 if either side is, as integers are beside a null.
-        has_floats = own.has_nulls or own.dtype.startswith("float")
+        has_floats = own.has_nulls or own.nullable or own.dtype.startswith("float")
         as_floats = check_array and (has_floats or all(isinstance(v, float) for v in known))
         key = (id(known), checks_type, as_floats)
         if key not in self._tables:
@@ -230,7 +230,9 @@ class Choice:
             error = TypeError if self._by_feature else DatesAsNumbersError
         elif not conversion.arrays_hold_codes:
             types = {f: own for f, own in types.items() if own.is_category or not own.holds_text}
-        if any(t.is_category or t.holds_text or t.dtype in ("time", "other") for t in types.values()):
+        if any(
+            t.is_category or t.holds_text or t.dtype in ("time", "other") for t in types.values()
+        ):
             listed = [f"{self._name(f)}: {own}" for f, own in types.items() if not own.is_number]
             raise error(f"Column dtypes must be int, float or bool, but X has {', '.join(listed)}")
 

@@ -61,7 +61,8 @@ def short_polars_matrix(X: Any) -> NDArray[Any] | None:
     """Return a polars frame of a few rows as a matrix, if it holds only numbers."""
     if not 0 < X.height <= _SHORT:
         return None
-    boolean, dtypes = sys.modules["polars"].Boolean, set(map(type, X.dtypes))
+    boolean = sys.modules["polars"].Boolean
+    dtypes: set[Any] = set(map(type, X.dtypes))
     are_numbers = all(own.is_float() or own.is_integer() or own is boolean for own in dtypes)
     return X.to_numpy() if are_numbers else None
 

@@ -1,6 +1,6 @@
 """`FrameReader`: reads whatever has named columns or keys."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -45,10 +45,10 @@ class FrameReader:
 
     def __init__(self, schema: Schema, needed: Collection[int]) -> None:
         self._schema, self._needed, self._keys = schema, needed, Keys(schema, needed)
-        self._positions: dict[Hashable, Sequence[int | None] | None] = {}
-        self._layouts: dict[Hashable, _Layout] = {}
-        self._routes: dict[Hashable, _Route] = {}
-        self._placed_readers: dict[Hashable, Reader] = {}
+        self._positions: dict[object, Sequence[int | None] | None] = {}
+        self._layouts: dict[object, _Layout] = {}
+        self._routes: dict[object, _Route] = {}
+        self._placed_readers: dict[object, Reader] = {}
 
     def read(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
         """Return the rows of `X`, or None if it is to be read as an array."""
@@ -70,7 +70,8 @@ class FrameReader:
             positions = self._match(labels, lambda: labels)
         arrays, places = private.blocks_of(X)
         if len(arrays) == 1 and positions is None and self._needs_no_coder(reader):
-            if (matrix := containers.as_float_matrix(arrays[0], places[0])) is not None:
+            matrix = containers.as_float_matrix(arrays[0], places[0])
+            if matrix is not None:
                 check_shape(matrix.shape, schema)
                 return read_matrix(matrix, schema.dtype)
         columns, container = containers.pandas_columns(arrays, places), _named("pandas", by_value)
@@ -135,7 +136,9 @@ class FrameReader:
 
     def _needs_no_coder(self, reader: "Reader") -> bool:
         schema = self._schema
-        return reader.takes_matrices and not (schema.ordered_categories or schema.feature_categories)
+        return reader.takes_matrices and not (
+            schema.ordered_categories or schema.feature_categories
+        )
 
     def _holds_columns(self, record: dict[Any, Any]) -> bool:
         """Go by the first feature, so that a list under an ignored key changes nothing."""
@@ -217,7 +220,7 @@ class FrameReader:
         return Rows(n_rows, table, chunk_rows, False, None, container, types, cells)
 
     def _match(
-        self, key: Hashable, get_names: Callable[[], Sequence[Any]]
+        self, key: object, get_names: Callable[[], Sequence[Any]]
     ) -> Sequence[int | None] | None:
         try:
             return self._positions[key]
@@ -227,7 +230,11 @@ class FrameReader:
         return _remember(self._positions, key, positions)
 
     def _placed_by(
-        self, reader: "Reader", values_of: Callable[[int], list[Any]], container: Container, categorical: list[int]
+        self,
+        reader: "Reader",
+        values_of: Callable[[int], list[Any]],
+        container: Container,
+        categorical: list[int],
     ) -> "Reader":
         """Return a reader for which the values show what the model leaves open."""
         schema = reader.choice.schema_placed_by(values_of, container, categorical)
@@ -297,7 +304,7 @@ def _lay_out(reader: "Reader", container: Container, codes: bytes) -> _Layout:
     return _Layout(types, features, coders, rows_per_chunk(len(chosen)))
 
 
-def _remember(memory: dict[Hashable, _T], key: Hashable, value: _T) -> _T:
+def _remember(memory: dict[object, _T], key: object, value: _T) -> _T:
     if len(memory) >= _MOST_REMEMBERED:
         memory.clear()
     memory[key] = value

@@ -33,6 +33,13 @@ class Rows(NamedTuple):
     cells: Callable[[], NDArray[Any]] | None = None
     """Gives the user's own values as objects, with a column per feature, in the same cases."""
 
+    def for_source(self, X: Any) -> Any:
+        """Return `X`, which these were read from, in a form that scikit-learn takes as numbers."""
+        if self.container == "array" and X is not self:
+            return X
+        table = self.table(0, self.n_rows)
+        return np.column_stack(table) if isinstance(table, tuple) else table
+
     def chunks(self, most_rows: int | None = None) -> Iterator[tuple[int, int, Table]]:
         """Yield `(start, stop, table)` over all the rows."""
         step = max(1, min(self.chunk_rows, most_rows or self.chunk_rows))

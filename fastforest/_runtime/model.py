@@ -17,6 +17,7 @@ from fastforest._model.head import Output
 from fastforest._runtime import per_tree
 from fastforest._runtime.labels import split_targets
 from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
+from fastforest._runtime.unchecked import skips_checks, without_checks
 
 if TYPE_CHECKING:
     from fastforest._explain import Explainer
@@ -84,10 +85,17 @@ class Model:
         self, X: Any, iterations: Iterations | None = None, dtype: DTypeLike = np.int32
     ) -> NDArray[Any]:
         """Return the source's id of the leaf that each row reaches, as (rows, trees)."""
-        shape, chunks = self.leaves(X, iterations)
-        ids = np.empty(shape, dtype)
-        for start, stop, leaves in chunks:
-            ids[start:stop] = self.forest.leaf_ids.take(leaves)
+        try:
+            shape, chunks = self.leaves(X, iterations)
+            ids = np.empty(shape, dtype)
+            for start, stop, leaves in chunks:
+                ids[start:stop] = self.forest.leaf_ids.take(leaves)
+        except ValueError:
+            if not skips_checks(self.plan):
+                raise
+            return Model(without_checks(self.plan, True), self.n_jobs).leaf_ids(
+                X, iterations, dtype
+            )
         return ids
 
     def leaves(

@@ -32,12 +32,18 @@ cdef class NativeScorer:
         """Do the same for a matrix that has been through the reader, or for None."""
         if self.most_rows == 0:
             return None
-        if self.finish is None:
-            return self.engine.score_if_plain(matrix, self.spec)
-        if type(matrix) is not ndarray or matrix.ndim != 2 or len(matrix) > self.most_rows:
+        if self.finish is not None:
+            if type(matrix) is not ndarray or matrix.ndim != 2 or len(matrix) > self.most_rows:
+                return None
+        # Tuning may put another engine in its place.
+        with cython.critical_section(self):
+            engine = self.engine
+        try:
+            scores = engine.score_if_plain(matrix, self.spec)
+        except ValueError:
+            # The caller's slower way raises this again, unless scikit-learn is set not to.
             return None
-        scores = self.engine.score_if_plain(matrix, self.spec)
-        return None if scores is None else self.finish(scores)
+        return scores if scores is None or self.finish is None else self.finish(scores)
 
 
 cdef bint starts_with_dict(list rows, Py_ssize_t most_rows) except -1:

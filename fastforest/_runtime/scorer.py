@@ -1,18 +1,19 @@
 """`Scorer`: takes any data, and returns one kind of finished answer."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastforest._engine import Engine, OutputSpec
+from fastforest._engine import Engine, OutputSpec, build_layouts
 from fastforest._inputs import Reader, Rows
 from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime.labels import empty_labels, labels_of, split_targets
 from fastforest._runtime.native import NativeScorer
+from fastforest._runtime.unchecked import skips_checks, without_checks
 
 Iterations = tuple[int, int]
 """A range `(first, stop)` of boosting rounds or trees."""
@@ -64,7 +65,7 @@ class Scorer(NativeScorer):
         splits = then is None and output != "labels" and len(task.classes) > 1
         self._finish_chunk = _chain(steps)
         self._split = partial(split_targets, task=task) if splits else None
-        self._scoring = scoring
+        self._plan, self._scoring, self._arguments = plan, scoring, (output, iterations, then)
         self._chunk_rows = CHUNK_CELLS // scoring.n_outputs
         is_native = scoring.base_of_rows is None
         finish = _chain([*steps, self._split] if self._split else steps)
@@ -74,9 +75,30 @@ class Scorer(NativeScorer):
         self, X: Any, base_margin: ArrayLike | None = None, out: NDArray[Any] | None = None
     ) -> Any:
         """Return the answer for `X`. `Predictor.predict` describes the arguments."""
-        is_plain = base_margin is None and out is None
-        if is_plain and (answer := self.try_native(X)) is not None:
+        if base_margin is None and out is None and (answer := self.try_native(X)) is not None:
             return answer
+        try:
+            return self._read_and_score(X, base_margin, out)
+        except ValueError:
+            if not skips_checks(self._plan):
+                raise
+        return self._unchecked(X, base_margin, out)
+
+    @cached_property
+    def _unchecked(self) -> "Scorer":
+        plan, (output, iterations, then) = self._plan, self._arguments
+        # Which way a refused NaN would go is known only for a model that stands alone.
+        is_boosting = self._scoring.aggregate == "sum" and plan.task.kind != "outlier"
+        plan = without_checks(plan, then is None, then is None and is_boosting)
+        layouts = build_layouts(plan.forest)
+        engine = Engine(plan.forest, layouts, self.engine.settings, self.engine.n_jobs)
+        reader = Reader(plan.schema, plan.forest.used_features, plan.forest)
+        return Scorer(plan, reader, engine, output, iterations, then)
+
+    def _read_and_score(
+        self, X: Any, base_margin: ArrayLike | None, out: NDArray[Any] | None
+    ) -> Any:
+        is_plain = base_margin is None and out is None
         if out is not None and self._split:
             raise ValueError("out cannot hold the list that a multi-output classifier returns")
         rows = self.reader.read(X)
@@ -86,7 +108,7 @@ class Scorer(NativeScorer):
         if out is not None:
             check_out(out, shape, dtype, X, base_margin)
         if base_margin is None and self._scoring.base_of_rows is not None:
-            base_margin = self._scoring.base_of_rows(X)
+            base_margin = self._scoring.base_of_rows(rows.for_source(X))
         answer = np.empty(shape, dtype) if out is None else out
         self._fill(answer, rows, base_margin)
         return self._split(answer) if self._split else answer

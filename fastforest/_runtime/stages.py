@@ -22,7 +22,7 @@ def staged_scores(model: Model, X: Any) -> Iterator[NDArray[Any]]:
     rows = model.reader.read(X)
     sums = np.zeros((rows.n_rows, scoring.n_outputs), scoring.dtype)
     if scoring.base_of_rows is not None:
-        sums[:] = scoring.base_of_rows(X)
+        sums[:] = scoring.base_of_rows(rows.for_source(X))
     elif scoring.base is not None:
         sums[:] = scoring.base
     values, leaf_starts = forest.leaf_values[:, 0], forest.leaf_starts

@@ -16,7 +16,9 @@ def skips_checks(plan: Plan) -> bool:
 
 def without_checks(plan: Plan, allow_nan: bool, is_boosting: bool = False) -> Plan:
     """Return a plan that takes infinity, and NaN too if it did or if `allow_nan`."""
-    plan = plan.with_values(allow_nan=allow_nan or plan.schema.values.allow_nan, allow_infinity=True)
+    plan = plan.with_values(
+        allow_nan=allow_nan or plan.schema.values.allow_nan, allow_infinity=True
+    )
     if not is_boosting:
         return plan
     # GradientBoosting adds up its trees with no test for NaN, which so goes right at every split.

@@ -1,6 +1,6 @@
 """Cuts the user's rows into batches, in the container that they came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,21 @@ class Batches:
 
 
 def _cutter(X: Any) -> Callable[[slice], Any]:
+    if isinstance(X, Mapping):
+        # One record is never cut, so these are columns, or values that the model ignores.
+        columns: Any = {
+            key: getattr(own, "iloc", own) for key, own in X.items() if np.iterable(own)
+        }
+        return lambda rows: {key: column[rows] for key, column in columns.items()}
+    if type(X).__module__.startswith("narwhals"):
+        return _cutter(X.to_native())
     if hasattr(X, "iloc"):
         return lambda rows: X.iloc[rows]
     if hasattr(X, "tocsr"):
         by_rows = X.tocsr()
         return lambda rows: by_rows[rows].asformat(X.format)
     is_arrow = type(X).__module__.partition(".")[0] in ("polars", "pyarrow")
+    if not is_arrow and hasattr(X, "__arrow_c_stream__"):
+        raise TypeError("tuning needs rows that it can cut; collect the stream into a table first")
     sliceable: Any = X if is_arrow or isinstance(X, np.ndarray | list | tuple) else np.asarray(X)
     return lambda rows: sliceable[rows]

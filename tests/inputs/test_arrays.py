@@ -1,6 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from scipy import sparse
+
+import fastforest
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g", "O", "U", "S"]
 
@@ -100,3 +104,17 @@ def test_lightgbm_takes_a_matrix_and_no_rows(fitted, numbers):
 def test_masked_values_are_not_scored(fitted, source, numbers):
     with pytest.raises(ValueError, match="masked array"):
         fitted(source).predict(np.ma.masked_equal(numbers, 3))
+
+
+@pytest.mark.parametrize("source", ["forest", "boosting"])
+def test_assume_finite(fitted, source, numbers):
+    pair, X = fitted(source), numbers.copy()
+    X.flat[::3] = np.resize([np.inf, np.nan, -np.inf, 1e300, np.nan], X.flat[::3].shape)
+    wrapper = fastforest.accelerate(pair.model)
+    with sklearn.config_context(assume_finite=True), np.errstate(all="ignore"):
+        for rows in (X, pd.DataFrame(X), sparse.csr_matrix(X)):
+            pair.check(rows)
+        pair.check(dict(enumerate(X[0])), like=X[:1])
+        np.testing.assert_array_equal(wrapper.predict(X), pair.model.predict(X))
+        np.testing.assert_array_equal(wrapper.apply(X), pair.model.apply(X))
+    pair.check_error(X, "Input X contains")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from fastforest._inputs import private
+from support.towns import fit_lightgbm
 
 NAMES = ("a", "b c", "d", "é")
 LIBRARIES = {
@@ -183,3 +184,28 @@ def test_a_line_break_does_not_make_two_names_of_one(fitted, numbers):
     pair.check(pd.DataFrame(numbers, columns=["a b", "c", "d", "e"]))
     with pytest.raises(ValueError, match="yet now missing"):
         pair.predict(pd.DataFrame(numbers[:, :3], columns=["a b", "c\nd", "e"]))
+
+
+@pytest.mark.parametrize("names", [["w", "x", "y", "z"], ["A", "b-c", "d", "é"]])
+def test_lightgbm_trained_with_other_names(pair_type, frame, convert, names):
+    pair = pair_type(fit_lightgbm(frame, frame["a"] + frame["d"], feature_name=names))
+    pair.check(convert(frame), like=frame)
+    pair.check(convert(frame.set_axis(names, axis=1)), like=frame)
+    with pytest.raises(ValueError, match="same order"):
+        pair.predict(convert(frame.set_axis(names[::-1], axis=1)))
+
+
+@pytest.mark.parametrize("source", ["forest", "histogram"])
+def test_an_empty_name(fitted, source, numbers):
+    names = ("a", "", "c", "d")
+    columns = dict(zip(names, numbers.T, strict=True))
+    for make in (pd.DataFrame, pl.DataFrame, pa.table, dict):
+        fitted(source, names).check(make(columns), like=pd.DataFrame(columns))
+
+
+def test_a_short_and_wide_polars_frame(pair_type, source):
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (50, 40))).add_prefix("x")
+    pair = pair_type.fit(source, X, X.sum(axis=1))
+    pair.check(pl.from_pandas(X[:3]).cast({"x1": pl.Float32}), like=X[:3])
+    with pytest.raises(ValueError, match="same order"):
+        pair.predict(pl.from_pandas(X.iloc[:3, ::-1]))

@@ -7,8 +7,8 @@ import numpy as np
 from fastforest._model import Conversion, Plan, Schema, Scoring, Task, ValueRules, build_plan
 from fastforest._sources.lightgbm.categories import category_sets
 from fastforest._sources.lightgbm.fields import read_fields
-from fastforest._sources.lightgbm.objectives import read_scoring, read_task
 from fastforest._sources.lightgbm.infos import warn_of_rounded_frames, with_category_features
+from fastforest._sources.lightgbm.objectives import read_scoring, read_task
 from fastforest._sources.lightgbm.sections import Sections, read_sections
 from fastforest._sources.lightgbm.trees import Shapes, linear_terms, source_trees
 
