@@ -8,6 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport NAN
 from libc.stdint cimport (
+    INT64_MAX,
     int8_t,
     int16_t,
     int32_t,
@@ -71,7 +72,7 @@ cdef class Columns(ColumnBuilder):
             vectors[index] = vector
         return tuple(vectors)
 
-    def values(self, Py_ssize_t column, int64_t stop):
+    def values(self, Py_ssize_t column, int64_t stop=INT64_MAX):
         """Return the first cells of a column as Python values."""
         cdef Column* held = &self.columns.at(column)
         cdef Py_ssize_t index

@@ -1,5 +1,6 @@
 """Gathers the columns of pandas, Arrow, NumPy and Python containers into `Columns`."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -30,17 +31,20 @@ def is_a(X: object, module: str, name: str) -> bool:
     return isinstance(X, getattr(sys.modules.get(module), name, ()))
 
 
-def is_in_memory(X: object) -> bool:
+def is_in_memory(X: Any) -> bool:
     """Say whether `X`, which exports Arrow data, holds them already and so is no stream."""
-    return library_of(X) in ("pandas", "polars", "pyarrow", "narwhals") and hasattr(X, "__len__")
+    return _holds_its_data(X.__class__)
+
+
+@functools.lru_cache(maxsize=32)
+def _holds_its_data(kind: type) -> bool:
+    library = kind.__module__.partition(".")[0]
+    return library in ("pandas", "polars", "pyarrow", "narwhals") and hasattr(kind, "__len__")
 
 
 def import_arrow(X: Any) -> ArrowData:
     """Return all the batches of `X`, without a copy."""
-    if isinstance(X, ArrowData):
-        return X
-    # Exporting realigns the chunks of a polars frame, which other threads may be reading.
-    return ArrowData(X.clone() if library_of(X) == "polars" else X, not is_in_memory(X))
+    return X if isinstance(X, ArrowData) else ArrowData(X, not is_in_memory(X))
 
 
 def replayable(X: Any) -> Any:
@@ -118,12 +122,12 @@ def add_pandas_array(columns: Columns, array: Any) -> None:
     """Add the array behind a series."""
     if type(array) is np.ndarray:
         columns.add_array(array)
+    elif (chunked := private.arrow_of(array)) is not None:
+        columns.add_arrow(ArrowData(chunked, False), True)
     elif (parts := private.codes_and_labels(array)) is not None:
         labels = Columns()
         add_pandas_array(labels, parts[1])
         columns.add_categories(parts[0], labels)
-    elif (chunked := private.arrow_of(array)) is not None:
-        columns.add_arrow(ArrowData(chunked, False), True)
     elif (parts := private.values_and_mask(array)) is not None:
         columns.add_array(*parts)
     else:

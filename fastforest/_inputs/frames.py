@@ -210,7 +210,7 @@ class FrameReader:
             self._layouts, key, _lay_out(reader, container, codes)
         )
         types, features, coders, chunk_rows = layout
-        cells = partial(self._cells, lambda feature: columns.values(feature, n_rows))
+        cells = partial(self._cells, columns.values)
         if n_rows <= _FEW_ROWS and n_rows * len(features) <= 2**19:
             matrix = columns.read(features, coders, 0, n_rows)
             return Rows(

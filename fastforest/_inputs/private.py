@@ -24,21 +24,21 @@ def blocks_of(frame: Any) -> tuple[list[Any], list[NDArray[Any]]]:
 
 def labels_of(frame: Any) -> list[Any]:
     """Return the labels of the columns."""
-    stored = frame.columns.values
+    index = frame.columns
     # Arrow makes a list several times faster than pandas does.
-    chunked = None if type(stored) is np.ndarray else arrow_of(stored)
-    labels: list[Any] = stored.tolist() if chunked is None else chunked.to_pylist()
+    chunked = arrow_of(getattr(index, "_data", None))
+    labels: list[Any] = index.tolist() if chunked is None else chunked.to_pylist()
     return labels
 
 
 def codes_and_labels(array: Any) -> tuple[NDArray[Any], Any] | None:
     """Return the codes of a `Categorical`, and its categories as one array. Else None."""
-    if not hasattr(type(array), "codes"):
+    index = getattr(array.dtype, "categories", None)
+    if index is None:
         return None
-    index = array.dtype.categories
-    labels = getattr(index, "_values", None)
+    labels = getattr(index, "_data", None)
     chunked = arrow_of(labels)
-    if labels is None or (chunked is not None and chunked.num_chunks > 1):
+    if not hasattr(labels, "dtype") or (chunked is not None and chunked.num_chunks > 1):
         labels = index.to_numpy()
     codes = getattr(array, "_ndarray", None)
     return array.codes if codes is None else codes, labels

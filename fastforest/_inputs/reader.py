@@ -105,7 +105,7 @@ class Reader:
         if self.schema.conversion.open_width:
             X = _leading_columns(X, self.schema.n_features)
         if not (isinstance(X, _SEQUENCES) and _is_matrix(X)):
-            if hasattr(type(X), "tocsr") and _is_sparse(X):
+            if _is_sparse(X):
                 if self.schema.hashed_features:
                     return self._read_densely(X)
                 return read_sparse(X, self.schema, self.used_features)

@@ -64,7 +64,7 @@ def test_records_are_scored_as_the_frame_is(columns, declared, is_shown, tmp_pat
 
 
 def test_an_unseen_year_stays_with_its_feature():
-    X, model = fit(CASES["years"][0])
+    _, model = fit(CASES["years"][0])
     like = pd.DataFrame({"built": [2020], "sold": pd.Categorical([2024])})
     assert_same_bits(fastforest.load(model).predict(to_records(like)), model.predict(like))
 

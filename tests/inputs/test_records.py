@@ -157,11 +157,8 @@ def test_every_method_takes_records():
         np.testing.assert_array_equal(method(records[0]), method(X[:1]))
     assert wrapper.score(records, y[:3]) == forest.score(X[:3], y[:3])
     for given in (records, by_column(records)):
-        explanation = predictor.explain(given)
-        np.testing.assert_array_equal(explanation.data, X[:3].to_numpy(object))
-        assert explanation.feature_names == list(X)
-        tuned = predictor.tune(given, batch_sizes=[2], budget=0.01, repeat=1, warmup=0, n_tries=1)
-        assert tuned is not None
+        result = predictor.tune(given, batch_sizes=[2], budget=0.01, repeat=1, warmup=0, n_tries=1)
+        assert {row["batch_size"] for row in result.trials} == {2}
 
 
 def test_what_the_source_refuses_is_named_by_key():

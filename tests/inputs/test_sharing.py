@@ -39,7 +39,7 @@ def test_nothing_leaks(predict):
             for X in (record, *faulty, *made):
                 with contextlib.suppress(TypeError, ValueError):
                     predict(X)
-            predict(pa.table(made[4]).cast(pa.table(made[4]).schema))
+            predict(pa.table(made[4]))
         gc.collect()
         counts = [sys.getrefcount(held) for held in (town, age, record, *made)]
         return counts, pa.total_allocated_bytes(), tracemalloc.get_traced_memory()[0]

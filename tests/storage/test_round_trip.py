@@ -18,6 +18,7 @@ from sklearn.linear_model import LinearRegression
 import fastforest
 from fastforest._engine.tuned import make_tuned
 from fastforest._model import Forest, LinearLeaves, Plan, Reading
+from fastforest._model.category_values import Category, Interval
 from fastforest._model.head import Formula, Term
 from fastforest._model.lookups import Lookups
 from fastforest._runtime import prepare
@@ -104,7 +105,9 @@ def examples_of(hint):
     floats = [0.0, -0.0, 0.1, 5e-324, 1.0, np.nan, np.inf, -np.inf]
     texts = ["", "nan", 'é"\n\0\ud800']
     plain = {bool: [False, True], int: [0, 2**63 - 1], float: floats, str: texts}
-    return {**plain, type(None): [None]}[hint]
+    day = datetime.date(2020, 1, 31)
+    categories = [*floats, *texts, None, True, 2**70, b"a", day, (1, "a"), Interval(0, 0.5, "left")]
+    return {**plain, type(None): [None], bytes: [b"", b"\xff"], Category: categories}[hint]
 
 
 EVERY_KEY = [(name, key) for table in GROUPS.values() for name, key in table.items()]
@@ -215,7 +218,7 @@ def test_a_custom_init_is_refused_by_save_but_pickles(tmp_path):
         fastforest.load(tmp_path / "model.ff")
 
 
-@pytest.mark.parametrize("category", [datetime.date(2020, 1, 1), (1, 2)])
+@pytest.mark.parametrize("category", [frozenset([1]), 1j])
 def test_other_python_values_are_refused_by_save_but_pickle(tmp_path, category):
     predictor = with_rules("schema", feature_categories=((0, (category,)),))
     with pytest.raises(ValueError, match=r"cannot hold its feature_categories.*pickle"):
