@@ -32,8 +32,10 @@ SANITIZER_OPTIONS = -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db
 	-Csetup-args=-Dcpp_args='-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all'
 # Instrumented kernels are many times slower, so Ctrl-C cannot be answered within a second.
 NOT_INTERRUPTED = --deselect tests/runtime/test_interrupts.py
-# The code that reads files, and the kernels.
-QUICK_SANITIZED_TESTS = tests/engine tests/model tests/storage $(wildcard tests/sources/*/test_files.py)
+# The code that reads files, records and Arrow data, and the kernels.
+QUICK_SANITIZED_TESTS = tests/engine tests/model tests/storage \
+	$(addprefix tests/inputs/,test_records.py test_sharing.py test_text.py) \
+	$(wildcard tests/sources/*/test_files.py)
 
 ifneq ($(words $(BIN)),1)
 $(error make cannot use a path with spaces. Put the environment elsewhere: make VENV=/tmp/venv ...)

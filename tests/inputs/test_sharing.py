@@ -4,7 +4,6 @@ import contextlib
 import gc
 import sys
 import threading
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -42,17 +41,13 @@ def test_nothing_leaks(predict):
             predict(pa.table(made[4]))
         gc.collect()
         counts = [sys.getrefcount(held) for held in (town, age, record, *made)]
-        return counts, pa.total_allocated_bytes(), tracemalloc.get_traced_memory()[0]
+        return counts, pa.total_allocated_bytes(), sys.getallocatedblocks()
 
     made = containers()
-    tracemalloc.start()
-    try:
-        before, after = score(20), score(200)
-    finally:
-        tracemalloc.stop()
+    before, after = score(50), score(200)
     assert after[:2] == before[:2]
     # One leaked object a round would be more.
-    assert after[2] - before[2] < 200 * 24
+    assert after[2] - before[2] < 200
 
 
 def test_threads_share_a_fresh_model(predict):
