@@ -26,6 +26,12 @@ class InputFeatures(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> Self:
         """Return those of `model`. A feature is a category if any member reads it as one."""
+        for leaf in model.plan.leaves:
+            if leaf.uncompiled:
+                raise ValueError(
+                    f"In this pipeline, {leaf.uncompiled[-1].reason}, so what its columns must "
+                    "hold is unknown."
+                )
         readers = _readers(model)
         found: dict[int, Feature] = {}
         for reader in readers:

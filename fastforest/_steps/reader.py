@@ -120,22 +120,28 @@ class StepReader(Reader):
         return self._runner(container, (ColumnType(dtype.name),) * self.schema.n_features)
 
     def _runner(self, container: str, types: _Types) -> Runner:
-        key = (container, types if container != "columns" else None)
+        key = (container, types)
         if (runner := self._runners.get(key)) is None:
-            linked = self._link(container, key[1])
+            linked = self._link(container, types)
             if len(self._runners) >= _MOST_RUNNERS:
                 self._runners.clear()
             runner = self._runners[key] = Runner(linked, partial(self._report, linked))
         return runner
 
     def _link(self, container: str, types: _Types) -> Linked:
-        """Records, and columns that are given by value, have the dtypes of training."""
+        """Records, and columns that are given by value, have the dtypes of training.
+
+        A column of float32 stays so, since a fitted step does not always show that it saw one.
+        """
         program = self._steps.programs.get(_PROGRAMS[container])
         if program is None:
             error = TypeError if container == "sparse" else ValueError
             raise error(dict(self._steps.refusals)[_PROGRAMS[container]])
-        if types is None:
+        if types is None or container == "columns":
             codes = [code_of(dtype) for dtype in self._steps.dtypes]
+            for column, own in enumerate(types or ()):
+                if own.dtype == "float32" and own.is_number:
+                    codes[column] = code_of(np.float32)
         else:
             codes = [_code_of(own, container) for own in types]
         return link(program, resolve(program.type_rules, codes))

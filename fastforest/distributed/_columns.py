@@ -5,53 +5,69 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastforest._inputs.choice import check_category_count
-from fastforest._inputs.names import match_columns
+from fastforest._inputs.names import match_needed_columns
 from fastforest._inputs.rows import check_shape
 from fastforest._model import Schema
+from fastforest._runtime import InputFeatures
 
 
 def offered_columns(labels: list[Any], features: Sequence[Any] | None) -> list[Any]:
-    """The columns that the caller lets the model read."""
+    """Return the columns that the caller lets the model read."""
     return labels if features is None else _checked_names("features", features, labels)
 
 
-def feature_columns(labels: list[Any], offered: list[Any], schema: Schema) -> list[Any]:
-    """The column of each feature: by name where there are names, or else in the order offered."""
-    positions = match_columns(offered, schema.with_conversion(columns_by_name=True))
-    chosen = offered if positions is None else [offered[position] for position in positions]
-    try:
-        check_shape((1, len(chosen)), schema)
-    except ValueError as error:
-        raise ValueError(f"{error} Name the columns to read with `features`.") from None
+def feature_columns(
+    labels: list[Any], offered: list[Any], schema: Schema, inputs: InputFeatures
+) -> dict[int, Any]:
+    """Return the column of each feature: by name where there are names, or else in order.
+
+    A feature that a pipeline drops may have none.
+    """
+    by_name = schema.with_conversion(columns_by_name=True)
+    positions = match_needed_columns(offered, by_name, inputs.needed)
+    if positions is None:
+        try:
+            check_shape((1, len(offered)), schema)
+        except ValueError as error:
+            raise ValueError(f"{error} Name the columns to read with `features`.") from None
+        positions = range(inputs.n_features)
+    chosen = {feature: offered[at] for feature, at in enumerate(positions) if at is not None}
     counts = Counter(labels)
-    if repeated := [label for label in dict.fromkeys(chosen) if counts[label] > 1]:
+    if repeated := [label for label in dict.fromkeys(chosen.values()) if counts[label] > 1]:
         raise ValueError(f"data has several columns named {repeated}")
     return chosen
 
 
 def category_columns(
-    chosen: list[Any], not_numbers: list[Any], categorical: Sequence[Any], schema: Schema
+    chosen: dict[int, Any],
+    not_numbers: list[Any],
+    categorical: Sequence[Any],
+    schema: Schema,
+    inputs: InputFeatures,
 ) -> list[Any]:
-    """The columns to read as categories, a type that Spark and many file formats lack.
+    """Return the columns that hold categories, a type that Spark and many file formats lack.
 
     `not_numbers` are those that hold text or categories.
     """
-    named = _checked_names("categorical", categorical, chosen)
+    named = _checked_names("categorical", categorical, list(chosen.values()))
+    shown = {*not_numbers, *named}
     if schema.ordered_categories:
-        wanted = {*not_numbers, *named}
-        columns = [label for label in chosen if label in wanted]
+        columns = [label for label in chosen.values() if label in shown]
         try:
             check_category_count(columns, schema)
         except ValueError as error:
             raise ValueError(f"{error}. Name those of numbers with `categorical`.") from None
         return columns
-    columns = [chosen[feature] for feature, _ in schema.feature_categories]
+    columns = [label for f, label in chosen.items() if inputs.features[f].kind == "category"]
     if strays := [label for label in named if label not in columns]:
         raise ValueError(f"categorical names {strays}, for which the model has no categories")
-    if not schema.conversion.arrays_hold_codes:
-        return columns
-    # A column of numbers could hold either categories or their codes, so the caller has to say.
-    return [label for label in columns if label in not_numbers or label in named]
+    coded = [chosen[f] for f, _ in schema.feature_categories if f in chosen]
+    if schema.conversion.arrays_hold_codes and (plain := [c for c in coded if c not in shown]):
+        raise ValueError(
+            f"The numbers in {plain} could be categories or their codes. If they are the "
+            "categories of training, name the columns with `categorical`."
+        )
+    return columns
 
 
 def _checked_names(keyword: str, names: Sequence[Any], labels: list[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastforest._inputs.rows import check_shape
 from fastforest._model import Schema
 from fastforest._predictor import Predictor, model_of
+from fastforest._runtime import InputFeatures
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
 from fastforest.distributed._pickled_model import PickledModel
 from fastforest.distributed._request import Request, as_frame
@@ -18,6 +19,7 @@ _THREADS_PER_TASK = 1
 
 
 def predict_array(predictor: Predictor, request: Request, array: Any) -> Any:
+    """Return a lazy array of the answers."""
     from dask.array import blockwise
 
     if array.ndim != 2:
@@ -46,13 +48,19 @@ def predict_frame(
     categorical: Sequence[Any],
     name: str,
 ) -> Any:
-    schema, labels = model_of(predictor).schema, list(frame.columns)
-    chosen = feature_columns(labels, offered_columns(labels, features), schema)
+    """Return a lazy frame of the answers, with the index of `frame`."""
+    model, labels = model_of(predictor), list(frame.columns)
+    schema, inputs = model.schema, InputFeatures.of(model)
+    chosen = feature_columns(labels, offered_columns(labels, features), schema, inputs)
+    if schema.conversion.columns_by_name and inputs.names:
+        chosen = {feature: chosen[feature] for feature in inputs.needed}
     # Selecting first lets Dask read only these columns from a file.
-    frame = frame[chosen]
+    frame = frame[list(chosen.values())]
     _refuse_unstable_codes(frame, schema)
     not_numbers = [label for label, dtype in frame.dtypes.items() if dtype.kind in "OU"]
-    categories = category_columns(chosen, not_numbers, categorical, schema)
+    categories = category_columns(chosen, not_numbers, categorical, schema, inputs)
+    # Text is read as it is, unless only the dtypes can show LightGBM's category columns.
+    categories = categories if inputs.open_lists else list(categorical)
     names = request.column_names(name)
     return frame.map_partitions(
         _predict_partition,
@@ -71,7 +79,7 @@ def _in_graph(predictor: Predictor) -> Any:
 
 
 def _refuse_unstable_codes(frame: Any, schema: Schema) -> None:
-    """A booster that keeps no categories reads the codes, which each partition would make up."""
+    """Refuse codes that each partition would make up, for a booster that keeps no categories."""
     keeps_categories = schema.ordered_categories is not None or schema.feature_categories
     if keeps_categories or not schema.conversion.takes_frame_codes:
         return
@@ -87,7 +95,7 @@ def _predict_block(
     row_of_blocks: list[Any], pickled: PickledModel, request: Request
 ) -> NDArray[Any]:
     (block,) = row_of_blocks
-    return request.answer(pickled.load(_THREADS_PER_TASK), block)
+    return request.answer(pickled.load(_THREADS_PER_TASK), block, block.shape[0])
 
 
 def _predict_partition(
@@ -95,6 +103,5 @@ def _predict_partition(
 ) -> Any:
     if categories:
         partition = partition.astype(dict.fromkeys(categories, "category"))
-    return as_frame(
-        request.answer(pickled.load(_THREADS_PER_TASK), partition), names, partition.index
-    )
+    answer = request.answer(pickled.load(_THREADS_PER_TASK), partition, len(partition))
+    return as_frame(answer, names, partition.index)

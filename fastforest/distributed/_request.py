@@ -41,10 +41,10 @@ class Request:
             raise ValueError("raw_score applies to method='predict' only")
         return cls(method, options, labels_of(model.scorer("raw", iterations).example, task))
 
-    def answer(self, predictor: Predictor, X: Any) -> NDArray[Any]:
+    def answer(self, predictor: Predictor, X: Any, n_rows: int) -> NDArray[Any]:
         """Return the answer for one partition, as one array."""
         # A filter can leave a partition empty, which scikit-learn's models would refuse.
-        if not X.shape[0]:
+        if not n_rows:
             return self.example[:0]
         answer = getattr(predictor, self.method)(X, **self.options)
         return np.hstack(answer) if isinstance(answer, list) else answer

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pyspark import TaskContext
 from pyspark.sql import functions, types
 
-from fastforest._model import Schema
 from fastforest._predictor import Predictor, model_of
+from fastforest._runtime import InputFeatures
 from fastforest.distributed._columns import category_columns, feature_columns, offered_columns
 from fastforest.distributed._pickled_model import PickledModel
 from fastforest.distributed._request import Request, as_frame
@@ -28,7 +28,9 @@ def predict_frame(
     categorical: Sequence[Any],
     name: str,
 ) -> Any:
+    """Return `frame` with columns for the answers."""
     schema, names = model_of(predictor).schema, request.column_names(name)
+    inputs = InputFeatures.of(model_of(predictor))
     taken = {label.lower() for label in frame.columns}
     if clashes := [label for label in names if label.lower() in taken]:
         raise ValueError(f"data already has the columns {clashes}. Choose another `name`.")
@@ -39,13 +41,15 @@ def predict_frame(
     )
     if packed and len(categorical):
         raise TypeError("categorical cannot name a part of a column of arrays")
-    categories = []
+    keys, categories = list(chosen), []
     if not packed:
-        chosen = feature_columns(frame.columns, chosen, schema)
+        found = feature_columns(frame.columns, chosen, schema, inputs)
+        found = {feature: found[feature] for feature in inputs.needed}
+        keys, chosen = [inputs.features[feature].name for feature in found], list(found.values())
         text = [label for label in chosen if isinstance(kinds[label], types.StringType)]
-        categories = category_columns(chosen, text, categorical, schema)
+        categories = category_columns(found, text, categorical, schema, inputs)
     columns = [_readable(label, kinds[label], packed, label in categories) for label in chosen]
-    if _has_huge_categories(schema):
+    if _has_huge_categories(inputs):
         # Integers beside a null reach pandas as floats, which would round them.
         columns = [
             column.cast("decimal(19, 0)")
@@ -53,16 +57,22 @@ def predict_frame(
             else column
             for label, column in zip(chosen, columns, strict=True)
         ]
+    # LightGBM does not name its category columns, so their dtype has to show them.
+    marked = [key for key, label in zip(keys, chosen, strict=True) if label in categories]
+    dtypes = dict.fromkeys(marked if schema.ordered_categories else (), "category")
     get_pickled, width = _send(frame.sparkSession, PickledModel.of(predictor)), schema.n_features
 
     def fastforest_predict(batch: pd.DataFrame) -> pd.DataFrame:
         context = TaskContext.get()
         model = get_pickled().load(context.cpus() if context else 1)
-        batch.columns = chosen
-        if categories:
-            batch = batch.astype(dict.fromkeys(categories, "category"))
-        rows = _unpack(batch[chosen[0]], width) if packed else batch
-        return as_frame(request.answer(model, rows), names)
+        batch.columns = keys
+        if packed:
+            return as_frame(
+                request.answer(model, _unpack(batch[keys[0]], width), len(batch)), names
+            )
+        # In a dict of columns, a null is a missing value and a number is never a code.
+        by_value = dict((batch.astype(dtypes) if dtypes else batch).items())
+        return as_frame(request.answer(model, by_value, len(batch)), names)
 
     function = functions.pandas_udf(fastforest_predict, _answer_type(request.example, names))
     fields = functions.struct(*[column.alias(f"_{n}") for n, column in enumerate(columns)])
@@ -80,7 +90,7 @@ def _send(session: Any, pickled: PickledModel) -> Callable[[], PickledModel]:
 
 
 def _readable(label: str, kind: Any, packed: bool, is_category: bool) -> Any:
-    """The column, in a type that reaches pandas as numbers whether or not a batch has nulls."""
+    """Return the column, in a type that reaches pandas as numbers even beside nulls."""
     column = functions.col("`" + label.replace("`", "``") + "`")
     if packed and isinstance(getattr(kind, "elementType", None), _NUMBERS):
         return column.cast("array<double>")
@@ -96,8 +106,8 @@ def _readable(label: str, kind: Any, packed: bool, is_category: bool) -> Any:
     )
 
 
-def _has_huge_categories(schema: Schema) -> bool:
-    lists = [*(schema.ordered_categories or ()), *dict(schema.feature_categories).values()]
+def _has_huge_categories(inputs: InputFeatures) -> bool:
+    lists = [*inputs.open_lists, *(feature.categories or () for feature in inputs.features)]
     return any(isinstance(value, int) and abs(value) >= 2**53 for run in lists for value in run)
 
 

@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, Ran
 import fastforest
 from fastforest.distributed import predict
 from support import assert_same_bits
-from support.clusters import QUIET, classifier, numbers, regressor, with_categories
+from support.clusters import QUIET, classifier, numbers, regressor, with_categories, with_text
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -159,6 +159,23 @@ def test_categories_are_matched_by_value_in_every_partition(client):
         predict(model, lazy)
     histogram = HistGradientBoostingRegressor(max_iter=5).fit(frame, expected)
     assert_frame_gives(predict(histogram, lazy), histogram.predict(frame))
+
+
+@pytest.mark.parametrize("kind", ["pipeline", "catboost"])
+def test_plain_text(client, kind):
+    model, frame, expected = with_text(kind)
+    assert_frame_gives(predict(model, dd.from_pandas(frame.iloc[:, ::-1], 4)), expected)
+
+
+@pytest.mark.needs("xgboost>=3.1")
+def test_numbers_that_could_be_codes_must_be_named():
+    _, frame, plain = with_categories()
+    frame, plain = frame[["city", "shop"]], dd.from_pandas(plain, 3)
+    model = xgboost.XGBRegressor(n_estimators=3, enable_categorical=True, n_jobs=1).fit(frame, y)
+    with pytest.raises(ValueError, match=r"\['shop'\] could be categories or their codes"):
+        predict(model, plain)
+    got = predict(model, plain, categorical=["shop"]).compute(scheduler="synchronous")
+    assert_same_bits(got["prediction"].to_numpy(), model.predict(frame))
 
 
 def test_xgboost(client):

@@ -14,7 +14,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifi
 from fastforest.distributed import predict
 from fastforest.distributed._pickled_model import PickledModel
 from support import assert_same_bits
-from support.clusters import QUIET, classifier, numbers, regressor, with_categories
+from support.clusters import QUIET, classifier, numbers, regressor, with_categories, with_text
 
 sql = pytest.importorskip("pyspark.sql")
 cloudpickle = pytest.importorskip("pyspark.cloudpickle")
@@ -112,6 +112,12 @@ def test_categories(spark):
         predict(model, data)
     histogram = HistGradientBoostingRegressor(max_iter=5).fit(frame, expected)
     assert_same_bits(collect(predict(histogram, data), "prediction"), histogram.predict(frame))
+
+
+@pytest.mark.parametrize("kind", ["pipeline", "catboost"])
+def test_plain_text(spark, kind):
+    model, frame, expected = with_text(kind)
+    assert_same_bits(collect(predict(model, to_spark(spark, frame)), "prediction"), expected)
 
 
 def test_huge_categories_beside_nulls(spark):

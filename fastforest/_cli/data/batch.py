@@ -9,7 +9,7 @@ from fastforest._cli.data.source import Block
 
 _T = TypeVar("_T")
 # How the model's messages place the only row of a call.
-_FIRST_ROW = re.compile(r"^Row 0 of |,? (in|of|at) row 0\b")
+_FIRST_ROW = re.compile(r"^Row 0 of |,?( in)? row 0\b")
 _KEYWORD = re.compile(r'load the model with unseen_categories="missing"')
 
 

@@ -48,7 +48,7 @@ class CsvSource:
         self.marked_categorical: list[int] = []
         # Where the comma is the decimal mark, spreadsheets write any of the other delimiters.
         self.expects_point = layout.dialect.delimiter in ", "
-        self.is_typed = False
+        self.has_nulls = False
         self.n_rows: int | None = None
 
     def blocks(self) -> Iterator[Block]:

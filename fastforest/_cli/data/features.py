@@ -34,18 +34,27 @@ class FeatureReader:
         notes: Notes,
     ) -> None:
         self._schema, self._forest = model.reader.schema, model.reader.forest
-        self._inputs, self._notes, self._is_typed = inputs, notes, source.is_typed
+        self._inputs, self._notes = inputs, notes
         self._names = dict(zip(inputs.needed, source.feature_names, strict=True))
         self._numbers = NumberReader(_MARKS[options.decimal], options.na, source.expects_point)
-        self._missing_texts = pa.array(options.na, pa.string())
+        self._named_missing = NumberReader(
+            _MARKS[options.decimal], options.na, source.expects_point, usual_missing=()
+        )
+        # A pipeline tells an unseen "NA" from a missing value, so a file with nulls has to as well.
+        is_exact = source.has_nulls and any(leaf.steps for leaf in model.plan.leaves)
+        self._labels = self._named_missing if is_exact else self._numbers
         self._categories: dict[int, CategoryReader] = {}
         # These hold text that the model matches without listing it.
         self._texts: set[int] = set()
         for index in inputs.needed:
             feature = inputs.features[index]
             if feature.categories is not None:
-                self._categories[index] = CategoryReader(feature.categories, self._numbers)
-            elif feature.is_text and index not in self._schema.lost_categories:
+                self._categories[index] = CategoryReader(feature.categories, self._labels)
+            elif (
+                feature.kind == "category"
+                and not inputs.open_lists
+                and index not in self._schema.lost_categories
+            ):
                 self._texts.add(index)
         self._placer = None
         if self._schema.ordered_categories and self._forest is not None:
@@ -121,15 +130,15 @@ class FeatureReader:
         return found.column()
 
     def _text_column(self, cells: Any, index: int, block: Block) -> Any:
-        """Return the cells as they are, since "NA" or "" may have been a category in training."""
+        """Return the cells as they are. Where none may be missing, even "NA" is a category."""
         if not pa.types.is_string(cells.type):
             return cells
+        reader = self._labels if self._inputs.features[index].nullable else self._named_missing
+        cells = pc.if_else(reader.tidy(cells).is_null(), None, cells)
         trimmed = pc.utf8_trim_whitespace(cells)
-        is_odd = pc.or_(pc.equal(trimmed, ""), pc.not_equal(trimmed, cells))
-        self._note(
-            "empty or padded text, which is matched as it is", where(is_odd), cells, index, block
-        )
-        return pc.if_else(pc.is_in(cells, self._missing_texts), None, cells)
+        odd = where(pc.or_(pc.equal(trimmed, ""), pc.not_equal(trimmed, cells)))
+        self._note("empty or padded text, which is matched as it is", odd, cells, index, block)
+        return cells
 
     def _number_columns(self, cells: dict[int, Any], block: Block) -> dict[int, NDArray[Any]]:
         texts = [index for index, own in cells.items() if pa.types.is_string(own.type)]
@@ -144,13 +153,12 @@ class FeatureReader:
                 raise self._error(block, row, texts[place], cause) from None
             columns = dict(zip(texts, values.reshape(len(texts), n_rows).copy(), strict=True))
         for index, own in cells.items():
-            dtype = self._inputs.features[index].dtype
             if index not in columns:
-                dtype = own.type.to_pandas_dtype() if self._is_typed else dtype
-                columns[index] = own.cast(pa.float64(), safe=False).to_numpy(False, writable=True)
+                # A pipeline computes in float32 on such a column.
+                kind = own.type if own.type == pa.float32() else pa.float64()
+                columns[index] = own.cast(kind, safe=False).to_numpy(False, writable=True)
             self._numbers.blank_missing(columns[index])
             self._refuse_what_the_model_would(columns[index], index, block)
-            columns[index] = _in_dtype(columns[index], dtype)
         return columns
 
     def _cause(self, fault: BadCell, index: int, cell: Any) -> str:
@@ -206,13 +214,3 @@ def _is_number_or_text(kind: Any) -> bool:
         test(kind)
         for test in (types.is_string, types.is_floating, types.is_integer, types.is_boolean)
     )
-
-
-def _in_dtype(values: NDArray[np.float64], dtype: Any) -> NDArray[Any]:
-    """Return the values in the dtype that a pipeline would compute with, if it can hold them."""
-    kind = np.dtype(dtype).kind if dtype != "str" else "U"
-    if kind not in "biuf":
-        return values
-    with np.errstate(all="ignore"):
-        typed = values.astype(dtype, copy=False)
-    return typed if kind == "f" or np.array_equal(typed, values) else values

@@ -48,7 +48,7 @@ class JsonSource:
             for position, cells in zip(kept, first_block.kept, strict=True)
         ]
         self.marked_categorical: list[int] = []
-        self.expects_point, self.is_typed = True, False
+        self.expects_point = self.has_nulls = True
         self.n_rows: int | None = None
 
     def blocks(self) -> Iterator[Block]:

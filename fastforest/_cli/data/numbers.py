@@ -36,13 +36,21 @@ def where(mask: Any) -> NDArray[np.intp]:
 class NumberReader:
     """Reads the numbers of one file, all of which have the same decimal mark."""
 
-    def __init__(self, mark: str | None, missing: Sequence[str], expects_point: bool) -> None:
-        """Without a `mark`, the first cells that show one decide.
+    def __init__(
+        self,
+        mark: str | None,
+        missing: Sequence[str],
+        expects_point: bool,
+        usual_missing: Sequence[str] = MISSING,
+    ) -> None:
+        """Make a reader. Without a `mark`, the first cells that show one decide.
 
         `expects_point` says that 1.234 has decimals unless other cells show otherwise.
         """
         self._mark, self._expects_point = mark, expects_point
-        self._missing = pa.array([*MISSING, *(text.strip().lower() for text in missing)])
+        self._missing = pa.array(
+            [*usual_missing, *(text.strip().lower() for text in missing)], pa.string()
+        )
         self._commonly_missing = pa.array(["", "NA", *missing])
         # -999 also stands for -999.0, and for that number in a Parquet file.
         spellings = pa.array([text.strip().lower() for text in missing], pa.string())

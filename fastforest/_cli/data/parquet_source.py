@@ -51,7 +51,7 @@ class ParquetSource:
         self.marked_categorical = [
             feature for feature, name in enumerate(self.feature_names) if name in categorical
         ]
-        self.expects_point = self.is_typed = True
+        self.expects_point = self.has_nulls = True
         n_rows, self.kept_fields = self._survey()
         self.n_rows: int | None = n_rows
 

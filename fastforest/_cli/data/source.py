@@ -36,8 +36,8 @@ class Source(Protocol):
     """The features that the file itself calls categorical."""
     expects_point: bool
     """Whether 1.234 in a text cell has decimals, unless other cells show otherwise."""
-    is_typed: bool
-    """Whether the file records the dtypes of its numbers."""
+    has_nulls: bool
+    """Whether the format marks missing values itself, so that "NA" may be just text."""
     n_rows: int | None
 
     def blocks(self) -> Iterator[Block]:
