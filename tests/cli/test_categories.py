@@ -195,6 +195,7 @@ def test_catboost_takes_text_as_it_is(predict, run):
     X.to_json("data.jsonl", orient="records", lines=True, double_precision=15)
     for name in ("data.parquet", "data.jsonl"):
         assert_agrees(run("predict", "model.cbm", name), model, X)
+    assert "row 2, column 'x': 'a' is not" in predict(model, "x,city,shop\na,NA,10\n").error
     error = predict(model, "x,city,shop\n" + "1,NA,10\n" * 4 + "1,?,10\n", "--na=?").error
     assert "data.csv: row 6: column 'city' holds None" in error
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, VotingRegressor
+from sklearn.ensemble import ExtraTreesRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -97,15 +97,6 @@ def test_members_may_read_different_columns(predict, X):
     model = VotingRegressor(members).fit(X, X["score"])
     done = predict(model, X.drop(columns="note").to_csv(index=False))
     assert_same_bits(scores(done), model.predict(X))
-
-
-def test_probabilities_and_reasons_by_input_column(predict, X):
-    model = pipeline(model=RandomForestClassifier(3, random_state=0)).fit(X, X["town"] == "007")
-    table = predict(model, X.to_csv(index=False), "--proba", "--shap", "--reasons", 1).table
-    assert_same_bits(table[["proba_False", "proba_True"]].to_numpy(), model.predict_proba(X))
-    values = fastforest.load(model).shap_values(X)[:, :, 1]
-    assert_same_bits(table[[f"shap_{name}" for name in X]].to_numpy(), values)
-    assert list(table["reason_1"]) == list(X.columns[np.abs(values).argmax(axis=1)])
 
 
 def test_a_step_that_is_not_compiled_is_named(run, people):

@@ -15,7 +15,6 @@ from fastforest._cli.data.numbers import NumberReader, where
 from fastforest._cli.data.source import Block, Source
 from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
 from fastforest._inputs.rows import to_floats
-from fastforest._model.placing import traces_in
 from fastforest._runtime import InputFeatures, Model
 
 _MARKS = {"point": ".", "comma": ",", None: None}
@@ -57,6 +56,8 @@ class FeatureReader:
             ):
                 self._texts.add(index)
         self._placer = None
+        # What is known of these gives way to LightGBM's lists, once those are placed.
+        self._open_to_lists = [f for f, own in enumerate(model.reader.features) if own.categories]
         if self._schema.ordered_categories and self._forest is not None:
             self._placer = ListPlacer(self._schema, self._forest, source.feature_names)
         if options.categorical:
@@ -78,20 +79,21 @@ class FeatureReader:
                 )
         if self._placer is not None:
             self._adopt(self._placer.place(cells, self._numbers))
-        columns = {}
-        for index, own in cells.items():
-            if index in self._categories:
-                columns[index] = self._category_column(own, index, block)
-            elif index in self._texts:
-                columns[index] = self._text_column(own, index, block)
-            elif index in self._schema.lost_categories and pa.types.is_string(own.type):
-                # XGBoost's garbled categories are given as text, or else as codes.
-                tidy = self._numbers.tidy(own)
-                if pc.match_substring_regex(tidy, _NOT_A_CODE).true_count:
-                    columns[index] = pc.if_else(tidy.is_null(), None, own)
-        numeric = {index: own for index, own in cells.items() if index not in columns}
-        columns |= self._number_columns(numeric, block)
+        garbled = [index for index in self._schema.lost_categories if self._are_words(cells[index])]
+        others = {*self._categories, *self._texts, *garbled}
+        # Numbers come first, since they show the decimal mark.
+        numeric = {index: own for index, own in cells.items() if index not in others}
+        columns: dict[int, Any] = self._number_columns(numeric, block)
+        for index in sorted(others):
+            read = self._category_column if index in self._categories else self._text_column
+            columns[index] = read(cells[index], index, block)
         return {self._inputs.features[index].name: columns[index] for index in cells}
+
+    def _are_words(self, cells: Any) -> bool:
+        """Return whether categories that XGBoost garbled are given as text, and not as codes."""
+        if not pa.types.is_string(cells.type):
+            return False
+        return bool(pc.match_substring_regex(self._numbers.tidy(cells), _NOT_A_CODE).true_count)
 
     def _named_lists(self, features: list[int]) -> Lists:
         n_lists = len(self._schema.ordered_categories or ())
@@ -110,7 +112,9 @@ class FeatureReader:
 
     def _adopt(self, lists: Lists) -> None:
         self._placer = None
-        self._categories = {f: CategoryReader(known, self._numbers) for f, known in lists.items()}
+        for index in self._open_to_lists:
+            self._categories.pop(index, None)
+        self._categories |= {f: CategoryReader(known, self._labels) for f, known in lists.items()}
 
     def _category_column(self, cells: Any, index: int, block: Block) -> Any:
         reader, rule = self._categories[index], self._schema.unseen_category
@@ -163,7 +167,7 @@ class FeatureReader:
 
     def _cause(self, fault: BadCell, index: int, cell: Any) -> str:
         forest = self._forest
-        if forest is None or not traces_in(forest).is_categorical[index]:
+        if forest is None or index not in forest.column_features[forest.first_categorical :]:
             return str(fault)
         return (
             f"{quoted(cell)} is not a code; the model does not record the categories of this "
