@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TypeProto, helper
@@ -31,7 +31,11 @@ from fastforest._sources.onnx.scores import read_labels
 from fastforest.onnx._steps import Function, Stage, Step, operator_steps, zip_map
 from fastforest.onnx._values import read_type, tensor_type
 
-_MOST_OPERATORS = 2**14
+if TYPE_CHECKING:
+    from fastforest._sources.onnx.columns import ColumnTracer
+    from fastforest._steps.feeds import FeedReader
+
+MOST_OPERATORS = 2**14
 
 
 class Planner:
@@ -54,9 +58,10 @@ class Planner:
 
         _warn_of_nested_operators(graph)
         for ready in _rounds_of_operators(graph, order):
-            self._provide(name for index in ready for name in graph.reads[index])
+            tracers = {index: _try_tracing(graph, graph.nodes[index].input[0]) for index in ready}
+            self._provide(name for i in ready if tracers[i] is None for name in graph.reads[i])
             for index in ready:
-                self._take_operator(index)
+                self._take_operator(index, tracers[index])
         self._provide(self._results)
 
     def _place(self, indices: list[int]) -> None:
@@ -64,10 +69,12 @@ class Planner:
             for name in self._graph.reads[index]:
                 self._readers[name].discard(index)
 
-    def _take_operator(self, index: int) -> None:
+    def _take_operator(self, index: int, tracer: "ColumnTracer | None") -> None:
         node = self._graph.nodes[index]
         try:
             given = self.types.get(node.input[0], TypeProto())
+            if tracer is not None:
+                given = tensor_type(tracer.result.dtype, [None, tracer.result.cells.size])
             if (dtype := dtype_of(given)) is None:
                 raise UnsupportedError("its input is not a tensor of a supported type")
             operand = Operand(dtype, width_of(given))
@@ -75,6 +82,9 @@ class Planner:
         except UnsupportedError as error:
             _warn(f"{node.op_type} {node.name!r} stays with onnxruntime: {error}")
             return
+        source: str | FeedReader = node.input[0]
+        if tracer is not None:
+            plan, source = tracer.attach_to(plan)
         model, dtype = Model(plan, self._n_jobs), scores_dtype(node, operand)
         self._place([index])
         targets = [self._skip_copies(node.output[-1], dtype)]
@@ -84,7 +94,7 @@ class Planner:
         for labels in plan.task.classes:
             targets.insert(0, self._skip_copies(node.output[0], labels.dtype))
             self.types[targets[0]] = tensor_type(labels.dtype, [None])
-        self.steps += operator_steps(Predictor(model), node.input[0], targets, dtype)
+        self.steps += operator_steps(Predictor(model), source, targets, dtype)
 
     def _skip_copies(self, name: str, dtype: np.dtype[Any]) -> str:
         """Drop the nodes that only hand a value on, and return the name that it ends up with."""
@@ -180,6 +190,18 @@ class Planner:
         return model
 
 
+def _try_tracing(graph: Graph, name: str) -> "ColumnTracer | None":
+    """Return the compiled nodes in front of an operator, or None if there is nothing to compile."""
+    if graph.producer(name) is None:
+        return None
+    from fastforest._sources.onnx.columns import ColumnTracer
+
+    try:
+        return ColumnTracer(graph, name)
+    except UnsupportedError:
+        return None
+
+
 def _rounds_of_operators(graph: Graph, order: list[int]) -> list[list[int]]:
     """Return the tree operators in groups, each of which depends only on the groups before it."""
     rounds: defaultdict[int, list[int]] = defaultdict(list)
@@ -191,8 +213,8 @@ def _rounds_of_operators(graph: Graph, order: list[int]) -> list[list[int]]:
             check_arity(graph.nodes[index])
             rounds[done_after[index]].append(index)
             done_after[index] += 1
-    if (count := sum(map(len, rounds.values()))) > _MOST_OPERATORS:
-        raise ValueError(f"it has {count:,} tree operators; the limit is {_MOST_OPERATORS:,}")
+    if (count := sum(map(len, rounds.values()))) > MOST_OPERATORS:
+        raise ValueError(f"it has {count:,} tree operators; the limit is {MOST_OPERATORS:,}")
     return [sorted(rounds[number]) for number in sorted(rounds)]
 
 
@@ -205,4 +227,4 @@ def _warn_of_nested_operators(graph: Graph) -> None:
 
 def _warn(message: str) -> None:
     # Points at the caller of InferenceSession.
-    warnings.warn(message, stacklevel=5)
+    warnings.warn(message, stacklevel=7)

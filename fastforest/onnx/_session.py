@@ -1,8 +1,10 @@
 """`InferenceSession`: onnxruntime's interface around the steps of a planned graph."""
 
+import contextlib
 import copy
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import onnx
@@ -12,25 +14,29 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from fastforest._runtime import check_n_jobs
 from fastforest._sources.files import check_size, read_whole
 from fastforest._sources.onnx.graphs import Graph, dtype_of, nested_nodes, parse, subgraphs_of
-from fastforest.onnx._planning import Planner
-from fastforest.onnx._steps import Function, Stage, Step, Trees, Values
+from fastforest._sources.onnx.operators import is_tree_operator
+from fastforest.onnx._planning import MOST_OPERATORS, Planner
+from fastforest.onnx._runtime import Runtime, bare_run
+from fastforest.onnx._steps import Function, Stage, Step, Trees, TreesAfterColumns, Values
 from fastforest.onnx._values import ModelMetadata, NodeArg, describe, describe_model, feed_checker
 
 if TYPE_CHECKING:
     from fastforest._tuning import TuningResult
 
 _MOST_PLANS = 64
+_MANY_OPERATORS, _FEW_ROWS, _ROWS_TO_REPAY_CUTTING = 8, 128, 20_000
 _RUNTIME_OPTIONS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
 _CPU = "CPUExecutionProvider"
 
-_Shortcut = tuple[str, Any, list[str], Trees, list[Function]]
+_Shortcut = tuple[str, Any, list[str], Callable[[Any], Any], str, list[Function]]
 """The input's name and dtype, the names of the outputs, and the steps."""
 
 
 class InferenceSession:
     """Runs an ONNX model as `onnxruntime.InferenceSession` does, with faster tree operators.
 
-    The other nodes stay with onnxruntime. Threads can share a session.
+    The scalers, imputers and encoders in front of them are compiled too, and the other nodes
+    stay with onnxruntime. Threads can share a session.
 
     Parameters
     ----------
@@ -57,43 +63,82 @@ class InferenceSession:
             model = options.pop("path_or_bytes", None)
         if unknown := options.keys() - _RUNTIME_OPTIONS:
             raise TypeError(f"InferenceSession got an unexpected keyword argument {min(unknown)!r}")
-        self._sess_options = sess_options
-
-        def open_session(content: bytes) -> Any:
-            import onnxruntime
-
-            try:
-                return onnxruntime.InferenceSession(
-                    content, sess_options, providers, provider_options, **options
-                )
-            except Exception as error:
-                # Its errors have no base class of their own.
-                if not type(error).__module__.startswith("onnxruntime"):
-                    raise
-                raise ValueError(f"onnxruntime refuses the model: {error}") from None
-
-        check_n_jobs(n_jobs)
+        self._runtime = Runtime(sess_options, providers, provider_options, **options)
+        self._n_jobs = check_n_jobs(n_jobs)
         try:
-            graph = Graph(_read_model(model))
-            planner = Planner(graph, open_session, n_jobs)
+            self._open(_read_model(model))
         except ValueError as error:
             if not isinstance(model, str | os.PathLike):
                 raise
             raise ValueError(f"cannot load {os.fsdecode(model)}: {error}") from None
-        self._steps = planner.steps
+
+    def _open(self, model: onnx.ModelProto) -> None:
+        graph = Graph(model)
         self._inputs = [describe(value.name, value.type) for value in graph.inputs]
-        self._outputs = [_describe_output(value, planner) for value in graph.outputs]
         self._metadata = describe_model(graph.model)
         defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
         self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
         self._required = frozenset(value.name for value in graph.inputs)
         self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
+        self._all_names = tuple(value.name for value in graph.outputs)
+        self._shortcut: _Shortcut | None = None
+        self._steps: list[Step] = []
+        self._uncut: bytes | None = None
+        self._whole: Any = None
+        self._whole_rows = 0
+        """Calls of up to this many rows go to onnxruntime as a whole."""
+        operators = sum(map(is_tree_operator, graph.nodes))
+        if _MANY_OPERATORS <= operators <= MOST_OPERATORS and self._runtime.most_rows_whole(graph):
+            # Converting so many takes long, and only pays once enough rows have come.
+            self._uncut = model.SerializeToString()
+            with contextlib.suppress(ValueError):
+                self._whole = self._runtime.open(self._uncut, one_thread=True)
+        if self._whole is None:
+            self._outputs = self._cut(graph)
+        else:
+            self._outputs = [NodeArg(o.name, o.type, o.shape) for o in self._whole.get_outputs()]
+            self._whole_rows = _ROWS_TO_REPAY_CUTTING
+
+    def _cut(self, graph: Graph) -> list[NodeArg]:
+        """Cut the graph into steps, and return its outputs."""
+        planner = Planner(graph, self._runtime.open, self._n_jobs)
+        steps = planner.steps
         # onnxruntime checks what it reads.
-        ours = {name for step in self._steps if not isinstance(step, Stage) for name in step.inputs}
+        ours = {name for step in steps if not isinstance(step, Stage) for name in step.inputs}
         self._checks = [(v.name, feed_checker(v)) for v in graph.inputs if v.name in ours]
         self._plans: dict[tuple[str, ...], list[Step]] = {}
-        self._all_names = tuple(output.name for output in self._outputs)
+        self._steps, self._whole_rows = steps, 0
         self._shortcut = self._find_shortcut(graph)
+        kinds = set(map(type, steps))
+        if Stage in kinds and kinds & {Trees, TreesAfterColumns}:
+            self._whole_rows = self._runtime.most_rows_whole(graph)
+            if self._whole_rows and self._whole is None:
+                self._uncut = graph.model.SerializeToString()
+        return [_describe_output(value, planner) for value in graph.outputs]
+
+    def _cut_if_put_off(self) -> None:
+        if not self._steps and self._uncut is not None:
+            self._cut(Graph(parse(self._uncut)))
+
+    def _try_whole(self, names: Sequence[str], feeds: Mapping[str, Any], run_options: Any) -> Any:
+        """Return onnxruntime's outputs for a call too small to repay the steps, or else None."""
+        shape = getattr(next(iter(feeds.values()), None), "shape", None)
+        n_rows = shape[0] if shape else math.inf
+        if n_rows > self._whole_rows:
+            return None
+        if not self._steps and n_rows > _FEW_ROWS:
+            self._whole_rows = max(self._whole_rows - int(n_rows), _FEW_ROWS)
+        try:
+            if self._whole is None and self._uncut is not None:
+                self._whole = self._runtime.open(self._uncut, one_thread=True)
+        except ValueError:
+            self._whole_rows = 0
+            return None
+        try:
+            return bare_run(self._whole)(names, feeds, run_options)
+        except Exception:
+            # The steps raise the error in our own words.
+            return None
 
     def run(
         self,
@@ -104,19 +149,22 @@ class InferenceSession:
         """Compute the named outputs, or all for None, from a value for each input."""
         # The plainest call is spelled out, since each Python call shows in the time of one row.
         if self._shortcut is not None and len(input_feed) == 1:
-            name, dtype, outputs, trees, calls = self._shortcut
+            name, dtype, outputs, try_native, target, calls = self._shortcut
             X = input_feed.get(name)
             is_plain = type(X) is ndarray and X.dtype is dtype
             if is_plain and (output_names is None or output_names == outputs):
-                scores = trees.scorer.try_native(X)
+                scores = try_native(X)
                 if scores is not None:
                     if not calls and len(outputs) == 1:
                         return [scores]
-                    values = {name: X, trees.target: scores}
+                    values = {name: X, target: scores}
                     for call in calls:
                         values[call.target] = call.function(values[call.source])
                     return list(map(values.__getitem__, outputs))
         names = tuple(output_names) if output_names else self._all_names
+        if self._whole_rows and (whole := self._try_whole(names, input_feed, run_options)):
+            return list(whole)
+        self._cut_if_put_off()
         values = self._read_feeds(input_feed)
         for step in self._plans.get(names) or self._plan(names):
             step.run(values, run_options)
@@ -154,7 +202,7 @@ class InferenceSession:
         """Return the `SessionOptions` that were given, or else the default ones."""
         import onnxruntime
 
-        return self._sess_options or onnxruntime.SessionOptions()
+        return self._runtime.sess_options or onnxruntime.SessionOptions()
 
     def tune(
         self, input_feed: Mapping[str, Any], params: Any = None, **options: Any
@@ -163,6 +211,7 @@ class InferenceSession:
 
         Returns a result for each, in the order in which they run.
         """
+        self._cut_if_put_off()
         values = self._read_feeds(input_feed)
         for step in self._steps:
             step.run(values, None)
@@ -174,9 +223,16 @@ class InferenceSession:
         match self._steps, self._inputs:
             case [Trees() as trees, *rest], [NodeArg(shape=[None | str(), _]) as given]:
                 calls = [step for step in rest if isinstance(step, Function)]
-                if len(calls) == len(rest):
+                if len(calls) == len(rest) and trees.try_native is not None:
                     dtype = dtype_of(graph.inputs[0].type)
-                    return given.name, dtype, list(self._all_names), trees, calls
+                    return (
+                        given.name,
+                        dtype,
+                        list(self._all_names),
+                        trees.try_native,
+                        trees.target,
+                        calls,
+                    )
         return None
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> Values:

@@ -1,12 +1,16 @@
 """The steps of a run. Each reads some of a dictionary of named values, and adds others."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._predictor import Predictor, model_of
+from fastforest.onnx._runtime import bare_run
+
+if TYPE_CHECKING:
+    from fastforest._steps.feeds import FeedReader
 
 Values = dict[str, Any]
 
@@ -35,11 +39,12 @@ class Stage:
 
     def __init__(self, session: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
         self.session, self.inputs, self.outputs = session, inputs, outputs
+        self._run = bare_run(session)
 
     def run(self, values: Values, run_options: Any) -> None:
         # An input that has a default may be absent.
         feeds = {name: values[name] for name in self.inputs if name in values}
-        results = self.session.run(self.outputs, feeds, run_options)
+        results = self._run(self.outputs, feeds, run_options)
         values.update(zip(self.outputs, results, strict=True))
 
 
@@ -53,13 +58,15 @@ class Trees:
         model = model_of(predictor)
         self._n_features = model.schema.n_features
         self.scorer = model.scorer("raw" if model.task.classes else "prediction")
+        self.try_native: Callable[[Any], Any] | None = self.scorer.try_native
+        """Gives the scores for the one input if that is a plain matrix, or else None."""
 
     def run(self, values: Values, run_options: Any) -> None:
         scores = self.scorer.try_native(values[self.source])
         values[self.target] = self.scorer(self.rows(values)) if scores is None else scores
 
     def rows(self, values: Values) -> NDArray[Any]:
-        """onnxruntime takes a vector as one row, and ignores columns past the last in use."""
+        """Return the features. As in onnxruntime, a vector is a row, and it may be too wide."""
         X: NDArray[Any] = values[self.source]
         if X.ndim not in (1, 2) or X.shape[-1] < self._n_features:
             raise ValueError(
@@ -69,19 +76,40 @@ class Trees:
         return (X if X.ndim == 2 else X[None])[:, : self._n_features]
 
 
+class TreesAfterColumns(Trees):
+    """A tree operator, with the compiled nodes that make its features of the graph's inputs."""
+
+    def __init__(self, predictor: Predictor, reader: "FeedReader", target: str) -> None:
+        super().__init__(predictor, reader.names[0], target)
+        self.inputs, self._reader = reader.names, reader
+        read, score = reader.try_matrix, self.scorer.try_matrix
+        self.try_native = (lambda X: score(read(X))) if reader.reads_in_place else None
+
+    def run(self, values: Values, run_options: Any) -> None:
+        parts = list(map(self.scorer, self._reader.chunks([values[name] for name in self.inputs])))
+        values[self.target] = parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def rows(self, values: Values) -> NDArray[Any]:
+        return np.concatenate(list(self._reader.chunks([values[name] for name in self.inputs])))
+
+
 def operator_steps(
-    predictor: Predictor, source: str, targets: Sequence[str], scores_dtype: np.dtype[Any]
+    predictor: Predictor,
+    source: "str | FeedReader",
+    targets: Sequence[str],
+    scores_dtype: np.dtype[Any],
 ) -> list[Step]:
-    """`targets` are the operator's outputs: the labels if it has any, then the scores."""
+    """Return an operator's steps. `targets` are its labels if it has any, then its scores."""
     model = model_of(predictor)
+    trees: Any = Trees if isinstance(source, str) else TreesAfterColumns
     if not model.task.classes:
-        return [Trees(predictor, source, targets[0])]
+        return [trees(predictor, source, targets[0])]
     # The names of ONNX's values are C strings, so these are no model's own.
     raw = f"\0raw {targets}"
     linked = targets[-1] if model.forest.scoring.dtype == scores_dtype else f"\0linked {targets}"
     label_of, winners = model.task.classes[0].take, model.task.winners
     steps: list[Step] = [
-        Trees(predictor, source, raw),
+        trees(predictor, source, raw),
         Function(lambda scores: label_of(winners(scores)), raw, targets[0]),
         Function(model.linker(), raw, linked),
     ]
@@ -91,7 +119,7 @@ def operator_steps(
 
 
 def zip_map(keys: Sequence[Any]) -> Callable[[NDArray[Any]], list[dict[Any, float]]]:
-    """onnxruntime's maps are sorted by key."""
+    """Return the function of a ZipMap. As in onnxruntime, its maps are sorted by key."""
     order = sorted(range(len(keys)), key=keys.__getitem__)
     ordered = [keys[place] for place in order]
     columns = None if ordered == list(keys) else order

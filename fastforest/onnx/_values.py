@@ -100,14 +100,18 @@ def tensor_type(dtype: np.dtype[Any], shape: list[int | None] | None = None) -> 
 
 
 def feed_checker(declared: ValueInfoProto) -> Callable[[Any], NDArray[Any]]:
-    """Accepts for a numeric input what onnxruntime does, and gives it as an array."""
+    """Return a function that accepts for an input what onnxruntime does, and gives an array."""
     name, dtype, shape = declared.name, dtype_of(declared.type), _shape_of(declared.type)
     rank = len(shape) if declared.type.tensor_type.HasField("shape") else None
     fixed = [(axis, size) for axis, size in enumerate(shape) if isinstance(size, int)]
 
+    is_text = dtype is not None and dtype.kind == "O"
+
     def check(feed: Any) -> NDArray[Any]:
         array = feed if type(feed) is np.ndarray else _to_array(name, feed, dtype)
-        if array.dtype != dtype:
+        if is_text and array.dtype.kind in "SU":
+            array = array.astype(str).astype(object)
+        elif array.dtype != dtype:
             raise ValueError(f"input {name!r} must be {dtype}, not {array.dtype}")
         sizes = array.shape
         if rank is None:
