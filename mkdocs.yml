@@ -23,6 +23,7 @@ nav:
       - threads.md
       - tuning.md
       - deployment.md
+      - serving.md
       - command-line.md
       - file-format.md
   - Speed:

@@ -4,7 +4,7 @@ PEERS ?= predictors
 RUN_MODULE = PYTHONPATH=asv_bench $(BIN)/python -P -m
 ASV = cd asv_bench && $(BIN)/asv
 
-.PHONY: bench bench-quick bench-install race race-here profile
+.PHONY: bench bench-quick bench-serving bench-install race race-here profile
 
 bench-install: $(BIN)/meson
 	$(INSTALL) ".[bench]"
@@ -22,6 +22,9 @@ bench-quick: bench-install ## Check that the benchmarks and the race still run
 	$(ASV) run --python=same --quick --show-stderr --launch-method=forkserver
 	$(RUN_MODULE) race headline shap spread threads startup memory --workloads lgbm_rf_10 \
 		--sizes 1,1000 --rounds 1 --output asv_bench/build/quick
+
+bench-serving: bench-install ## Load `fastforest serve` and its rivals on loopback (needs Linux and wrk)
+	$(RUN_MODULE) serving $(ARGS)
 
 # The peers pin versions, so each set of them has an environment of its own.
 race: ## Race the other libraries, and draw the README's chart

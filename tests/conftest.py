@@ -9,6 +9,8 @@ from support.versions import require
 
 # Idle OpenMP teams of several libraries would otherwise spin on the same few cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# MLflow reports to nobody, and keeps its runs in a test's own folder.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_ALLOW_FILE_STORE="true")
 
 settings.register_profile(
     "seeded",

@@ -14,7 +14,7 @@ from fastforest._cli.messages import say
 
 # What a shell reports for a program that a signal ended.
 _SIGNALLED, _SIGPIPE = 128, 13
-_EXTRA = ("pyarrow", "tqdm", "xopen")
+_EXTRAS = (("pyarrow", "tqdm", "xopen"), ("httptools", "msgspec", "uvicorn"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -42,8 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _describe(error: Exception, command: str) -> str:
-    if isinstance(error, ImportError) and (package := str(error.name).split(".")[0]) in _EXTRA:
-        return f"{command} needs {package}: pip install {' '.join(_EXTRA)}"
+    for extra in _EXTRAS:
+        if isinstance(error, ImportError) and (package := str(error.name).split(".")[0]) in extra:
+            return f"{command} needs {package}: pip install {' '.join(extra)}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):

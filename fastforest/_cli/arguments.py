@@ -36,6 +36,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     _add_model(info)
     info.add_argument("--json", action="store_true", help="print all that a client needs, as JSON")
     _add_tune(command("tune", "Find the fastest settings for a model on this machine."))
+    _add_serve(command("serve", "Answer HTTP requests with a model."))
     command("demo", "Fit two models, then compare answers and times with theirs.")
     return parser.parse_args(arguments)
 
@@ -103,6 +104,34 @@ def _add_tune(parser: argparse.ArgumentParser) -> None:
     _add_data(parser, keep="columns that are not features, for a model without names")
 
 
+def _add_serve(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    parser.add_argument(
+        "--host", type=_word, default="127.0.0.1", help="where to listen (default: 127.0.0.1)"
+    )
+    parser.add_argument(
+        "--port", type=_port, default=8000, help="0 takes any free port (default: 8000)"
+    )
+    parser.add_argument(
+        "--workers",
+        type=_count,
+        default=1,
+        metavar="N",
+        help="processes, which share one mapped model (default: 1)",
+    )
+    parser.add_argument(
+        "--jobs",
+        type=_jobs,
+        metavar="N",
+        help="the most threads of a worker (default: its share of the cores)",
+    )
+    parser.add_argument(
+        "--name",
+        type=_word,
+        help="the model's name in /v2/models/NAME (default: MODEL without folder and extension)",
+    )
+
+
 def _add_data(parser: argparse.ArgumentParser, keep: str) -> None:
     parser.add_argument(
         "data",
@@ -160,6 +189,19 @@ def _sizes(text: str) -> list[int]:
 def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def _word(text: str) -> str:
+    # An empty host, as from a shell variable that is not set, would listen on every interface.
+    if not text.strip() or "/" in text:
+        raise argparse.ArgumentTypeError(f"{text!r} is empty or has a slash")
+    return text
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
     return int(text)
 
 

@@ -48,7 +48,7 @@ def _input(feature: Feature) -> dict[str, Any]:
         "name": feature.name,
         "kind": feature.kind,
         "dtype": feature.dtype,
-        "categories": None if categories is None else _to_json(categories),
+        "categories": None if categories is None else to_json(categories),
         "nullable": feature.nullable,
     }
 
@@ -91,8 +91,8 @@ def _kernels(parts: list[Model]) -> dict[str, Any]:
             counter.update(part.engine.layouts.tree_counts(route))
     return {
         "instruction_set": parts[0].engine.settings.isa,
-        "few_rows": _to_json(counts["across"]),
-        "batches": _to_json(counts["sweep"]),
+        "few_rows": to_json(counts["across"]),
+        "batches": to_json(counts["sweep"]),
         "bytes": sum(part.engine.layouts.nbytes for part in parts),
         "tuned": parts[0].tuned is not None,
     }
@@ -100,7 +100,7 @@ def _kernels(parts: list[Model]) -> dict[str, Any]:
 
 def _outputs(model: Model) -> dict[str, Any]:
     task, head = model.task, model.plan.head
-    outputs = {"task": task.kind, "classes": _to_json(classes_of(task))}
+    outputs = {"task": task.kind, "classes": to_json(classes_of(task))}
     if not model.members:
         outputs["link"] = model.engine.forest.scoring.link
     for method, output in _METHODS.items():
@@ -114,14 +114,14 @@ def _array(example: NDArray[Any]) -> dict[str, Any]:
     return {"shape": [None, *example.shape[1:]], "dtype": dtype}
 
 
-def _to_json(value: Any) -> Any:
-    """What JSON lacks becomes the text that a record may hold in its place."""
+def to_json(value: Any) -> Any:
+    """Return `value` in JSON's types. What JSON lacks becomes the text that a record may hold."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _to_json(item) for key, item in value.items()}
+        return {key: to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_to_json(item) for item in value]
+        return [to_json(item) for item in value]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, float):

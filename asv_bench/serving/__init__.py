@@ -1,0 +1,1 @@
+"""Loads `fastforest serve` and its rivals on the loopback interface."""
