@@ -43,7 +43,7 @@ class Service:
             highest = max(row)
             if highest > 0 and row.count(highest) == 1:
                 row.insert(0, self._labels[row.index(highest)])
-                return encode({name: [row[place]] for place, name in enumerate(self._names)})
+                return encode(dict(zip(self._names, zip(row))))  # noqa: B905 (its keyword is slow)
         return encode({name: encodable(own) for name, own in self.columns(X, n_rows).items()})
 
     def explain(self, body: bytes) -> bytes:

@@ -102,7 +102,8 @@ def _from_binary(binary: memoryview, dtype: np.dtype[Any]) -> NDArray[Any]:
     if dtype.kind != "O":
         # The copy is aligned, wherever the JSON ended.
         return np.frombuffer(binary, dtype).copy()
-    texts, stop = [], 0
+    texts: list[str] = []
+    stop = 0
     while stop < len(binary):
         start = stop + _LENGTH_BYTES
         stop = start + int.from_bytes(binary[stop:start], "little")
