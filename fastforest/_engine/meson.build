@@ -1,5 +1,5 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'across', 'sweep', 'complete', 'fixed', 'deep', 'shap']
+kernel_names = ['walk', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric', 'shap']
 
 # An instruction set's operations are cpp/isa/<name>.hpp. It is compiled with exactly the features
 # that the CPU is asked for. The fastest comes first.

@@ -128,6 +128,8 @@ cdef class Engine:
         stages = [(stage.kernel.name, stage.tables) for stage in chosen.stages]
         kept = bind_route(route, self.blank_job.isa, stages, chosen.runs)
         self.route_memory = [self.route_memory, kept]
+        if chosen.stages[0].kernel.derives_columns:
+            route.derive = NULL
         route.has_full_blocks = chosen.block_rows is not None
         route.block_rows = self.within_memory(chosen.block_rows or self.settings.rows_per_block)
         return route

@@ -1,6 +1,6 @@
 """The kernels that find leaves. Each module states one, and its loop is in cpp/kernels/."""
 
-from fastforest._engine.kernels import across, complete, deep, fixed, sweep, walk
+from fastforest._engine.kernels import across, complete, deep, fixed, sweep, symmetric, walk
 
-KERNELS = (across.KERNEL, complete.KERNEL, fixed.KERNEL, sweep.KERNEL, deep.KERNEL, walk.KERNEL)
+KERNELS = (symmetric.KERNEL, across.KERNEL, complete.KERNEL, fixed.KERNEL, sweep.KERNEL, deep.KERNEL, walk.KERNEL)
 """On each route, a tree goes to the first of these that takes it."""

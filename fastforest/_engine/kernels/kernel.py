@@ -34,6 +34,8 @@ class Kernel(NamedTuple):
     """From its trees, its tables and the instruction set."""
     block_rows: int | None = None
     """None if it takes any number of rows at a time."""
+    derives_columns: bool = False
+    """It works out the forest's lookups itself, and takes all the trees or none."""
 
 
 def reading_time(forest: Forest, per_column: float) -> float:

@@ -1,0 +1,152 @@
+"""The kernel for symmetric trees, in which all the splits of a level ask the same question."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.ranks import RankTables
+from fastforest._engine.kernels.splits import Integers, read_tests
+from fastforest._engine.kernels.trees import Trees
+from fastforest._model import Forest, Reading
+
+_LANES = CONSTANTS["kAcrossLanes"]
+_BIAS = CONSTANTS["kPlaneBias"]
+_MOST_DEPTH = _MOST_RANK_BITS = 16
+_MOST_PLANES = 2**16
+_WINDOW = 254
+
+
+class SymmetricTables(NamedTuple):
+    """See cpp/kernels/symmetric.cpp."""
+
+    ranks: RankTables
+    windows: NDArray[np.int32]
+    planes: NDArray[np.uint16]
+    short_planes: NDArray[np.uint8]
+    thresholds: NDArray[np.uint8]
+    n_ranked: int
+    n_windows: int
+    n_planes: int
+    depth: int
+
+
+def _depths(trees: Trees) -> NDArray[np.int64]:
+    return np.frexp(trees.n_leaves)[1].astype(np.int64) - 1
+
+
+def _first_node(levels: Integers) -> Integers:
+    """Return the leftmost node of each level."""
+    return np.maximum(2 * levels - 1, 0)
+
+
+def _are_symmetric(forest: Forest, roots: Integers, depth: int) -> bool:
+    """Say whether trees of 2**depth leaves have one test for each level."""
+    levels = np.empty(0, np.int64)
+    for _ in range(depth):
+        levels = np.concatenate([[1, 1], levels + 1, levels + 1])
+    levels = np.append(0, levels)
+    splits = np.flatnonzero(levels < depth)
+    nodes = forest.nodes.take(roots[:, None] + splits, axis=0)
+    if np.any(nodes[..., 1] == forest.n_columns):
+        return False
+    nodes[..., 1] &= (2 << forest.column_bits) - 1
+    firsts = splits.searchsorted(_first_node(levels[splits]))
+    return np.array_equal(nodes, nodes.take(firsts, axis=1))
+
+
+def _takes(trees: Trees) -> NDArray[np.bool_]:
+    """Choose all the trees or none. Stumps are left to the other kernels, which suit them."""
+    forest, depths = trees.forest, _depths(trees)
+    fits = (
+        trees.chosen.all()
+        and (2 if forest.lookups is None else 1) <= depths.max(initial=0) <= _MOST_DEPTH
+        and np.array_equal(1 << depths, trees.n_leaves)
+        and np.all(forest.column_readings == Reading.NUMBER)
+        and all(
+            _are_symmetric(forest, forest.node_starts[:-1][depths == depth], depth)
+            for depth in set(depths.tolist())
+        )
+    )
+    return trees.chosen & fits
+
+
+def _build(trees: Trees) -> SymmetricTables | None:
+    """Return the tables, or None if a byte cannot stand for some column."""
+    forest, depths = trees.forest, _depths(trees)
+    depth, n_features = int(depths.max(initial=0)), forest.inputs.n_features
+    if not depth:
+        return None
+    # A shallower tree starts with tests that no row passes.
+    levels = np.arange(depth) - (depth - depths[:, None])
+    is_test = levels >= 0
+    nodes = (forest.node_starts[:-1, None] + _first_node(levels))[is_test]
+    tests = read_tests(forest, nodes)
+    n_ranked = int(np.searchsorted(forest.column_features, n_features))
+    ranked = tests.column < n_ranked
+
+    first_ranks = np.maximum(tests.threshold - 1, 0) // _WINDOW * _WINDOW
+    codes = tests.column << 32 | first_ranks << 1 | tests.missing_right
+    distinct, window_of = np.unique(codes[ranked], return_inverse=True)
+    windows = np.column_stack([distinct >> 32, distinct % 2**32 >> 1, 255 * (distinct & 1)])
+    planes = forest.column_features[tests.column].astype(np.int64) - n_features + len(windows)
+    planes[ranked] = window_of
+    thresholds = tests.threshold - first_ranks
+    thresholds[~ranked] = _byte_thresholds(forest, nodes[~ranked])
+    n_planes = len(windows) + (0 if forest.lookups is None else forest.lookups.n_columns)
+    if (
+        n_planes > _MOST_PLANES
+        or tests.ranks.levels.max(initial=0) > _MOST_RANK_BITS
+        or thresholds.min() < 0
+    ):
+        return None
+
+    def by_lane(of_tests: Integers, filler: int) -> Integers:
+        table = np.full((forest.n_trees + -forest.n_trees % _LANES, depth), filler)
+        table[: forest.n_trees][is_test] = of_tests
+        return np.ascontiguousarray(table.reshape(-1, _LANES, depth).transpose(0, 2, 1))
+
+    planes = by_lane(planes, 0)
+    return SymmetricTables(
+        ranks=tests.ranks,
+        windows=windows.astype(np.int32),
+        planes=planes.astype(np.uint16),
+        short_planes=planes.astype(np.uint8),
+        thresholds=(by_lane(thresholds, 255) ^ _BIAS).astype(np.uint8),
+        n_ranked=n_ranked,
+        n_windows=len(windows),
+        n_planes=n_planes,
+        depth=depth,
+    )
+
+
+def _byte_thresholds(forest: Forest, nodes: Integers) -> Integers:
+    """Return the highest byte that goes left at splits on derived columns, or -1 if none does."""
+    keys, rules = forest.nodes[:, 0][nodes], forest.inputs
+    if rules.zero_band or not np.isnan(rules.missing_value):
+        return np.full(len(nodes), -1)
+    zero = keys.dtype.type(1 << (8 * keys.itemsize - 1))
+    keys_of_bytes = zero + np.arange(256, dtype=f"f{keys.itemsize}").view(keys.dtype)
+    return keys_of_bytes.searchsorted(keys, "right") - 1
+
+
+def _cost(trees: Trees, tables: SymmetricTables, isa: str) -> Times:
+    n_tests, adding = trees.count * tables.depth, trees.count * adding_time(trees.forest)
+    per_test = 0.04 if tables.n_planes <= CONSTANTS["kMostPlanes"] else 0.3
+    by_rows = ROWS * (reading_time(trees.forest, 6) + per_test * n_tests + trees.count * 0.7)
+    by_blocks = ROWS * reading_time(trees.forest, 1) + n_tests * (0.6 + ROWS / 128)
+    times: Times = np.minimum(by_rows, by_blocks) + ROWS * adding
+    return times
+
+
+KERNEL: Kernel = Kernel(
+    name="symmetric",
+    routes=("sweep", "across"),
+    takes=_takes,
+    build=_build,
+    cost=_cost,
+    block_rows=CONSTANTS["kSweepRows"],
+    derives_columns=True,
+)
