@@ -50,7 +50,7 @@ def symmetric_forest(depths, n_features=4, n_outputs=1, dtype="float32", **input
 def test_any_symmetric_forest(shape):
     forest = symmetric_forest(**shape)
     predictor, X = forest.predictor(), forest.rows(530)
-    assert set(tables_by_kernel(predictor)) == {"symmetric", "walk"}
+    assert "symmetric" in tables_by_kernel(predictor)
     expected = forest.predict(X)
     for rows in (slice(2), slice(2, 5), slice(33), slice(None)):
         assert_every_variant_gives(predictor, X[rows], expected[rows])

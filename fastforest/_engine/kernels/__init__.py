@@ -2,5 +2,13 @@
 
 from fastforest._engine.kernels import across, complete, deep, fixed, sweep, symmetric, walk
 
-KERNELS = (symmetric.KERNEL, across.KERNEL, complete.KERNEL, fixed.KERNEL, sweep.KERNEL, deep.KERNEL, walk.KERNEL)
+KERNELS = (
+    symmetric.KERNEL,
+    across.KERNEL,
+    complete.KERNEL,
+    fixed.KERNEL,
+    sweep.KERNEL,
+    deep.KERNEL,
+    walk.KERNEL,
+)
 """On each route, a tree goes to the first of these that takes it."""

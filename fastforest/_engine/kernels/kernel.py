@@ -42,7 +42,7 @@ def reading_time(forest: Forest, per_column: float) -> float:
     """Return the time to read one row and to finish its scores."""
     reading = forest.n_columns * per_column + forest.inputs.n_features / 8
     if forest.lookups is not None:
-        reading += 5 * len(forest.lookups.key_starts)
+        reading += len(forest.lookups.key_starts)
     return reading + 2 * forest.scoring.n_outputs
 
 

@@ -128,7 +128,8 @@ def _tabulate(
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]:
     """Return the keys and lines of one lookup, less those that an unseen key's line stands for."""
     lines, places = np.zeros((len(keys), width), np.uint8), {}
-    is_kept = keys == OTHER_KEY
+    # The engine learns a feature's hashes from the lookups that hash no other.
+    is_kept = (keys == OTHER_KEY) | (len(columns[0].combination.cat_indices) == 1)
     for index, column in enumerate(columns):
         if id(column.keys) not in places:
             places[id(column.keys)] = keys.searchsorted(column.keys)

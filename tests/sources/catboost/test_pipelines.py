@@ -39,7 +39,11 @@ def with_gaps(rows):
 CASES = {
     "passed through": (lambda: columns("passthrough"), [0, 1, 4], lambda rows: rows),
     "imputed": (lambda: columns(SimpleImputer(strategy="constant")), [0, 1], with_gaps),
-    "named": (lambda: columns("passthrough").set_output(transform="pandas"), TEXT, lambda rows: rows),
+    "named": (
+        lambda: columns("passthrough").set_output(transform="pandas"),
+        TEXT,
+        lambda rows: rows,
+    ),
     "ordinal": (
         lambda: columns(
             OrdinalEncoder(dtype=np.int64, handle_unknown="use_encoded_value", unknown_value=-1)

@@ -1,4 +1,5 @@
-// Symmetric trees: each level's test is one bit of the leaf's number, so there is no path to follow.
+// Symmetric trees: each level's test is one bit of the leaf's number, so there is no path to
+// follow.
 //
 // A test compares a plane with a threshold. A plane is a byte for each row: a window of one
 // column's rank, or a derived column as it is. Many rows go through a tree with a row in each byte
@@ -55,7 +56,8 @@ struct SymmetricScratch {
     // An odd number of cache lines, so that the planes do not all compete for the same sets.
     step = by_rows ? 1 : round_up(block.n_rows, 64) | 64;
     lookups = take_lookup_scratch(arena, block);
-    planes = arena.take<uint8_t>((tables.n_windows + derived_room(*block.model)) * step + kMostPlanes);
+    planes =
+        arena.take<uint8_t>((tables.n_windows + derived_count(*block.model)) * step + kMostPlanes);
     low_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
     high_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
     keys = arena.take<Key>(by_rows ? tables.n_ranked : 0);
@@ -108,8 +110,9 @@ void fill_windows(const Block& block, const SymmetricScratch<Key>& scratch) {
   ptrdiff_t index = 0;
   for (int first = 0; first < tables.n_ranked; first += kRankedAtOnce) {
     const int count = smaller<int>(kRankedAtOnce, tables.n_ranked - first);
-    rank_rows(block, tables.ranks,
-              {block.first_row, block.n_rows, first, count, scratch.low_ranks, scratch.high_ranks, step});
+    rank_rows(
+        block, tables.ranks,
+        {block.first_row, block.n_rows, first, count, scratch.low_ranks, scratch.high_ranks, step});
     for (; index < tables.n_windows && tables.windows[index].column < first + count; ++index) {
       const Window window = tables.windows[index];
       const uint8_t* __restrict low = scratch.low_ranks + (window.column - first) * step;
@@ -166,7 +169,8 @@ void number_trees(const SymmetricTables tables, const Found<uint8_t> trees, int 
     if (n_levels < Levels)
       return number_trees<Levels - 1>(tables, trees, first_level, n_levels, planes, leaves);
   const ptrdiff_t step = trees.tree_step, n_rows = round_up(trees.n_rows, kRunRows);
-  for (size_t tree = trees.first_tree, stop = tree + trees.n_trees; tree < stop; ++tree, leaves += step)
+  for (size_t tree = trees.first_tree, stop = tree + trees.n_trees; tree < stop;
+       ++tree, leaves += step)
     number_rows<Levels>(tables, first_test(tables, tree) + first_level * kAcrossLanes, planes, step,
                         n_rows, leaves);
 }
@@ -262,7 +266,8 @@ void run_row(const Block& block, int row, const SymmetricScratch<Key>& scratch) 
       number(tables, test + n_high, test + tables.depth * kAcrossLanes, scratch.planes,
              scratch.leaves + lane);
     }
-    collect_leaves(block, scratch, {first, stop - first, row, 1, scratch.leaves + first - origin, 1, 0});
+    collect_leaves(block, scratch,
+                   {first, stop - first, row, 1, scratch.leaves + first - origin, 1, 0});
     first = stop;
   }
 }
