@@ -138,6 +138,13 @@ def test_more_trees_than_are_crossed_at_once():
     check(random_forest(n_trees=700, n_leaves=3, n_outputs=3), 37)
 
 
+def test_a_few_rows_in_a_forest_that_outgrows_the_cache():
+    forest = random_forest(n_trees=1, n_leaves=2000, readings=tuple(Reading))
+    one, X = forest.predictor(), forest.rows(9)
+    many = forest._replace(trees=forest.trees * 70, tree_outputs=np.zeros(70, int)).predictor()
+    assert_every_variant_gives(many, X, np.tile(one.apply(X), 70), "apply")
+
+
 def test_a_tree_thousands_of_levels_deep():
     check(random_forest(n_trees=1, n_leaves=9000, chain=True), 50)
 

@@ -34,7 +34,7 @@ class AcrossTables(NamedTuple):
     steps: NDArray[np.uint8]
     step_starts: NDArray[np.int64]
     planes: NDArray[np.int32]
-    code_lanes: NDArray[np.uint64]
+    code_lanes: NDArray[np.uint8]
     n_planes: int
     n_steps: int
 
@@ -55,7 +55,7 @@ def _build(trees: Trees) -> AcrossTables | None:
     tree_splits = np.diff(splits.starts)
     groups = np.pad(tree_splits, (0, -len(tree_splits) % _LANES)).reshape(-1, _LANES)
     step_starts = starts_of(groups.max(axis=1))
-    n_steps, code_starts = int(step_starts[-1]), starts_of(code_counts(forest))
+    n_steps, code_starts = -(-int(step_starts[-1]) // 8) * 8, starts_of(code_counts(forest))
 
     numeric = tests.numeric
     rank, missing_right = tests.threshold[numeric], tests.missing_right[numeric]
@@ -77,13 +77,18 @@ def _build(trees: Trees) -> AcrossTables | None:
     steps[place[numeric] + _THRESHOLD * _LANES] = (rank - window * _WINDOW - missing_right) ^ _BIAS
     steps[place + _LO * _LANES] = splits.lo ^ _BIAS
 
-    code_lanes = np.zeros((code_starts[-1], n_steps), np.uint64)
+    code_lanes = _zeros_on_cache_lines(code_starts[-1] * n_steps * 8).reshape(
+        code_starts[-1], n_steps * 8
+    )
     for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
         of_column = code_lanes[code_starts[k] : code_starts[k + 1]]
         which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, len(of_column))), len(of_column))
-        lane_bits = np.uint64(1) << lane[chosen].astype(np.uint64)
+        places, bits = (
+            (step // 8 * _LANES + lane)[chosen],
+            (128 >> step[chosen] % 8).astype(np.uint8),
+        )
         # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
-        np.add.at(of_column.ravel(), codes * n_steps + step[chosen][which], lane_bits[which])
+        np.add.at(of_column.ravel(), codes * (n_steps * 8) + places[which], bits[which])
     steps = steps.reshape(n_steps, 3, _LANES)
     return AcrossTables(
         ranks, steps, step_starts, planes.astype(np.int32), code_lanes, len(planes), n_steps
@@ -99,13 +104,16 @@ def _zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
 def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:
     forest, speeds = trees.forest, ISAS[isa]
     assert speeds is not None
-    step = speeds.lane_step_time * (1 + 0.4 * (forest.n_columns - forest.first_categorical))
+    step = speeds.lane_step_time * (1 + 0.15 * (forest.n_columns - forest.first_categorical))
     step += speeds.shuffle_time * math.ceil(tables.n_planes / 16)
     # Each further run of trees reads the row, and crosses a group, once more.
     n_runs = 1 + int(np.count_nonzero(trees.chosen[1:] > trees.chosen[:-1]))
     n_steps = tables.n_steps * (1 + (n_runs - 1) / len(tables.step_starts))
     adding = trees.count * (adding_time(forest) + 0.08)
-    return ROWS * (n_runs * reading_time(forest, 6) + adding + step * n_steps)
+    # A row alone takes longer to rank than one of a vector.
+    reading = ROWS * reading_time(forest, 1.5) + 4 * np.minimum(ROWS, 5) * forest.n_columns
+    times: Times = n_runs * reading + ROWS * (adding + step * n_steps)
+    return times
 
 
 KERNEL: Kernel = Kernel(name="across", routes=("across",), takes=_takes, build=_build, cost=_cost)

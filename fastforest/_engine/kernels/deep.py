@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times
-from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
+from fastforest._engine.kernels.tops import TopTables, build_tops, exit_times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.kernels.walk import walking_time
 
@@ -36,7 +36,7 @@ def _build(trees: Trees) -> DeepTables | None:
 
 
 def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
-    return top_times(trees, tables.tops) + ROWS * walking_time(trees, tables.usual_depth)
+    return exit_times(trees, tables.tops) + ROWS * walking_time(trees, tables.usual_depth)
 
 
 KERNEL: Kernel = Kernel(name="deep", routes=("sweep",), takes=_takes, build=_build, cost=_cost)

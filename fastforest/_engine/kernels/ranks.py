@@ -23,6 +23,7 @@ class RankTables(NamedTuple):
     levels: NDArray[np.int32]
     counts: NDArray[np.int32]
     """How many entries of each tree are not padding."""
+    by_levels: NDArray[np.int32]
     bytes: NDArray[np.uint8]
     byte_starts: NDArray[np.int64]
 
@@ -45,7 +46,13 @@ def build_ranks(forest: Forest, keys: Keys, counts: NDArray[np.integer[Any]]) ->
     tops[(top_starts[owners] + positions)[is_top]] = short
     cut = np.ascontiguousarray(tops.view(np.uint8).reshape(-1, 16, 4).transpose(0, 2, 1) ^ _BIAS)
     return RankTables(
-        trees, starts, levels.astype(np.int32), counts.astype(np.int32), cut, 4 * top_starts
+        trees,
+        starts,
+        levels.astype(np.int32),
+        counts.astype(np.int32),
+        np.argsort(levels).astype(np.int32),
+        cut,
+        4 * top_starts,
     )
 
 

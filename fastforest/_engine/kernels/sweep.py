@@ -18,7 +18,10 @@ from fastforest._engine.kernels.trees import Trees
 
 _MID_BITS = CONSTANTS["kSweepMidBits"]
 _MOST_LEAVES = 2**_MID_BITS // PLACE
-_MOST_MEAN_LEAVES = 400
+_MOST_MEAN_LEAVES = 1400
+# Past this, sweeping only the tops is faster, unless thresholds are few or splits use categories.
+_MOST_MEAN_UNBINNED_LEAVES = 400
+_BINNED_LEVELS = 9
 # More masks than this push each other out of the level-2 cache.
 _MOST_SHARED_TESTS = 4096
 
@@ -35,6 +38,11 @@ class SweepTables(NamedTuple):
 
 def _build(trees: Trees) -> SweepTables | None:
     splits = trees.splits
+    if (
+        len(splits.tests.numeric) == len(splits.tree) > _MOST_MEAN_UNBINNED_LEAVES * trees.count
+        and splits.tests.ranks.levels.max() > _BINNED_LEVELS
+    ):
+        return None
     most_shared = min(_MOST_SHARED_TESTS, len(splits.tests.numeric) // 2)
     conditions = build_conditions(trees.forest, splits.tests, most_shared, 2 ** (32 - _MID_BITS))
     if conditions is None:

@@ -11,7 +11,7 @@ from fastforest._engine.kernels.conditions import (
     build_conditions,
     condition_times,
 )
-from fastforest._engine.kernels.kernel import Times
+from fastforest._engine.kernels.kernel import ROWS, Times, reading_time
 from fastforest._engine.kernels.splits import read_tests
 from fastforest._engine.kernels.trees import Trees
 
@@ -46,4 +46,11 @@ def top_times(trees: Trees, tables: TopTables) -> Times:
     """Return the time to take each number of rows through the tops."""
     per_block = (0.6 * len(tables.tests) + 10 * trees.count) * MASK_GROWTH
     times: Times = condition_times(trees.forest, tables.conditions) + per_block
+    return times
+
+
+def exit_times(trees: Trees, tables: TopTables) -> Times:
+    """Return the time to find the exits for a walk, which always sweeps a full block."""
+    per_row = reading_time(trees.forest, 1)
+    times: Times = top_times(trees, tables)[-1] - (ROWS[-1] - ROWS) * per_row
     return times

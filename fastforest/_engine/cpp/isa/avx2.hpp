@@ -26,13 +26,9 @@ FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm256_cmpgt_epi8(a, b); }
 FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
 FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return _mm256_add_epi8(bytes, flags); }
 
-FF_INLINE Flags or_bits(Flags flags, const uint64_t* bits, int lane) {
-  const Bytes byte_of_lane =
-      _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
-  const Bytes bit_of_lane = _mm256_set1_epi64x(int64_t(0x8040201008040201));
-  const int word = read_as<int>(reinterpret_cast<const char*>(bits) + lane / 8);
-  const Bytes spread = shuffle(_mm256_set1_epi32(word), byte_of_lane);
-  return flags | _mm256_cmpeq_epi8(spread & bit_of_lane, bit_of_lane);
+// Adds the lanes that have a bit set, counted from the top. Only the sign of the result counts.
+FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
+  return flags | _mm256_sllv_epi32(bytes, _mm256_set1_epi32(bit));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {

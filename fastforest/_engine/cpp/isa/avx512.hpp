@@ -24,8 +24,8 @@ FF_INLINE Bytes plus(Bytes bytes, char step) {
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
 FF_INLINE Flags is_negative(Bytes bytes) { return _mm512_movepi8_mask(bytes); }
-FF_INLINE Flags or_bits(Flags flags, const uint64_t* bits, int) {
-  return _kor_mask64(flags, *bits);
+FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
+  return _kor_mask64(flags, _mm512_test_epi8_mask(bytes, _mm512_set1_epi8(char(128 >> bit))));
 }
 
 FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) {

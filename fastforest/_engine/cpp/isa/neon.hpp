@@ -23,10 +23,8 @@ FF_INLINE Flags greater(Bytes a, Bytes b) {
 FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
 FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return vaddq_u8(bytes, flags); }
 
-FF_INLINE Flags or_bits(Flags flags, const uint64_t* of_lanes, int lane) {
-  const uint64_t bits = *of_lanes >> lane;
-  const Bytes spread = vcombine_u8(vdup_n_u8(uint8_t(bits)), vdup_n_u8(uint8_t(bits >> 8)));
-  return vorrq_u8(flags, vtstq_u8(spread, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201))));
+FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
+  return vorrq_u8(flags, vtstq_u8(bytes, vdupq_n_u8(uint8_t(128 >> bit))));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {

@@ -34,13 +34,16 @@ struct AcrossTables {
   const AcrossStep* steps;
   const int64_t* step_starts;  // per group of kAcrossLanes trees
   const AcrossPlane* planes;
-  const uint64_t* code_lanes;  // [code of a categorical column][step]: the lanes that go right
-  ptrdiff_t n_planes, n_steps;
+  // [code of a categorical column][step / 8][lane], whose bit 7 - step % 8 says that it goes right.
+  const uint64_t* code_lanes;
+  ptrdiff_t n_planes, n_steps;  // the steps are padded to a multiple of 8
 };
 
 // Rows that share one reading of a group's steps and leaf values.
 constexpr int kAcrossRows = 32;
 constexpr int kRankStep = 64;
+// Up to this many rows are ranked one by one.
+constexpr int kFewRows = 4;
 // Trees whose leaves are found before any is added.
 constexpr int kAcrossTrees = 5 * kAcrossLanes;
 
@@ -54,8 +57,8 @@ struct AcrossScratch {
     const Model& model = *block.model;
     const size_t rows = smaller(block.n_rows, kAcrossRows);
     keys = arena.take<Key>(rows * size_t(model.n_columns));
-    low_ranks = arena.take<uint8_t>(kRankStep * size_t(model.first_categorical));
-    high_ranks = arena.take<uint8_t>(kRankStep * size_t(model.first_categorical));
+    const size_t n_ranks = rows > kFewRows ? kRankStep * model.first_categorical : 0;
+    low_ranks = arena.take<uint8_t>(n_ranks), high_ranks = arena.take<uint8_t>(n_ranks);
     planes = arena.take<uint8_t>(rows * kMostPlanes);
     leaves = arena.take<uint8_t>(rows * kAcrossTrees);
     category_lanes = arena.take<uint64_t>(
@@ -72,12 +75,17 @@ template <class Key>
 void fill_category_lanes(const Model& model, const AcrossTables& tables, const Key* codes,
                          int code_step, uint64_t* __restrict lanes) {
   const int64_t n_steps = tables.n_steps;
-  for (int k = 0; k < model.n_columns - model.first_categorical; ++k) {
-    const int64_t code =
-        model.category_starts[k] + 2 * k + codes[(model.first_categorical + k) * code_step];
-    const uint64_t* of_code = tables.code_lanes + code * n_steps;
+  const int last = model.n_columns - model.first_categorical - 1;
+  const auto lanes_of = [&](int k) {
+    const Key code = codes[(model.first_categorical + k) * code_step];
+    return tables.code_lanes + (model.category_starts[k] + 2 * k + code) * n_steps;
+  };
+  // Three columns at a time, since stores are the limit.
+  for (int k = 0; k <= last; k += 3) {
+    const uint64_t *a = lanes_of(k), *b = lanes_of(smaller(k + 1, last)),
+                   *c = lanes_of(smaller(k + 2, last));
     for (int64_t step = 0; step < n_steps; ++step)
-      lanes[step] = of_code[step] | (k ? lanes[step] : 0);
+      lanes[step] = a[step] | b[step] | c[step] | (k ? lanes[step] : 0);
   }
 }
 
@@ -89,8 +97,7 @@ FF_NOINLINE void prepare_row(const Block& block, int row, int slot,
   load_keys<Key>(model, *block.table,
                  {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
   uint32_t ranks[kMostPlanes];
-  for (int column = 0, stop = model.first_categorical; column < stop; ++column)
-    ranks[column] = SearchTree<Key>(tables.ranks, column).rank(scratch.keys[column]);
+  rank_row(tables.ranks, model.first_categorical, scratch.keys, ranks);
   uint8_t* planes = scratch.planes + slot * kMostPlanes;
   for (int i = 0; i < tables.n_planes; ++i)
     write_scalar(planes + i, plane_value(tables.planes[i], ranks[tables.planes[i].column]));
@@ -150,8 +157,8 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, int first_lane
     for (Bytes& at : leaf[i]) at = number;
   }
   const AcrossStep* step = tables.steps + tables.step_starts[group];
-  const uint64_t* category_lanes =
-      rows.category_lanes + (Categorical ? row * tables.n_steps + tables.step_starts[group] : 0);
+  const uint64_t* category_lanes = rows.category_lanes + (Categorical ? row * tables.n_steps : 0);
+  size_t n_steps_before = tables.step_starts[group];
   FF_UNROLL_BY(2)
   for (const AcrossStep* stop = tables.steps + tables.step_starts[group + 1]; step < stop; ++step) {
     number = plus(number, 1);
@@ -166,11 +173,16 @@ FF_INLINE void cross_group(const AcrossTables& tables, int group, int first_lane
       for (int i = 0; i < Rows; ++i) {
         Flags right =
             greater(less_one_where(missing_goes_right, planes[i].lookup(plane)), threshold);
-        if (Categorical) right = or_bits(right, category_lanes + i * tables.n_steps, lane);
+        if (Categorical) {
+          const uint64_t* eight =
+              category_lanes + i * tables.n_steps + (n_steps_before & ~size_t(7));
+          right = or_bit(right, load_bytes(reinterpret_cast<const uint8_t*>(eight) + lane),
+                         n_steps_before % 8);
+        }
         leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
       }
     }
-    category_lanes += Categorical;
+    ++n_steps_before;
   }
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
@@ -227,7 +239,6 @@ void cross_with_table(const Block& block, const PreparedRows& rows) {
 
 template <class Key, template <int> class Planes>
 void across(const Block& block) {
-  constexpr int kFewRows = 5;
   Arena arena{block.scratch};
   const AcrossScratch<Key> scratch(arena, block);
   memset(scratch.planes, 0, smaller(block.n_rows, kAcrossRows) * kMostPlanes);

@@ -11,19 +11,21 @@ struct CompleteTables {
 };
 
 // Replaces each exit by its leaf's number.
+template <int Exits = 16>
 FF_INLINE void number_exits(const uint8_t* leaves, int n_exits, uint8_t* exits, int n_rows) {
 #if FF_HAS_BYTE_SHUFFLE
-  constexpr int kParts = 64 / kVectorBytes;
-  for (int row = 0; row < n_rows; row += 64) {
-    Bytes found[kParts] = {};
-    for (int chunk = 0; 16 * chunk < n_exits; ++chunk) {
-      FF_UNROLL
-      for (int i = 0; i < kParts; ++i)
-        found[i] |= shuffle(repeat_16_bytes(leaves + 16 * chunk),
-                            index_in_chunk(load_bytes(exits + row + i * kVectorBytes), chunk));
-    }
+  if constexpr (Exits < 256)
+    if (n_exits > Exits) return number_exits<2 * Exits>(leaves, n_exits, exits, n_rows);
+  // A copy, which the stores below cannot alias.
+  uint8_t table[Exits];
+  memcpy(table, leaves, Exits);
+  for (int row = 0; row < n_rows; row += kVectorBytes) {
+    const Bytes exit = load_bytes(exits + row);
+    Bytes found = {};
     FF_UNROLL
-    for (int i = 0; i < kParts; ++i) write_as(exits + row + i * kVectorBytes, found[i]);
+    for (int chunk = 0; chunk < Exits / 16; ++chunk)
+      found |= shuffle(repeat_16_bytes(table + 16 * chunk), index_in_chunk(exit, chunk));
+    write_as(exits + row, found);
   }
 #else
   for (int row = 0; row < n_rows; ++row)

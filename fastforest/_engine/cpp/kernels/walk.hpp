@@ -1,9 +1,10 @@
 // The walk: any forest, any number of rows.
 //
-// A lane is one row in one tree. All lanes take one step with no branch, so their loads overlap,
-// and each asks for its next node a whole pass before it needs it. Every few steps those that have
-// reached a leaf drop out, so one deep path holds up no other. A large batch fills the lanes with
-// rows, which keeps one tree in cache; a small one fills them with trees.
+// A lane is one row in one tree. Lanes step down eight at a time with no branch, so their loads
+// overlap; every few steps those that have reached a leaf drop out, so one deep path holds up no
+// other. A large batch fills the lanes with rows, which keeps one tree in cache; a small one fills
+// them with trees. Where those outgrow the cache, all lanes take one step before any takes the
+// next, and each asks for its next node that long before it needs it.
 #pragma once
 
 #include "shared/collect.hpp"
@@ -17,6 +18,7 @@ constexpr int kWalkLanes = 512;
 constexpr int kLanesInFlight = 8;
 constexpr int kStepsPerRound = 3;
 constexpr int kMostStepsInFlight = 5;
+constexpr size_t kCacheBytes = 1 << 21;
 
 template <class Key>
 struct Node {
@@ -37,6 +39,7 @@ struct Walker {
   size_t slot_mask, offset_shift, row_step;
   Key leaf_edge, first_categorical, n_categorical;
   const uint8_t* category_sets;
+  bool waits_for_memory;
 
   // `key_at(slot)` is the row's key.
   template <bool Categorical, class KeyAt>
@@ -90,9 +93,30 @@ FF_NOINLINE int drop_lanes(const Walker<Key> walker, const Lanes lanes, size_t n
 template <bool Categorical, class Key>
 FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
                                int n_steps) {
+  size_t n_flown = 0;
+  // In the cache, lanes are better kept in registers from step to step.
+  for (; !walker.waits_for_memory && n_flown + kLanesInFlight <= n_lanes;
+       n_flown += kLanesInFlight) {
+    size_t nodes[kLanesInFlight];
+    FF_UNROLL
+    for (int i = 0; i < kLanesInFlight; ++i) nodes[i] = opaque(size_t(lanes.nodes[n_flown + i]));
+    const uint32_t* first_keys = lanes.first_keys + n_flown;
+    const auto step = [&] {
+      // There are no registers to spare for the rows, and this keeps them in the lanes.
+      first_keys = opaque(first_keys);
+      FF_UNROLL
+      for (int i = 0; i < kLanesInFlight; ++i)
+        nodes[i] = walker.template step<Categorical>(
+            nodes[i], [&](size_t slot) { return walker.keys[uint32_t(slot + first_keys[i])]; });
+    };
+    for (int left = n_steps; left; left = opaque(left - 1)) step();
+    FF_UNROLL
+    for (int i = 0; i < kLanesInFlight; ++i)
+      write_scalar(lanes.nodes + n_flown + i, uint32_t(nodes[i]));
+  }
   for (; n_steps; --n_steps) {
     FF_UNROLL_BY(4)
-    for (size_t i = 0; i < n_lanes; ++i) {
+    for (size_t i = n_flown; i < n_lanes; ++i) {
       const auto key_at = [&](size_t slot) {
         return walker.keys[uint32_t(slot + lanes.first_keys[i])];
       };
@@ -184,6 +208,8 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
+      block.n_rows < kWalkLanes &&
+          model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
   };
 }
 
@@ -208,13 +234,16 @@ void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<
       const bool flies = n_trees == 1 && n_rows % kLanesInFlight == 0 &&
                          usual_depth <= kMostStepsInFlight && !walker.n_categorical;
       if (!flies || !fly_rows(walker, lanes, row, n_rows, usual_depth, start_in(tree))) {
-        for (int t = 0, lane = 0; t < n_trees; ++t) {
-          const auto start_of = start_in(tree + t);
-          for (int r = row; r < row + n_rows; ++r, lane = opaque(lane + 1)) {
-            if (!flies) lanes.nodes[lane] = uint32_t(start_of(r));
-            lanes.first_keys[lane] = uint32_t(r * walker.row_step);
-          }
-        }
+        const auto start_lane = [&](int t, int r) {
+          const int lane = opaque(t * n_rows + r);
+          if (!flies) lanes.nodes[lane] = uint32_t(start_in(tree + t)(row + r));
+          lanes.first_keys[lane] = uint32_t((row + r) * walker.row_step);
+        };
+        // The longer loop is the inner one.
+        for (int r = 0; n_rows < n_trees && r < n_rows; ++r)
+          for (int t = 0; t < n_trees; ++t) start_lane(t, r);
+        for (int t = 0; n_rows >= n_trees && t < n_trees; ++t)
+          for (int r = 0; r < n_rows; ++r) start_lane(t, r);
         walk_lanes(walker, lanes, n_trees * n_rows, flies ? 0 : usual_depth);
       }
       collect<uint32_t>(block, {tree, n_trees, row, n_rows, lanes.leaves, n_rows, 1});

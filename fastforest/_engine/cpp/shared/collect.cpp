@@ -106,7 +106,7 @@ FF_NOINLINE void add_by_trees(const Block& block, const Found<Index>& found, Tur
       for (int i = 0; i < kRows; ++i) {
         if (i % kPerWord == 0) word = read_as<uint64_t>(leaves + i);
         if (i % 2 == 0) word = opaque(i % kPerWord ? word >> kBits >> kBits : word);
-        running[i].add(read_as<Value>(of_tree + opaque(size_t(Index(word >> i % 2 * kBits)))));
+        running[i].add(read_as<Value>(of_tree + Index(word >> i % 2 * kBits)));
         running[i].sum = opaque_real(running[i].sum);
       }
       leaves = opaque(leaves + leaf_step);
