@@ -31,7 +31,7 @@ def check_seconds(name: str, value: Any, *, may_be_zero: bool = False) -> float:
 
 
 def check_batch_sizes(batch_sizes: object, n_rows: int) -> list[int]:
-    """The distinct sizes, smallest first."""
+    """Return the distinct sizes, smallest first."""
     sizes = sorted({check_count("a batch size", size) for size in _listed(batch_sizes)})
     if not sizes:
         raise ValueError("batch_sizes is empty; leave it out to time X as one batch")
@@ -41,7 +41,7 @@ def check_batch_sizes(batch_sizes: object, n_rows: int) -> list[int]:
 
 
 def expand_grid(params: object) -> list[Params]:
-    """Every combination of the values in `params`."""
+    """Return every combination of the values in `params`."""
     if not isinstance(params, Mapping):
         raise TypeError(
             "params must be a dict of lists, such as {'kernel': ['walk', 'sweep']}, not "
@@ -68,7 +68,7 @@ def import_extra(module: str, purpose: str) -> Any:
 
 
 def _listed(values: object) -> list[Any]:
-    """One value or many, as a list of Python's own types, which JSON can hold."""
+    """Return one value or many as a list of Python's own types, which JSON can hold."""
     if isinstance(values, np.ndarray):
         values = values.tolist()
     is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)

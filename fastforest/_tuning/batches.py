@@ -19,7 +19,7 @@ class Batches:
         return self._whole if size == self.n_rows else self._cut(slice(size))
 
     def of_size(self, size: int, most: int = _MOST_BATCHES) -> list[Any]:
-        """Batches that share no row, spread over all of `X` in case it is sorted."""
+        """Return batches that share no row, spread over all of `X` in case it is sorted."""
         count = min(self.n_rows // size, most, _MOST_BATCHES)
         starts = (index * (self.n_rows // count) for index in range(1, count))
         return [self.first(size), *(self._cut(slice(start, start + size)) for start in starts)]

@@ -30,7 +30,7 @@ _CHECKED_ROWS = 32
 
 
 def speedup(before: Times, after: Times) -> float:
-    """The geometric mean over batch sizes, so that each counts alike."""
+    """Return the geometric mean over batch sizes, so that each counts alike."""
     return statistics.geometric_mean(before[size] / after[size] for size in before)
 
 
@@ -70,13 +70,13 @@ class Bench:
         self._right = [self.default]
 
     def complete(self, params: Params) -> Params:
-        """`params` with the defaults filled in; a ValueError if they cannot run here."""
+        """Return `params` with the defaults filled in, or raise if they cannot run here."""
         settings = with_params(self._defaults, params)
         settings.check_fits(self._layouts)
         return params_of(settings)
 
     def name_of(self, params: Params) -> str:
-        """The fewest `params` that give this candidate."""
+        """Return the fewest `params` that give this candidate."""
         names = {name for name in NAMES if params[name] != self.default[name]}
         if names & {"kernel", "sweep_from"} and params["sweep_from"] in (1, None):
             names = names - {"sweep_from"} | {"kernel"}
@@ -101,7 +101,7 @@ class Bench:
         return self._time(call, "search", params, rival, deadline)
 
     def confirm(self, winner: Params) -> float | None:
-        """Race `winner` against the default, in turns. Its speed-up, if that is beyond doubt."""
+        """Race `winner` against the default, in turns. Return its speed-up, if beyond doubt."""
         sides = [self.default, winner]
         calls = [self._call_with(params) for params in sides]
         rounds: list[list[Times]] = [[{} for _ in range(ROUNDS)] for _ in sides]
@@ -120,7 +120,7 @@ class Bench:
         return gain if is_sure and not harms_a_size(before, after) else None
 
     def _call_with(self, params: Params) -> Predict:
-        """Other threads may be using the predictor, so a copy takes the settings."""
+        """Return the `predict` of a copy, since other threads may be using the predictor."""
         twin = copy.copy(self._predictor)
         model_of(twin).adopt(make_tuned(params, self.isa))
         return twin.predict
@@ -163,7 +163,7 @@ class Bench:
 
 
 def _is_same(got: Any, expected: Any) -> bool:
-    """Bit for bit, except that any NaN equals any other."""
+    """Compare bit for bit, except that any NaN equals any other."""
     if isinstance(expected, list):
         return all(map(_is_same, got, expected))
     same = (got == expected) & (np.signbit(got) == np.signbit(expected))

@@ -24,7 +24,7 @@ class Moves:
     """The trees are deep, so the walk's settings count under the sweep too."""
 
     def in_order(self) -> list[Callable[[Params], Iterator[Params]]]:
-        """Those that usually matter most come first, in case time runs out."""
+        """Return the moves, those that usually matter most first, in case time runs out."""
         return [self._kernel, self._split, self._threads, self._rows, self._trees]
 
     def _kernel(self, best: Params) -> Iterator[Params]:
@@ -78,7 +78,7 @@ class Moves:
             yield from ({"trees_per_block": trees} for trees in (1, 4, 16, 64))
 
     def _above(self, name: str, size: int) -> int | None:
-        """The value of a threshold that `size` does not reach, nearest to its default."""
+        """Return the value of a threshold that `size` does not reach, nearest its default."""
         default: int | None = self.default[name]
         return size + 1 if _reaches(size, default) else default
 
@@ -93,7 +93,7 @@ class Moves:
         return _reaches(self._block_rows(params, size), params["sweep_from"])
 
     def _block_rows(self, params: Params, size: int) -> int:
-        """About the fewest rows in a block of a call of `size` rows. Blocks choose the kernel."""
+        """Return about the fewest rows in a block, by which the kernel is chosen."""
         if _reaches(size, params["parallel_rows_from"]):
             size //= min(self.n_threads, params["threads"] or self.n_threads)
         return max(1, min(size, _BLOCK_ROWS // 2))

@@ -92,7 +92,7 @@ class _Race:
                 self._gains[changed] = 0.0 if is_harmful else speedup(self._to_beat, own)
 
     def leader(self) -> tuple[Params, float]:
-        """The fastest so far and its speed-up, if it is clearly faster and harms no batch size."""
+        """Return the fastest so far and its speed-up, if it clearly wins and harms no size."""
         # A near tie goes to the earlier candidate, which changes less.
         enough = max(LEAST_GAIN, max(self._gains.values()) / _TIE)
         index = next((index for index, gain in self._gains.items() if gain >= enough), 0)

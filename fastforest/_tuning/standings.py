@@ -36,7 +36,7 @@ class Standing(NamedTuple):
 
 
 def rank(trials: Trials, is_applied: bool, most: int) -> tuple[list[Standing], int]:
-    """The `most` fastest with the default, finalist and baseline; and how many that omits."""
+    """Return the `most` fastest with the default, finalist and baseline, and how many are left."""
     by_name: dict[str, Trials] = {}
     for trial in trials:
         by_name.setdefault(trial["name"], []).append(trial)
@@ -98,7 +98,7 @@ def plot_standings(trials: Trials, title: str, is_applied: bool) -> Any:
 
 
 def _draw_panel(panel: Any, standings: list[Standing], size: int) -> None:
-    """Dots, not bars: a baseline can be a thousand times slower, which takes a log scale."""
+    """Draw dots on a log scale, since a baseline can be a thousand times slower."""
     places = range(len(standings))
     colours = [_COLOURS[standing.role] for standing in standings]
     lows = [standing.fastest[size] for standing in standings]
@@ -137,7 +137,7 @@ def _rows(size: int) -> str:
 
 
 def _duration(seconds: float) -> str:
-    """In ASCII, which every terminal can print."""
+    """Return the time in ASCII, which every terminal can print."""
     rounded = float(f"{seconds:.3g}")
     unit, scale = ("s", 1) if rounded >= 1 else ("ms", 1e3) if rounded >= 1e-3 else ("us", 1e6)
     return f"{rounded * scale:g} {unit}"

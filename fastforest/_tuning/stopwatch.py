@@ -25,7 +25,7 @@ class Protocol:
     """How long a sample should last when `number` is None."""
 
     def seconds_per_sample(self, budget: float) -> float:
-        """What `budget` allows for a usual search: about 25 trials and the confirmation."""
+        """Return what `budget` allows for a usual search: about 25 trials and the confirmation."""
         return budget / (25 * self.n_tries * (self.repeat + 1) + 50)
 
 
@@ -53,7 +53,7 @@ class Stopwatch:
         return min(math.ceil(protocol.sample_seconds / seconds), _MOST_CALLS)
 
     def sample(self, call: Predict, number: int) -> float:
-        """Seconds per call, over `number` calls. Never 0, however coarse the clock."""
+        """Return the seconds per call, over `number` calls: never 0, however coarse the clock."""
         batches = list(itertools.islice(self._batches, number))
         start = now()
         for batch in batches:

@@ -159,7 +159,7 @@ def _affordable_size(
 
 
 def _runnable(bench: Bench, grid: list[Params], notes: list[str]) -> list[Params]:
-    """Leaves out kernels that this model or CPU lacks, so that one grid serves everywhere."""
+    """Leave out kernels that this model or CPU lacks, so that one grid serves everywhere."""
     candidates, reasons = [], set()
     for point in grid:
         try:
