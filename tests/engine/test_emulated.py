@@ -97,7 +97,7 @@ def test_emulated_kernels_give_the_right_sums(harness, shape, n_rows):
     arrays, names = describe(packed, X), []
     for kernel in KERNELS:
         route = build_layouts(packed, [kernel, walk.KERNEL]).routes.get(kernel.routes[0])
-        if route and len(route.stages) == 1:
+        if route and [stage.kernel for stage in route.stages] == [kernel]:
             names.append(kernel.name)
             arrays += describe_tables(route.stages[0].tables)
     assert {
