@@ -1,4 +1,4 @@
-"""How many cores this process may use."""
+"""How many cores this process may use, and how much memory."""
 
 import functools
 import math
@@ -33,7 +33,7 @@ def run_on_all_cores(
 def quota_cores(root: str = "/") -> int | None:
     """The tightest CPU quota of this process's control groups (v1 or v2), rounded up."""
     quotas = []
-    for folder in _control_group_folders(root):
+    for folder in _control_group_folders(root, "cpu"):
         words = _read(folder, "cpu.max").split() or [
             _read(folder, "cpu.cfs_quota_us"),
             _read(folder, "cpu.cfs_period_us"),
@@ -43,14 +43,27 @@ def quota_cores(root: str = "/") -> int | None:
     return min(quotas, default=None)
 
 
-def _control_group_folders(root: str) -> Iterator[str]:
+def memory_bytes(root: str = "/") -> int | None:
+    """Return the machine's memory or the tightest limit of a control group, if either is known."""
+    limits = [
+        int(limit)
+        for folder in _control_group_folders(root, "memory")
+        for name in ("memory.max", "memory.limit_in_bytes")
+        if (limit := _read(folder, name)).isdecimal()
+    ]
+    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    return min(limits, default=None)
+
+
+def _control_group_folders(root: str, controller: str) -> Iterator[str]:
     """Each group with its ancestors: a limit on any of them applies."""
     for line in _read(root, "proc/self/cgroup").splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
-        if controllers and "cpu" not in controllers.split(","):
+        if controllers and controller not in controllers.split(","):
             continue
         parts = [part for part in path.split("/") if part]
-        for mount in {controllers, "cpu"} if controllers else {""}:
+        for mount in {controllers, controller} if controllers else {""}:
             for depth in range(len(parts) + 1):
                 yield os.path.join(root, "sys/fs/cgroup", mount, *parts[:depth])
 

@@ -133,27 +133,40 @@ class Predictor:
         """
         return self._model.tree_values(X)
 
-    def shap_values(self, X: Any) -> NDArray[Any]:
-        """Return exact path-dependent TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
+    def shap_values(self, X: Any, *, background: Any = None) -> NDArray[Any]:
+        """Return exact TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
 
-        That is (n_rows, n_features), with a last axis of outputs if there are several. A row's
-        values and `expected_value` add up to its raw score.
+        That is (n_rows, n_features), with a last axis of outputs if there are several.
+
+        Parameters
+        ----------
+        X : anything that `predict` takes
+        background : rows of any kind that `X` can be, optional
+            Without it the values are path-dependent, and add up to a row's raw score less
+            `expected_value`. With it they are interventional, use all its rows, and add up to the
+            raw score less the background's mean raw score.
         """
-        model = self._model
-        return model.explainer().shap_values(model.reader.read(X), model.default_iterations)
+        return self._model.explainer().shap_values(X, background)
+
+    def shap_interaction_values(self, X: Any) -> NDArray[Any]:
+        """Return exact path-dependent SHAP interaction values, shaped as shap shapes them.
+
+        That is (n_rows, n_features, n_features), with a last axis of outputs if there are several.
+        Summing over either axis of features gives `shap_values`. An answer that is larger than the
+        memory is refused with a MemoryError.
+        """
+        return self._model.explainer().interaction_values(X)
 
     @property
     def expected_value(self) -> float | NDArray[Any]:
         """The mean raw score over the training data: a float, or one number per output."""
-        return self._model.explainer().expected_value(self._model.default_iterations)
+        return self._model.explainer().expected_value()
 
-    def explain(self, X: Any) -> Any:
-        """Return the SHAP values as a `shap.Explanation`, for the plots of the shap package."""
-        from fastforest._explain import make_explanation
+    def explain(self, X: Any, *, background: Any = None) -> Any:
+        """Return `shap_values` as a `shap.Explanation`, for the plots of the shap package."""
+        from fastforest._runtime.explaining.explanation import make_explanation
 
-        model = self._model
-        explainer, rows = model.explainer(), model.reader.read(X)
-        return make_explanation(explainer, model.schema, X, rows, model.default_iterations)
+        return make_explanation(self._model, X, background)
 
     def tune(self, X: Any, params: Any = None, **options: Any) -> "TuningResult":
         """Measure which settings are fastest for rows like `X`, as `fastforest.tune` does."""

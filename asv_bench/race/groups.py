@@ -79,6 +79,20 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
             (1, 1000),
             task="shap",
         ),
+        "interactions": _contest(
+            "SHAP interaction values", explainers.SMALL_WORKLOADS, (200,), task="interactions"
+        ),
+        **{
+            f"background_{n_rows}": _contest(
+                f"interventional SHAP values against {n_rows:,} rows",
+                explainers.SMALL_WORKLOADS,
+                (1000,),
+                task=f"background_{n_rows}",
+                # shap's time grows with the background, to many minutes.
+                engines=() if n_rows <= 100 else ("woodelf", OURS),
+            )
+            for n_rows in explainers.BACKGROUND_SIZES
+        },
         "spread": Group(
             about="predict with return_std against predict",
             workloads=("rf_iris_4", "rf_iris_50_multi", "rf_grown", "rf_deep", "lgbm_rf_1000"),

@@ -35,6 +35,11 @@ def _shap_tolerance(workload: Workload, expected: NDArray[Any]) -> float:
     return scale * (1e-5 if workload.library == "xgboost" else 1e-9)
 
 
+def _background_tolerance(workload: Workload, expected: NDArray[Any]) -> float:
+    """shap weighs the leaves in float32."""
+    return float(np.abs(expected).sum(axis=1).max()) * 1e-5
+
+
 TASKS = {
     "predict": Task(
         engines=runtimes.RUNTIMES,
@@ -48,4 +53,19 @@ TASKS = {
         our_tolerance=_shap_tolerance,
         n_checked_rows=16,
     ),
+    "interactions": Task(
+        engines=explainers.INTERACTIONS,
+        judge=explainers.judge_of_interactions,
+        our_tolerance=_shap_tolerance,
+        n_checked_rows=4,
+    ),
+    **{
+        f"background_{n_rows}": Task(
+            engines=explainers.against_background(n_rows),
+            judge=lambda workload: "shap",
+            our_tolerance=_background_tolerance,
+            n_checked_rows=2,
+        )
+        for n_rows in explainers.BACKGROUND_SIZES
+    },
 }

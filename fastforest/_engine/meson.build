@@ -1,5 +1,8 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric', 'shap']
+kernel_names = ['walk', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
+foreach name : ['batch', 'row', 'pairs', 'keys', 'counts', 'background']
+  kernel_names += 'shap_' + name
+endforeach
 
 # An instruction set's operations are cpp/isa/<name>.hpp. It is compiled with exactly the features
 # that the CPU is asked for. The fastest comes first.
@@ -73,3 +76,4 @@ kernels = static_library(
 )
 
 subdir('driver')
+subdir('shap')

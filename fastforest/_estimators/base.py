@@ -172,21 +172,22 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
         """Return what each tree gives for each row. See `Predictor.predict_per_tree`."""
         return self._fitted_predictor().predict_per_tree(X)
 
-    def shap_values(self, X: Any) -> NDArray[Any]:
-        """Return exact TreeSHAP values, shaped as `shap.TreeExplainer` shapes them.
+    def shap_values(self, X: Any, *, background: Any = None) -> NDArray[Any]:
+        """Return exact TreeSHAP values. See `Predictor.shap_values`."""
+        return self._fitted_predictor().shap_values(X, background=background)
 
-        A row's values and `expected_value` add up to its raw score.
-        """
-        return self._fitted_predictor().shap_values(X)
+    def shap_interaction_values(self, X: Any) -> NDArray[Any]:
+        """Return SHAP interaction values. See `Predictor.shap_interaction_values`."""
+        return self._fitted_predictor().shap_interaction_values(X)
 
     @property
     def expected_value(self) -> float | NDArray[Any]:
         """The mean raw score over the training data: a float, or one number per output."""
         return self._fitted_predictor().expected_value
 
-    def explain(self, X: Any) -> Any:
+    def explain(self, X: Any, *, background: Any = None) -> Any:
         """Return the SHAP values as a `shap.Explanation`, for the plots of the shap package."""
-        return self._fitted_predictor().explain(X)
+        return self._fitted_predictor().explain(X, background=background)
 
     def tune(self, X: Any, params: Any = None, **options: Any) -> Any:
         """Find and adopt the fastest settings for rows like `X`. See `fastforest.tune`."""

@@ -121,6 +121,7 @@ class CompositeModel(Model):
         self.members, first = members, members[0]
         self.reader, self.n_jobs, self.default_iterations = first.reader, first.n_jobs, (0, 0)
         self._formulas = {output: self._make_scorer(output) for output in self.plan.head}
+        self._explainer: Any = None
         self._follow_first_member()
 
     def _follow_first_member(self) -> None:
@@ -233,8 +234,11 @@ class CompositeModel(Model):
         )
 
     def explainer(self) -> Any:
-        self.linear_map()
-        raise ValueError("SHAP values of a model with several stages are not supported")
+        if self._explainer is None:
+            from fastforest._runtime.explaining.linear import LinearExplainer
+
+            self._explainer = LinearExplainer(self.plan, self.members, *self.linear_map())
+        return self._explainer
 
     def adopt(self, tuned: Tuned | None) -> None:
         for member in self.members:

@@ -20,7 +20,7 @@ from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
 from fastforest._runtime.unchecked import skips_checks, without_checks
 
 if TYPE_CHECKING:
-    from fastforest._explain import Explainer
+    from fastforest._runtime.explaining import Explainer, ForestExplainer
 
 
 def apply_link(link: str, scores: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -45,7 +45,8 @@ class Model:
         self.default_iterations = self.iterations(0, None)
         self._obstacle_to_std = per_tree.obstacle_to_std(self.forest)
         self._scorers: dict[object, Scorer] = {}
-        self._explainer: Explainer | None = None
+        # Empty until the first explanation. Copies share it, and so its tables.
+        self._explainers: list[ForestExplainer] = []
 
     def scorer(
         self, output: Output, iterations: Iterations | None = None, then: Step | None = None
@@ -136,12 +137,18 @@ class Model:
         return pair or per_tree.mean_and_std(engine, self.reader.read(X), spec)
 
     def explainer(self) -> "Explainer":
-        """Return the explainer, which is made on first use."""
-        engine, explainer = self.engine, self._explainer
-        if explainer is None or explainer.engine is not engine:
-            from fastforest._explain import Explainer
+        """Return what gives the SHAP values of the raw score."""
+        return self.forest_explainer()
 
-            explainer = self._explainer = Explainer(engine)
+    def forest_explainer(self) -> "ForestExplainer":
+        """Return the explainer of a model of one forest, which is made on first use."""
+        kept, engine = self._explainers, self.engine
+        if not kept:
+            from fastforest._runtime.explaining import ForestExplainer
+
+            kept[:] = [ForestExplainer(self)]
+        if (explainer := kept[0]).engine is not engine:
+            explainer = kept[0] = explainer.with_engine(engine)
         return explainer
 
     def adopt(self, tuned: Tuned | None) -> None:

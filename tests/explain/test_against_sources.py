@@ -106,7 +106,7 @@ def test_linear_leaves_are_refused():
 def test_those_who_only_predict_build_no_tables():
     fast = fastforest.accelerate(train())
     fast.predict(X), dir(fast), repr(fast), fast._repr_html_(), pickle.dumps(fast)
-    assert fast.predictor_._model._explainer is None
+    assert fast.predictor_._model._explainers == []
 
 
 few = {"n_estimators": 4, "random_state": 0}
@@ -131,6 +131,13 @@ def test_explanations_are_shaps(name):
     assert_close(ours.values, theirs.values)
     assert_close(ours.base_values, theirs.base_values)
     assert_same_bits(ours.data, theirs.data)
+    predictor, rows, background = fastforest.load(model), data[:5], data[100:130]
+    expected = shap.TreeExplainer(model).shap_interaction_values(rows)
+    assert_close(predictor.shap_interaction_values(rows), expected)
+    ours = predictor.explain(rows, background=background)
+    theirs = shap.TreeExplainer(model, background)(rows, check_additivity=False)
+    assert_close(ours.values, theirs.values, 1e-6)
+    assert_close(ours.base_values, theirs.base_values, 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -192,6 +199,27 @@ def test_an_explanation_has_the_columns_in_the_models_order(library):
         assert explanation.feature_names == list("abcdefg")
         assert_same_bits(explanation.data, X)
         assert_same_bits(explanation.values, explanation_of(model, frame).values)
+
+
+def test_outputs_are_named_by_class():
+    names = np.array(["low", "middle", "high"])[labels]
+    model = ensemble.RandomForestClassifier(**few).fit(X[:, :3], names)
+    explanation = explanation_of(model, X[:3, :3])
+    assert list(explanation.output_names) == ["high", "low", "middle"]
+    assert_same_bits(explanation[:, :, "low"].values, explanation.values[:, :, 1])
+    explanation = explanation_of(model.fit(X, np.c_[y > 1, labels]), X[:2])
+    assert list(explanation.output_names)[1:4] == [
+        "target 0: 1",
+        "target 0: unused 2",
+        "target 1: 0",
+    ]
+
+
+def test_an_answer_larger_than_memory_is_refused_with_its_size():
+    wide = sparse.eye(4, 2_000_000, format="csr")
+    predictor = fastforest.load(tree.DecisionTreeRegressor(max_depth=1).fit(wide, [0, 1, 2, 3]))
+    with pytest.raises(MemoryError, match=r"\(4, 2000000, 2000000, 1\) and needs 119,209.3 GiB"):
+        predictor.shap_interaction_values(wide)
 
 
 def test_shap_can_plot_an_explanation():

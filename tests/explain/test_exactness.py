@@ -1,6 +1,7 @@
 """SHAP values against their definition, on forests that use every part of the format."""
 
 import dataclasses
+import itertools
 import math
 from fractions import Fraction
 
@@ -10,70 +11,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastforest._engine import available_isas
-from fastforest._explain import explainer as explainer_module
+from fastforest._engine.shap import path_dependent, work
 from fastforest._model import Reading
 from support import assert_same_bits
-from support.explaining import assert_close, explain
+from support.explaining import assert_close, explain, variant_of
 from support.random_forests import random_forest
-
-
-def weighted(forest, seed=0, zeros=0.0, decades=2):
-    rng = np.random.default_rng(seed)
-    trees = []
-    for tree in forest.trees:
-        weight = 10 ** rng.uniform(0, decades, len(tree.left))
-        trees.append(tree._replace(weight=weight * (rng.random(len(weight)) >= zeros)))
-    return forest._replace(trees=trees)
-
-
-def left_shares(tree):
-    weight = tree.weight.copy()
-    for node in np.flatnonzero(tree.left >= 0)[np.argsort(-tree.left[tree.left >= 0])]:
-        weight[node] = weight[tree.left[node]] + weight[tree.right[node]]
-    return np.divide(weight[tree.left], weight, out=np.full(len(weight), 0.5), where=weight > 0)
-
-
-def goes_left(forest, tree, node, X):
-    stump = tree._replace(
-        left=np.array([1, -1, -1]),
-        right=np.array([2, -1, -1]),
-        **{
-            field: getattr(tree, field)[[node] * 3]
-            for field in ("feature", "threshold", "missing_left", "reading")
-        },
-    )
-    return forest._replace(trees=[stump]).leaves(X)[:, 0] == 1
-
-
-def worth_of_coalitions(forest, X):
-    """The mean raw score when only some features are known, as (coalitions, rows, outputs)."""
-    scoring, coalitions = forest.scoring, np.arange(2**forest.inputs.n_features)
-    worth = np.zeros((len(coalitions), len(X), scoring.n_outputs))
-    for tree, output in zip(forest.trees, forest.tree_outputs, strict=True):
-        shares, values = left_shares(tree), tree.value.astype(scoring.dtype)
-        pending = [(0, np.ones(worth.shape[:2]))]
-        while pending:
-            node, reach = pending.pop()
-            if tree.left[node] < 0:
-                worth[:, :, output : output + values.shape[1]] += reach[:, :, None] * values[node]
-                continue
-            known = coalitions[:, None] >> tree.feature[node] & 1
-            left = np.where(known, goes_left(forest, tree, node, X), shares[node])
-            pending += [(tree.left[node], reach * left), (tree.right[node], reach * (1 - left))]
-    divisor = len(forest.trees) if scoring.aggregate == "mean" else 1
-    base = np.array(scoring.base or 0, scoring.dtype)
-    return worth / divisor + base if scoring.base_last else (worth + base) / divisor
-
-
-def brute_force(forest, X):
-    worth, n = worth_of_coalitions(forest, X), forest.inputs.n_features
-    values = np.zeros((len(X), n, forest.scoring.n_outputs))
-    for coalition in range(2**n):
-        for feature in range(n):
-            if not coalition >> feature & 1:
-                gain = worth[coalition | 1 << feature] - worth[coalition]
-                values[:, feature] += gain / (n * math.comb(n - 1, coalition.bit_count()))
-    return values, worth[0, 0]
+from support.shapley import (
+    deep_chain,
+    goes_left,
+    interventional_worth,
+    left_shares,
+    path_dependent_worth,
+    shapley_interactions,
+    shapley_values,
+    weighted,
+)
 
 
 @given(
@@ -100,12 +52,23 @@ def test_values_are_the_shapley_values(seed, n_outputs, zeros, input_dtype, **op
     )
     forest = weighted(forest, seed, zeros)
     X = forest.rows(41)
-    expected, expected_base = brute_force(forest, X)
-    values, base = explain(forest.predictor(), X)
+    worth, predictor = path_dependent_worth(forest, X), forest.predictor()
+    values, base = explain(predictor, X)
     tolerance = 1e-13 if options["dtype"] == "float64" else 2e-7
     assert values.dtype == options["dtype"]
-    assert_close(values, expected[:, :, 0] if n_outputs == 1 else expected, tolerance)
-    assert_close(base, expected_base[0] if n_outputs == 1 else expected_base, tolerance)
+    assert_close(values, shapley_values(worth), tolerance)
+    assert_close(base, worth[0, 0].squeeze(), tolerance)
+    assert_same_bits(predictor.shap_values(X[:3]), values[:3])
+    assert_close(predictor.shap_interaction_values(X), shapley_interactions(worth), tolerance)
+
+    # Added in float64, the judge's own rounding stays out of the comparison.
+    trees = [tree._replace(value=tree.value.astype(options["dtype"])) for tree in forest.trees]
+    judge = forest._replace(
+        trees=trees, scoring=dataclasses.replace(forest.scoring, dtype="float64")
+    )
+    X, background = X[: 1 + seed % 20], forest.rows(1 + seed % 23, seed=1)
+    expected = shapley_values(interventional_worth(judge.predict, X, background))
+    assert_close(predictor.shap_values(X, background=background), expected, tolerance)
 
 
 def test_pure_leaves_of_many_classes():
@@ -113,7 +76,10 @@ def test_pure_leaves_of_many_classes():
     trees = [tree._replace(value=np.eye(9)[tree.value.argmax(axis=1)]) for tree in forest.trees]
     forest = forest._replace(trees=trees)
     X = forest.rows(9)
-    assert_close(explain(forest.predictor(), X)[0], brute_force(forest, X)[0], 1e-13)
+    worth, predictor = path_dependent_worth(forest, X), forest.predictor()
+    assert_close(predictor.shap_values(X), shapley_values(worth), 1e-13)
+    assert_close(predictor.shap_values(X[:1]), shapley_values(worth)[:1], 1e-13)
+    assert_close(predictor.shap_interaction_values(X), shapley_interactions(worth), 1e-13)
 
 
 def values_in_fractions(forest, x):
@@ -141,16 +107,6 @@ def values_in_fractions(forest, x):
     return np.array(values, float)
 
 
-def deep_chain(depth, n_features, decades):
-    """A chain, and a row that follows it nearly all the way, which is the hard case."""
-    forest = random_forest(1, n_trees=1, n_leaves=depth + 1, n_features=n_features, chain=True)
-    (tree,) = forest.trees
-    threshold = np.where(tree.left[tree.left] >= 0, 1.0, -1.0)
-    threshold[tree.left == 2 * (depth // 2) + 1] *= -1
-    forest = forest._replace(trees=[tree._replace(threshold=threshold)])
-    return weighted(forest, decades=decades), np.zeros(n_features)
-
-
 @pytest.mark.parametrize(("n_features", "decades"), [(2000, 1), (2000, 12), (12, 6)])
 def test_depth_40_loses_no_digits(n_features, decades):
     forest, x = deep_chain(40, n_features, decades)
@@ -165,26 +121,53 @@ def test_paths_with_hundreds_of_features_add_up():
     assert_close(values.sum(axis=1) + base, forest.predict(X), 1e-11)
 
 
-@pytest.mark.parametrize("input_dtype", ["float32", "float64"])
-@pytest.mark.parametrize("vector_leaves", [False, True])
-def test_bits_depend_on_the_row_alone(input_dtype, vector_leaves, monkeypatch):
-    options = {"n_trees": 7, "n_leaves": 60, "n_features": 30, "n_outputs": 2, "chain": True}
+def test_long_paths_need_fewer_points_than_are_exact(monkeypatch):
+    forest, x = deep_chain(600, 10_000, 1)
+    X = np.vstack([x, forest.rows(2)])
+    values = forest.predictor().shap_values(X)
+    monkeypatch.setattr(path_dependent, "_points_needed", lambda most: (most + 1) // 2)
+    assert_close(values, forest.predictor().shap_values(X), 1e-12)
+
+
+@pytest.mark.parametrize("n_features", [10, 100_000])
+def test_a_tree_of_depth_20000(n_features):
+    forest, x = deep_chain(20_000, n_features, 1)
+    predictor, X = forest.predictor(), np.vstack([x, forest.rows(5)])
+    raw = predictor.predict(X)
+    values, base = explain(predictor, X)
+    assert_close(values.sum(axis=1) + base, raw, 1e-10)
+    assert_same_bits(predictor.shap_values(X[:1]), values[:1])
+    assert_close(predictor.shap_values(X, background=X).sum(axis=1), raw - raw.mean(), 1e-11)
+    if n_features == 10:
+        assert_close(predictor.shap_interaction_values(X).sum(axis=1), values)
+
+
+KINDS = {
+    "path-dependent": lambda predictor, X, _: predictor.shap_values(X),
+    "interactions": lambda predictor, X, _: predictor.shap_interaction_values(X),
+    "interventional": lambda predictor, X, rows: predictor.shap_values(X, background=rows),
+}
+
+
+@pytest.mark.parametrize(("input_dtype", "vector_leaves"), [("float32", True), ("float64", False)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_bits_depend_on_the_row_alone(kind, input_dtype, vector_leaves, monkeypatch):
+    options = {"n_trees": 5, "n_leaves": 90, "n_features": 45, "n_outputs": 2, "chain": True}
     forest = random_forest(
         readings=tuple(Reading),
         inputs={"dtype": input_dtype},
         vector_leaves=vector_leaves,
         **options,
     )
-    predictor, X = weighted(forest).predictor(), forest.rows(150)
-    expected, _ = explain(predictor, X, threads=1)
-    monkeypatch.setattr(explainer_module, "_PARALLEL_FROM_STEPS", 0)
-    for steps_per_call in (2**27, 5000):
-        monkeypatch.setattr(explainer_module, "_STEPS_PER_CALL", steps_per_call)
-        for isa in available_isas():
-            for threads in (1, None):
-                for n_rows in (1, 2, 8, 9, 16, 17, 32, 33, 150):
-                    values, _ = explain(predictor, X[-n_rows:], isa=isa, threads=threads)
-                    assert_same_bits(values, expected[-n_rows:], f"{isa}, {n_rows} rows")
+    predictor, X, background = weighted(forest).predictor(), forest.rows(70), forest.rows(40, 1)
+    expected = KINDS[kind](variant_of(predictor, threads=1), X, background)
+    for isa, (threads, call_time) in itertools.product(available_isas(), [(1, 1e8), (None, 1e4)]):
+        monkeypatch.setattr(work, "PARALLEL_FROM", 0)
+        monkeypatch.setattr(work, "CALL_TIME", call_time)
+        variant = variant_of(predictor, isa=isa, threads=threads)
+        for n_rows in (1, 2, 8, 9, 17, 33, 70) if threads else (1, 33):
+            values = KINDS[kind](variant, X[-n_rows:], background)
+            assert_same_bits(values, expected[-n_rows:], f"{isa}, {n_rows} rows")
 
 
 @pytest.mark.parametrize(
@@ -207,5 +190,11 @@ def test_a_model_without_shap_values_is_refused(changes, weight, problem):
         trees = [tree._replace(weight=np.full(len(tree.left), weight)) for tree in forest.trees]
         forest = forest._replace(trees=trees)
     predictor = forest.predictor()
-    with pytest.raises(ValueError, match=problem):
-        predictor.shap_values(forest.rows(1))
+    X = forest.rows(2)
+    for kind, call in KINDS.items():
+        if kind == "interventional" and not changes:
+            raw = predictor.predict(X)
+            assert_close(call(predictor, X, X).sum(axis=1), raw - raw.mean())
+            continue
+        with pytest.raises(ValueError, match=problem):
+            call(predictor, X, X)

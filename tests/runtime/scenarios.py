@@ -6,6 +6,7 @@ fastforest is imported late, since some of them fork first.
 import _thread
 import atexit
 import ctypes
+import functools
 import gc
 import multiprocessing
 import os
@@ -241,7 +242,8 @@ def team_of_a_small_call():
 def interrupt(method, n_jobs, forked="no"):
     """Print the processor time, per thread, from Ctrl-C to the end of a call of many minutes."""
     service = Service(int(n_jobs), n_trees=100, n_leaves=60)
-    X = np.broadcast_to(np.zeros(4), (10**7 if method == "shap_values" else 10**8, 4))
+    X = np.broadcast_to(np.zeros(4), (10**8 if method == "predict" else 10**7, 4))
+    is_interventional = method == "background"
     signal.signal(signal.SIGINT, signal.default_int_handler)
     pressed_at = []
 
@@ -254,9 +256,12 @@ def interrupt(method, n_jobs, forked="no"):
 
     def call():
         options = {"out": np.zeros(len(X))} if method == "predict" else {}
+        run = getattr(service.predictor, "shap_values" if is_interventional else method)
+        if is_interventional:
+            run = functools.partial(run, background=service.X)
         threading.Thread(target=press, args=[time.process_time()]).start()
         try:
-            getattr(service.predictor, method)(X, **options)
+            run(X, **options)
         except KeyboardInterrupt:
             print((time.process_time() - pressed_at[0]) / int(n_jobs))
         written = [np.count_nonzero(out) for out in options.values()]

@@ -9,6 +9,8 @@ import pytest
         ("predict", 2, "yes"),
         ("shap_values", 1, "no"),
         ("shap_values", 2, "yes"),
+        ("shap_interaction_values", 2, "no"),
+        ("background", 2, "no"),
     ],
 )
 def test_ctrl_c_ends_a_long_call_and_the_next_one_is_right(play, method, n_jobs, forked):

@@ -7,7 +7,7 @@ from support.model_files import KEPT, run_python
 # Each of these takes milliseconds, of the 30 that the import may add to NumPy's.
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
 SLOW |= {"multiprocessing", "numpy.ma", "numpy.random", "subprocess"}
-ON_DEMAND = {"_cli", "_estimators", "_explain", "_storage", "_tuning", "distributed", "onnx"}
+ON_DEMAND = {"_cli", "_estimators", "_storage", "_tuning", "distributed", "onnx"}
 ON_DEMAND |= {"_model.build"}
 
 

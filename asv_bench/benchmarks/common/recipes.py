@@ -116,12 +116,12 @@ def lightgbm_many_levels() -> Fitted:
     return model.fit(X[:N_ROWS], y[:N_ROWS], categorical_feature=[9]), X[N_ROWS:]
 
 
-def xgboost_regressor() -> Fitted:
-    """500 trees of depth 6 on 30 features."""
+def xgboost_regressor(n_trees: int = 500) -> Fitted:
+    """Trees of depth 6 on 30 features."""
     from xgboost import XGBRegressor
 
     X, y = datasets.make_regression(20_000 + N_ROWS, 30, n_informative=20, noise=10, random_state=0)
-    model = XGBRegressor(n_estimators=500, max_depth=6, learning_rate=0.1, random_state=0)
+    model = XGBRegressor(n_estimators=n_trees, max_depth=6, learning_rate=0.1, random_state=0)
     return _fit(model, X.astype(np.float32), y, 20_000)
 
 

@@ -145,6 +145,8 @@ FRAMES: dict[str, Recipe] = {
 }
 _OTHERS: dict[str, Recipe] = {
     "rf_grown": partial(recipes.grown_forest, 1000),
+    "lgbm_100x31": partial(recipes.lightgbm_classifier, 100, 31),
+    "xgb_100x6": partial(recipes.xgboost_regressor, 100),
     "lgbm_rf_10": partial(recipes.lightgbm_forest, 10),
     "lgbm_rf_100": partial(recipes.lightgbm_forest, 100),
 }

@@ -13,6 +13,7 @@
   X(kMostPlanes, 128)                                                  \
   X(kPlaneBias, 128) /* AVX2 only compares signed bytes */             \
   X(kMostShapRows, 32)                                                 \
+  X(kScanPatterns, 32)                                                 \
   X(kFewShapRows, 8)                                                   \
   X(kPointPadding, 8) /* of quadrature rules, so that loops need no tail */
 

@@ -4,9 +4,18 @@ from fastforest._engine.driver.engine import (
     CONSTANTS,
     HAS_OPENMP,
     ISAS,
+    BoundKernel,
     Engine,
     openmp_threads,
 )
 from fastforest._engine.driver.finish import OutputSpec
 
-__all__ = ["CONSTANTS", "HAS_OPENMP", "ISAS", "Engine", "OutputSpec", "openmp_threads"]
+__all__ = [
+    "CONSTANTS",
+    "HAS_OPENMP",
+    "ISAS",
+    "BoundKernel",
+    "Engine",
+    "OutputSpec",
+    "openmp_threads",
+]

@@ -22,6 +22,9 @@ CONSTANTS: dict[str, int]
 
 def openmp_threads() -> int: ...
 
+class BoundKernel:
+    def __init__(self, name: str, tables: tuple[Any, ...]) -> None: ...
+
 class Engine:
     forest: Forest
     layouts: Layouts
@@ -50,8 +53,7 @@ class Engine:
     ) -> NDArray[np.uint32]: ...
     def run_kernel(
         self,
-        name: str,
-        tables: tuple[Any, ...],
+        kernel: BoundKernel,
         table: _Table,
         out: NDArray[Any],
         first_tree: int,
@@ -62,4 +64,4 @@ class Engine:
         n_parts: int,
         most_threads: int,
     ) -> None: ...
-    def scratch_bytes(self, name: str, tables: tuple[Any, ...], n_rows: int) -> int: ...
+    def scratch_bytes(self, kernel: BoundKernel, n_rows: int) -> int: ...

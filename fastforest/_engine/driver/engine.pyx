@@ -185,8 +185,7 @@ cdef class Engine:
 
     def run_kernel(
         self,
-        str name,
-        tables,
+        BoundKernel kernel not None,
         table,
         cnp.ndarray out not None,
         int64_t first_tree,
@@ -202,7 +201,7 @@ cdef class Engine:
         The caller sees to it that `out` is what the kernel expects, and that the work is short.
         """
         n_rows = self.count_rows(table, picked)
-        cdef Request request = self.start_own_route(name, tables, self.start_request(table, picked))
+        cdef Request request = self.start_own_route(kernel, self.start_request(table, picked))
         self.choose_trees(request, first_tree, stop_tree)
         request.out, request.job.prototype.out, request.job.n_parts = out, address(out), n_parts
         request.own_route.block_rows, request.own_route.has_full_blocks = block_rows, True
@@ -214,17 +213,15 @@ cdef class Engine:
         elif n_rows:
             request.by_rows(0, n_rows, 1)
 
-    def scratch_bytes(self, str name, tables, int64_t n_rows):
+    def scratch_bytes(self, BoundKernel kernel not None, int64_t n_rows):
         """Return how much memory a thread needs to take `n_rows` through a kernel."""
         cdef Request request = Request.__new__(Request)
         request.job = self.blank_job
-        return kernel_bytes(&self.start_own_route(name, tables, request).job, n_rows)
+        return kernel_bytes(&self.start_own_route(kernel, request).job, n_rows)
 
-    cdef Request start_own_route(self, str name, tables, Request request):
-        runs = np.array([0, self.n_trees], np.int32)
-        request.route_memory = bind_route(
-            &request.own_route, request.job.isa, [(name, tables)], runs
-        )
+    cdef Request start_own_route(self, BoundKernel kernel, Request request):
+        request.route_memory, request.own_route = kernel, kernel.route
+        request.own_route.stages[0].kernel = request.job.isa.kernels[kernel.place]
         request.job.small_route = request.job.large_route = &request.own_route
         return request
 

@@ -37,6 +37,22 @@ cdef list bind_route(Route* route, const Isa* isa, stages, cnp.ndarray runs):
     return kept
 
 
+@cython.final
+@cython.auto_pickle(False)
+cdef class BoundKernel:
+    """A kernel that writes an answer of its own, with its tables. It suits any instruction set."""
+
+    cdef Route route
+    cdef int place
+    cdef list memory
+
+    def __cinit__(self, str name, tables):
+        cdef const Isa* isa = find_isa("portable")
+        all_trees = np.array([0, 2**31 - 1], np.int32)
+        self.memory = bind_route(&self.route, isa, [(name, tables)], all_trees)
+        self.place = kernel_places(isa)[name]
+
+
 cdef inline size_t stage_bytes(const Stage* stage, Block* block) noexcept nogil:
     block.tables = stage.tables
     return stage.kernel.scratch_bytes(block)

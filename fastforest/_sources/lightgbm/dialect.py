@@ -93,7 +93,15 @@ def _refuse_no_rows(X: Any, model: Model) -> None:
 
 
 def _contributions(model: Model, X: Any, iterations: Iterations) -> Any:
-    explainer, rows = model.explainer(), model.reader.read(X)
-    if sparse.issparse(X):
-        return explainer.sparse_contributions(rows, iterations, X)
-    return explainer.contributions(rows, iterations, flat=True)
+    """Return each output's SHAP values and expected value, side by side or as sparse matrices."""
+    explainer = model.forest_explainer()
+    if not sparse.issparse(X):
+        values = explainer.contributions(X, iterations)
+        return values.reshape(len(values), values.shape[1] * values.shape[2])
+    layout = "csc" if isinstance(X, sparse.csc_matrix) else "csr"
+    dtype = "float64" if X.dtype == "float64" else "float32"
+    matrices = [
+        matrix.astype(dtype).asformat(layout)
+        for matrix in explainer.sparse_contributions(X, iterations)
+    ]
+    return matrices[0] if len(matrices) == 1 else matrices

@@ -71,21 +71,22 @@ class BoosterDialect(Dialect):
         base_margin: ArrayLike | None = None,
     ) -> Any:
         """`base_margin` stands in for that of a DMatrix."""
-        if approx_contribs or pred_interactions or training:
-            raise ValueError("approx_contribs, pred_interactions and training are not supported")
-        if bool(output_margin) + bool(pred_leaf) + bool(pred_contribs) > 1:
-            raise ValueError("only one of output_margin, pred_leaf and pred_contribs can be set")
+        if approx_contribs or training:
+            raise ValueError("approx_contribs and training are not supported")
+        if sum(map(bool, (output_margin, pred_leaf, pred_contribs, pred_interactions))) > 1:
+            raise ValueError(
+                "only one of output_margin, pred_leaf, pred_contribs and pred_interactions "
+                "can be set"
+            )
         X = X if validate_features else _with_trained_names(X, model)
         iterations = _checked_range(model, iteration_range)
         if pred_leaf:
             return _leaves(model, X, iterations, strict_shape)
-        if pred_contribs:
-            values = _contributions(model, X, iterations, base_margin)
-        else:
-            scorer = model.scorer("raw" if output_margin else "prediction", iterations)
-            values = scorer(X, base_margin)
-        lacks_output_axis = values.ndim == (2 if pred_contribs else 1)
-        return values[:, None] if strict_shape and lacks_output_axis else values
+        if pred_contribs or pred_interactions:
+            values = _contributions(model, X, iterations, base_margin, pairs=pred_interactions)
+            return values if strict_shape or values.shape[1] > 1 else values[:, 0]
+        values = model.scorer("raw" if output_margin else "prediction", iterations)(X, base_margin)
+        return values[:, None] if strict_shape and values.ndim == 1 else values
 
 
 class WrapperDialect(Dialect):
@@ -196,11 +197,12 @@ def _leaves(model: Model, X: Any, iterations: Iterations, strict_shape: bool) ->
 
 
 def _contributions(
-    model: Model, X: Any, iterations: Iterations, base_margin: ArrayLike | None
+    model: Model, X: Any, iterations: Iterations, base_margin: ArrayLike | None, *, pairs: bool
 ) -> NDArray[Any]:
-    values = model.explainer().contributions(model.reader.read(X), iterations, flat=False)
+    explainer = model.forest_explainer()
+    values = (explainer.pair_contributions if pairs else explainer.contributions)(X, iterations)
     if base_margin is not None:
         margins = check_margins(base_margin, len(values), model.forest.scoring)
-        biases = values[..., -1]
+        biases = values[..., -1, -1] if pairs else values[..., -1]
         biases += margins.reshape(biases.shape) - np.array(model.forest.scoring.base)
     return values

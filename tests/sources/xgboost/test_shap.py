@@ -62,9 +62,10 @@ def test_categories_sparse_rows_and_missing():
 
 @pytest.mark.parametrize("name", ["regression", "softmax", "dart"])
 @pytest.mark.parametrize("options", [{}, {"strict_shape": True}, {"iteration_range": (0, 2)}])
-def test_pred_contribs_on_a_wrapped_booster(name, options):
+@pytest.mark.parametrize("kind", ["pred_contribs", "pred_interactions"])
+def test_explanations_of_a_wrapped_booster(name, options, kind):
     booster = train(**MODELS[name])
-    fast, options = fastforest.FastForestRegressor(booster), {"pred_contribs": True} | options
+    fast, options = fastforest.FastForestRegressor(booster), {kind: True} | options
     assert_close(fast.predict(X, **options), booster.predict(matrix(X), **options), TOLERANCE)
     margins = np.random.default_rng(0).normal(size=fast.predict(X, output_margin=True).shape)
     expected = booster.predict(matrix(X, base_margin=margins), **options)

@@ -241,7 +241,7 @@ def test_keywords_of_a_booster(parameters, kind, strict_shape):
         ({"iteration_range": (0, 6)}, "within the 5 iterations"),
         ({"iteration_range": (3, 2)}, "within the 5 iterations"),
         ({"iteration_range": (-1, 2)}, "within the 5 iterations"),
-        ({"pred_interactions": True}, "not supported"),
+        ({"approx_contribs": True}, "not supported"),
         ({"pred_leaf": True, "output_margin": True}, "only one of"),
         ({"base_margin": np.zeros(3)}, "base_margin has shape"),
     ],

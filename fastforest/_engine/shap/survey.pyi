@@ -16,9 +16,20 @@ def find_blank_splits(
     column_bits: int,
     leaf_values: NDArray[np.floating[Any]],
 ) -> NDArray[np.uint8]: ...
-def measure_paths(
-    nodes: NDArray[np.unsignedinteger[Any]],
+def trace_paths(
+    nodes: NDArray[Any],
     node_starts: NDArray[np.int64],
     column_bits: int,
-    column_slots: NDArray[np.int32],
-) -> tuple[NDArray[np.int32], int]: ...
+    column_players: NDArray[np.int32],
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
+def find_passed_shares(
+    descents: NDArray[np.int32], left_shares: NDArray[np.float64], most_depth: int
+) -> NDArray[np.float64]: ...
+def list_joins(
+    nodes: NDArray[Any],
+    node_starts: NDArray[np.int64],
+    column_bits: int,
+    leaf_values: NDArray[Any],
+    descents: NDArray[np.int32],
+    blank: NDArray[np.uint8],
+) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...

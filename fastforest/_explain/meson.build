@@ -1,1 +1,0 @@
-py.extension_module('survey', 'survey.pyx', subdir: 'fastforest/_explain', install: true)
