@@ -12,6 +12,7 @@ import fastforest
 from fastforest._engine import available_isas
 from support import assert_same_bits
 from support.explaining import assert_close, explain, variant_of
+from support.shapley import interventional_worth, shapley_values
 
 lightgbm = pytest.importorskip("lightgbm")
 pd = pytest.importorskip("pandas")
@@ -135,6 +136,13 @@ def test_explanations_are_shaps(name):
     expected = shap.TreeExplainer(model).shap_interaction_values(rows)
     assert_close(predictor.shap_interaction_values(rows), expected)
     ours = predictor.explain(rows, background=background)
+    if "histogram" in name:
+        # Against a background, shap rounds their float64 thresholds and sends rows astray.
+        raw_scores = getattr(model, "decision_function", model.predict)
+        assert_close(
+            ours.values, shapley_values(interventional_worth(raw_scores, rows, background))
+        )
+        return
     theirs = shap.TreeExplainer(model, background)(rows, check_additivity=False)
     assert_close(ours.values, theirs.values, 1e-6)
     assert_close(ours.base_values, theirs.base_values, 1e-6)

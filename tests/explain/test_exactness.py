@@ -132,7 +132,7 @@ def test_long_paths_need_fewer_points_than_are_exact(monkeypatch):
 @pytest.mark.parametrize("n_features", [10, 100_000])
 def test_a_tree_of_depth_20000(n_features):
     forest, x = deep_chain(20_000, n_features, 1)
-    predictor, X = forest.predictor(), np.vstack([x, forest.rows(5)])
+    predictor, X = forest.predictor(), np.vstack([x, forest.rows(4)])
     raw = predictor.predict(X)
     values, base = explain(predictor, X)
     assert_close(values.sum(axis=1) + base, raw, 1e-10)

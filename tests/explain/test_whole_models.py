@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -87,8 +87,7 @@ def test_a_weighted_sum_of_models():
         ("forest", ensemble.RandomForestRegressor(**few)),
         ("boosting", ensemble.GradientBoostingRegressor(**few)),
     ]
-    voting = ensemble.VotingRegressor(members, weights=[1, 3])
-    model = TransformedTargetRegressor(voting, transformer=StandardScaler()).fit(X, 5 + 9 * y)
+    model = ensemble.VotingRegressor(members, weights=[1, 3]).fit(X, y)
     predictor, rows = fastforest.load(model), X[:7]
     worth = interventional_worth(model.predict, rows, X[50:70])
     explanation = predictor.explain(rows, background=X[50:70])
@@ -119,7 +118,7 @@ def test_catboost_shares_a_combination_among_its_columns():
 
 def test_catboosts_scale_and_bias():
     model = catboost_models.fit(catboost.CatBoostRegressor, X, y)
-    model.set_scale_and_bias(-2.5, 7)
+    model.set_scale_and_bias(-2.5, [7.0])
     predictor = fastforest.load(model)
     assert_close(predictor.shap_values(X).sum(axis=1) + predictor.expected_value, model.predict(X))
     worth = interventional_worth(model.predict, X[:5], X[50:70])

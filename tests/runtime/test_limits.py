@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastforest
-from fastforest._cores import available_cores, quota_cores
+from fastforest._cores import available_cores, memory_bytes, quota_cores
 from fastforest._engine import threads
 from support.random_forests import random_forest
 
@@ -107,3 +107,14 @@ def test_a_system_without_control_groups(tmp_path):
 def test_a_quota_limits_the_team(play, tmp_path, name):
     groups, files, expected = QUOTAS[name]
     assert play("team_under_quota", make_root(tmp_path, groups, files)) == [str(expected)]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/pod/app", {"pod/memory.max": "4096", "pod/app/memory.max": "max"}),
+        ("3:memory:/pod", {"memory/pod/memory.limit_in_bytes": "4096"}),
+    ],
+)
+def test_a_control_group_limits_the_memory(tmp_path, groups, files):
+    assert memory_bytes(make_root(tmp_path, groups, files)) == 4096

@@ -66,8 +66,8 @@ class ForestExplainer(Explainer):
             with _blaming_the_background():
                 work = self._tables.against(self.engine, self._read_background(background))
         answer = self.new_answer(rows.n_rows, self.n_features, self.n_outputs)
-        for start, stop, chunk in self._chunks(work, rows, self._iterations):
-            answer[start:stop, self._features] = chunk.transpose(0, 2, 1)
+        for start, stop, chunk in self._run(work, rows, self._iterations):
+            answer[start:stop, self._features] = self._players.to_features(chunk).swapaxes(1, 2)
         return answer
 
     def pairs(self, X: Any) -> NDArray[Any]:
@@ -93,8 +93,8 @@ class ForestExplainer(Explainer):
         rows = self._reader.read(X)
         work = self._tables.path_dependent.values(rows.n_rows)
         answer = self.new_answer(rows.n_rows, self.n_outputs, self.n_features + 1)
-        for start, stop, chunk in self._chunks(work, rows, iterations):
-            answer[start:stop, :, self._features] = chunk
+        for start, stop, chunk in self._run(work, rows, iterations):
+            answer[start:stop, :, self._features] = self._players.to_features(chunk)
         answer[..., -1] = self._training_bases(iterations)
         return answer
 
@@ -106,9 +106,10 @@ class ForestExplainer(Explainer):
         work = self._tables.path_dependent.values(rows.n_rows)
         columns = np.append(self._players.features, self.n_features)
         parts = [[sparse.csr_matrix((0, len(columns)))] for _ in bases]
-        for _, _, chunk in self._chunks(work, rows, iterations):
+        for _, _, chunk in self._run(work, rows, iterations):
+            values = self._players.to_features(chunk)
             for output, base in enumerate(bases):
-                dense = np.column_stack([chunk[:, output], np.full(len(chunk), base)])
+                dense = np.column_stack([values[:, output], np.full(len(chunk), base)])
                 parts[output].append(sparse.csr_matrix(dense))
         shape = (rows.n_rows, self.n_features + 1)
         return [
@@ -131,13 +132,6 @@ class ForestExplainer(Explainer):
             raise ValueError("there must be at least one row")
         return rows
 
-    def _chunks(
-        self, work: Work, rows: Rows, iterations: Iterations
-    ) -> Iterator[tuple[int, int, NDArray[np.float64]]]:
-        """Yield `(start, stop, values)`, with values of shape (rows, outputs, used features)."""
-        for start, stop, chunk in self._run(work, rows, iterations):
-            yield start, stop, self._players.to_features(chunk)
-
     def _fill_pairs(
         self, answer: NDArray[Any], work: Work, rows: Rows, iterations: Iterations
     ) -> None:
@@ -156,6 +150,7 @@ class ForestExplainer(Explainer):
     def _run(
         self, work: Work, rows: Rows, iterations: Iterations
     ) -> Iterator[tuple[int, int, NDArray[np.float64]]]:
+        """Yield `(start, stop, values)`, with axes of rows, outputs and then players."""
         divisor, scale = self._divisor(iterations), self._forest.scoring.scale
         for start, stop, chunk in work.chunks(self.engine, rows, *self._trees(iterations)):
             yield start, stop, chunk if divisor == scale == 1 else chunk / divisor * scale
@@ -170,6 +165,13 @@ class ForestExplainer(Explainer):
         return iterations[1] - iterations[0] if divides else 1
 
     def _training_bases(self, iterations: Iterations) -> NDArray[np.float64]:
+        return self._usual_bases if iterations == self._iterations else self._add_means(iterations)
+
+    @cached_property
+    def _usual_bases(self) -> NDArray[np.float64]:
+        return self._add_means(self._iterations)
+
+    def _add_means(self, iterations: Iterations) -> NDArray[np.float64]:
         scoring, trees = self._forest.scoring, slice(*self._trees(iterations))
         means, divisor = self._tables.path_dependent.tree_means[trees], self._divisor(iterations)
         if means.shape[1] == 1:
