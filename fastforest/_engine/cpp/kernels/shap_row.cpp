@@ -1,7 +1,8 @@
 // Path-dependent SHAP values, a row at a time. shap/quadrature.hpp has the arithmetic.
 //
 // A walk through a tree would spend its time on wrongly guessed branches. So the splits are listed
-// ahead, once parents first and once children first, and each list is one loop without a branch.
+// ahead, once parents first and once children first, and loops over the lists have no branch.
+// The loops are short, so that the processor has several splits in flight.
 // What flows between a split and its parent lies at a place: 1 for the root, and 2d or 2d + 1 for a
 // left or right child at depth d. Place 0 lets everything through, and its mean is 0.
 //
@@ -35,13 +36,20 @@ struct RowTables {
   ptrdiff_t most_points, most_depth, most_splits;
 };
 
+// What the way up needs of the way down.
+struct Kept {
+  Arrival arrival;
+  Doubles reach;
+};
+
 template <class Key>
 struct RowScratch {
   Key* keys;
   uint32_t* passed;        // per place: 1 if the row passed all the splits of the player above
   Doubles *reach, *means;  // [place][vector]
   double* leans;           // per split
-  Doubles* kept;           // [split][vector][reach, known or slope]
+  Kept* kept;              // [split][vector]
+  double* terms;           // [join][point]
 
   RowScratch(Arena& arena, const Model& model, const RowTables& tables) {
     const size_t n_places = 2 * tables.most_depth + 2;
@@ -52,45 +60,50 @@ struct RowScratch {
     reach = arena.take<Doubles>(n_places * n_vectors);
     means = arena.take<Doubles>(n_places * n_vectors);
     leans = arena.take<double>(tables.most_splits);
-    kept = arena.take<Doubles>(tables.most_splits * 3 * n_vectors);
+    kept = arena.take<Kept>(tables.most_splits * n_vectors);
+    terms = arena.take<double>(tables.most_splits * n_vectors * kDoubles);
   }
 };
-
-FF_INLINE Doubles repeat(double value) { return value - Doubles{}; }
 
 template <int Vectors, bool HasCategories, class Key>
 FF_NOINLINE void pass_down(const Model& model, const RowTables& tables,
                            const RowScratch<Key> scratch, int64_t index, Points points) {
   const Tree<Key> tree(model, index);
-  const Descent* descents = tables.descents + first_split(model, index);
-  const double* left_shares = tables.left_shares + first_split(model, index);
-  const double* passed_shares = tables.passed_shares + first_split(model, index);
+  const int64_t first = first_split(model, index), count = leaf_count(model, index) - 1;
+  const Descent* descents = tables.descents + first;
+  const double *left_shares = tables.left_shares + first,
+               *passed_shares = tables.passed_shares + first;
   Doubles t[Vectors];
   for (int i = 0; i < Vectors; ++i) {
     t[i] = load(points.places, i * kDoubles);
     scratch.reach[Vectors + i] = load(points.weights, i * kDoubles);
   }
-  for (int64_t split = 0, count = leaf_count(model, index) - 1; split < count; ++split) {
-    const int64_t place = descents[split].place, left = (place | 1) + 1;
+  for (int64_t split = 0; split < count; ++split) {
+    const int64_t left = (descents[split].place | 1) + 1;
     const uint32_t arrived = scratch.passed[descents[split].earlier];
     const uint32_t went_right =
         arrived & tree.template goes_right<HasCategories>(descents[split].node, scratch.keys);
     scratch.passed[left] = arrived ^ went_right, scratch.passed[left + 1] = went_right;
-    // Loading a number into every lane costs less than converting it.
+    // Loading a number costs less than converting it.
     static constexpr double kAsDouble[2] = {0, 1};
-    const Doubles share = repeat(left_shares[split]);
-    const Doubles lean =
-        repeat(kAsDouble[arrived ^ went_right]) - repeat(kAsDouble[arrived]) * share;
+    scratch.leans[split] =
+        kAsDouble[arrived ^ went_right] - kAsDouble[arrived] * left_shares[split];
     const double passed_share = passed_shares[split];
-    scratch.leans[split] = read_as<double>(&lean);
-    Doubles* kept = scratch.kept + split * 3 * Vectors;
+    FF_UNROLL
+    for (int i = 0; i < Vectors; ++i)
+      scratch.kept[split * Vectors + i].arrival = condition_on_arrival(t[i], passed_share);
+  }
+  for (int64_t split = 0; split < count; ++split) {
+    const int64_t place = descents[split].place, left = (place | 1) + 1;
+    const Doubles share = left_shares[split] - Doubles{};
+    const double lean = scratch.leans[split];
     FF_UNROLL
     for (int i = 0; i < Vectors; ++i) {
-      const Arrival arrival = condition_on_arrival(t[i], passed_share);
-      const Doubles reach = scratch.reach[place * Vectors + i], shift = lean * arrival.known;
+      Kept& kept = scratch.kept[split * Vectors + i];
+      const Doubles reach = scratch.reach[place * Vectors + i], shift = lean * kept.arrival.known;
       scratch.reach[left * Vectors + i] = reach * (share + shift);
       scratch.reach[(left + 1) * Vectors + i] = reach * ((1 - share) - shift);
-      kept[3 * i] = reach, kept[3 * i + 1] = arrival.known, kept[3 * i + 2] = arrival.slope;
+      kept.reach = reach;
     }
   }
 }
@@ -98,30 +111,36 @@ FF_NOINLINE void pass_down(const Model& model, const RowTables& tables,
 template <int Vectors, class Key>
 FF_NOINLINE void pass_up(const Model& model, const RowTables& tables, const RowScratch<Key> scratch,
                          int64_t index, int output, double* values) {
+  constexpr int kPoints = Vectors * kDoubles;
   const Descent* descents = tables.descents + first_split(model, index);
   const double* left_shares = tables.left_shares + first_split(model, index);
   const int64_t* bounds = tables.join_starts + index * model.leaf_width + output;
+  const Join* joins = tables.joins + bounds[0];
   const double* leaves = tables.join_leaves + 2 * bounds[0];
+  const int64_t count = bounds[1] - bounds[0];
   for (int i = 0; i < Vectors; ++i) scratch.means[i] = Doubles{};
-  for (const Join *join = tables.joins + bounds[0], *stop = tables.joins + bounds[1]; join != stop;
-       ++join, leaves += 2) {
-    const int64_t split = join->split, place = join->place, left = join->left, right = join->right;
+  for (int64_t at = 0; at < count; ++at) {
+    const int64_t split = joins[at].split, place = joins[at].place;
+    const int64_t left = joins[at].left, right = joins[at].right;
     const double share = left_shares[split], lean = scratch.leans[split];
-    const double left_leaf = leaves[0], right_leaf = leaves[1];
-    const Doubles* kept = scratch.kept + split * 3 * Vectors;
-    double terms[Vectors * kDoubles];
+    const double left_leaf = leaves[2 * at], right_leaf = leaves[2 * at + 1];
     FF_UNROLL
     for (int i = 0; i < Vectors; ++i) {
+      const Kept& kept = scratch.kept[split * Vectors + i];
       const Doubles right_mean = scratch.means[right * Vectors + i] + right_leaf;
       const Doubles gap = (scratch.means[left * Vectors + i] + left_leaf) - right_mean;
       scratch.means[place * Vectors + i] =
-          mean_below(right_mean, gap, share, lean, kept[3 * i + 1]);
-      write_as(terms + i * kDoubles, kept[3 * i] * (kept[3 * i + 2] * gap));
+          mean_below(right_mean, gap, share, lean, kept.arrival.known);
+      write_as(scratch.terms + at * kPoints + i * kDoubles,
+               kept.reach * (kept.arrival.slope * gap));
     }
+  }
+  for (int64_t at = 0; at < count; ++at) {
+    const double* terms = scratch.terms + at * kPoints;
     double integral = terms[0];
     FF_UNROLL
-    for (int point = 1; point < Vectors * kDoubles; ++point) integral += terms[point];
-    values[descents[split].player] += lean * integral;
+    for (int point = 1; point < kPoints; ++point) integral = opaque_real(integral + terms[point]);
+    values[descents[joins[at].split].player] += scratch.leans[joins[at].split] * integral;
   }
 }
 
