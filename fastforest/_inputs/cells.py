@@ -4,7 +4,6 @@ import datetime
 import math
 import re
 import reprlib
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,22 +14,16 @@ from fastforest._model.category_values import Interval, Period, plain_category
 _ZERO_DECIMAL = re.compile(r"\.0\b")
 
 
+_SHORTENED = reprlib.Repr()
+_SHORTENED.maxother = _SHORTENED.maxstring = 80
+
+
 class UnseenCategoryError(ValueError):
     """Raised by a coder, and put into words by `locate_error`."""
 
 
 class NumberForTextError(TypeError):
     """Raised by a coder with a category of training, and put into words by `locate_error`."""
-
-
-def is_null(value: object) -> bool:
-    """Say whether `value` is how NumPy or pandas marks a missing cell, other than by NaN."""
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return bool(np.isnat(value))
-    pandas = sys.modules.get("pandas")
-    return value is np.ma.masked or (
-        pandas is not None and (value is pandas.NA or value is pandas.NaT)
-    )
 
 
 def to_number(value: Any, parses_text: bool, narrows_integers: bool) -> float:
@@ -61,7 +54,7 @@ def parse_category(value: Any, known: Sequence[Any], has_text: bool, has_numbers
     example = next((item for item in known[:3] if item is not None and item == item), None)
     if has_text if isinstance(value, str) else has_numbers and isinstance(value, int | float):
         return value
-    expected = f"expected a category such as {reprlib.repr(example)}"
+    expected = f"expected a category such as {_SHORTENED.repr(example)}"
     try:
         if has_numbers and (isinstance(value, str) or hasattr(value, "__float__")):
             return _parse_number(value)
@@ -76,7 +69,7 @@ def parse_category(value: Any, known: Sequence[Any], has_text: bool, has_numbers
         spelled = _ZERO_DECIMAL.sub("", value)
         return next((own for own in known if _ZERO_DECIMAL.sub("", str(own)) == spelled), value)
     if isinstance(value, int | float) and has_text:
-        raise NumberForTextError(reprlib.repr(example))
+        raise NumberForTextError(_SHORTENED.repr(example))
     # The categories may be of several types, and then one that is not among them is just unseen.
     if example is not None and not any(type(item) is type(value) for item in known):
         raise TypeError(expected)
@@ -108,7 +101,7 @@ def _parse_date(value: Any, example: Any) -> Any:
 
 def locate_error(error: Exception, value: object, name: object, row: int, kind: str) -> Exception:
     """Return a coder's `error` with its place. `kind` is "column" or "key"."""
-    shown = reprlib.repr(value.item() if isinstance(value, np.number | np.str_) else value)
+    shown = _SHORTENED.repr(value.item() if isinstance(value, np.number | np.str_) else value)
     subject = f"{kind.capitalize()} {name!r}"
     cell = f"{shown}, in {'row' if kind == 'column' else 'record'} {row}"
     if isinstance(error, UnseenCategoryError):

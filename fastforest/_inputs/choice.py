@@ -180,8 +180,12 @@ class Choice:
         # scikit-learn compares in float64 if either side is, as integers are beside a null.
         has_floats = own.has_nulls or own.nullable or own.dtype.startswith("float")
         as_floats = check_array and (has_floats or all(isinstance(v, float) for v in known))
-        key = (id(known), checks_type, as_floats)
+        # pandas hands these nulls on as NaN, which is not the category None.
+        nulls_are_nan = container == "pandas" and (own.is_category or own.dtype == "text")
+        key = (id(known), checks_type, as_floats, nulls_are_nan)
         if key not in self._tables:
+            if nulls_are_nan and any(isinstance(value, str | int | float) for value in known):
+                known = tuple(object() if value is None else value for value in known)
             self._tables[key] = Categories(
                 known, unseen=self._unseen, checks_type=checks_type, as_floats=as_floats
             )

@@ -10,8 +10,8 @@ from libc.stdint cimport int64_t, uint64_t
 
 import numpy as np
 
-from fastforest._inputs.cells import UnseenCategoryError, is_null, parse_category, to_number
-from fastforest._model.category_values import plain_category
+from fastforest._inputs.cells import UnseenCategoryError, parse_category, to_number
+from fastforest._model.category_values import is_null, plain_category
 
 
 cdef extern from "Python.h":

@@ -30,7 +30,8 @@ import numpy as np
 
 from fastforest._inputs import column_types
 from fastforest._inputs.arrow_cells import ArrowCells
-from fastforest._inputs.cells import is_null, locate_error
+from fastforest._inputs.cells import locate_error
+from fastforest._model.category_values import is_null
 
 cnp.import_array()
 

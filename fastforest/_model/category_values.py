@@ -1,6 +1,7 @@
 """The values that a category can have, in types that need no library but NumPy."""
 
 import datetime
+import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -47,6 +48,16 @@ class Period:
 
     def __str__(self) -> str:
         return self.text
+
+
+def is_null(value: object) -> bool:
+    """Say whether `value` is how NumPy or pandas marks a missing cell, other than by NaN."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    pandas = sys.modules.get("pandas")
+    return value is np.ma.masked or (
+        pandas is not None and (value is pandas.NA or value is pandas.NaT)
+    )
 
 
 def plain_category(value: Any) -> Category:

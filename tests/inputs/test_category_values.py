@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
 from xgboost import XGBRegressor
 
 import fastforest
@@ -62,8 +63,10 @@ def test_categories_of_any_type(kind, tmp_path):
     for rows in (X, plain, reordered, to_records(X)):
         assert_same_bits(predictor.predict(rows), expected)
     if kind in IN_ARROW:
-        assert_same_bits(predictor.predict(pa.table(X)), expected)
-        assert_same_bits(predictor.predict(pa.table(plain)), expected)
+        table = pa.table(plain)
+        encoded = table.set_column(1, "kind", table["kind"].dictionary_encode())
+        assert_same_bits(predictor.predict(table), expected)
+        assert_same_bits(predictor.predict(encoded), expected)
     listed = json.loads(json.dumps(predictor.describe()))["inputs"][1]["categories"]
     if kind in IN_JSON:
         assert_same_bits(predictor.predict({"x": [1] * 4, "kind": listed}), expected[:4])
@@ -71,12 +74,24 @@ def test_categories_of_any_type(kind, tmp_path):
         predictor.predict({"x": 1, "kind": 0.25 if kind != "decimals" else "a"})
 
 
-def test_missing_dates():
+@pytest.mark.parametrize("kind", ["dates", "timestamps", "zoned timestamps", "months", "intervals"])
+def test_missing_values_among_them(kind, tmp_path):
     codes = np.arange(60) % 5 - 1
-    X = frame_of(DAYS.date, codes)
+    X = frame_of(KINDS[kind], codes)
     model = fit_histogram(X, codes * 3 % 5)
-    for rows in (X, to_records(X), pl.from_pandas(X.astype({"kind": object}))):
-        assert_same_bits(fastforest.load(model).predict(rows), model.predict(X))
+    fastforest.load(model).save(tmp_path / "model")
+    for rows in (X, to_records(X)):
+        assert_same_bits(fastforest.load(tmp_path / "model").predict(rows), model.predict(X))
+
+
+def test_none_as_a_category_is_not_nan():
+    X = pd.DataFrame({"kind": pd.Series(["a", None, np.nan, "b"] * 15, dtype=object)})
+    model = HistGradientBoostingRegressor(
+        max_iter=3, categorical_features=["kind"], min_samples_leaf=2
+    )
+    model.fit(X, CODES * 3 % 4)
+    for rows in (X, X.astype("category")):
+        assert_same_bits(fastforest.load(model).predict(rows), model.predict(rows))
 
 
 @pytest.mark.parametrize("null_in_training", [False, True])
@@ -86,16 +101,9 @@ def test_huge_integers_beside_a_null(null_in_training, dtype):
     whole, holed = (frame_of(values, np.append(CODES, last)) for last in (0, -1))
     model = fit_histogram(holed if null_in_training else whole, np.append(CODES * 3 % 4, 9))
     for X in (whole, holed):
-        X = (
-            X.assign(
-                kind=pd.array(
-                    to_records(X[["kind"]]) and [r["kind"] for r in to_records(X)], "Int64"
-                )
-            )
-            if dtype == "Int64"
-            else X
-        )
-        assert_same_bits(fastforest.load(model).predict(X), model.predict(X))
+        rows = X.assign(kind=pd.array([each["kind"] for each in to_records(X)], "Int64"))
+        rows = rows if dtype == "Int64" else X
+        assert_same_bits(fastforest.load(model).predict(rows), model.predict(rows))
 
 
 def fit_xgboost(X):

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.preprocessing import OrdinalEncoder
 
 from fastforest._model import CategorySets, Reading, SourceTrees
-from fastforest._model.category_values import Category, plain_category
+from fastforest._model.category_values import Category, is_null, plain_category
 from fastforest._model.ragged import owners_of, starts_of
 from fastforest._sources.sklearn import private
 
@@ -17,11 +18,19 @@ _MOST_MEMBERS = 2**25
 
 
 def known_categories(values: NDArray[Any]) -> tuple[Category, ...]:
-    """Return an encoder's categories as plain values, without the NaN or NaT that may end them."""
+    """Return an encoder's categories as plain values, with None for a NaT that has a code."""
     known = list(values)
-    if known and known[-1] is not None and known[-1] != known[-1]:
+    if known and _has_no_code(values):
         known.pop()
-    return tuple(map(plain_category, known))
+    return tuple(None if is_null(value) else plain_category(value) for value in known)
+
+
+def _has_no_code(values: NDArray[Any]) -> bool:
+    """Say whether the last category is encoded as missing. For NaT that depends on the release."""
+    if values.dtype.kind not in "mM" or not np.isnat(values[-1]):
+        return isinstance(values[-1], float | np.floating) and bool(np.isnan(values[-1]))
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    return bool(np.isnan(encoder.fit_transform(values[:, None])[-1, 0]))
 
 
 def categories_of_trees(model: Any) -> dict[int, tuple[Category, ...]]:
