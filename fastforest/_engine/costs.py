@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._engine.kernels import direct
 from fastforest._engine.kernels.kernel import ROWS, Times, adding_time, reading_time
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import NEVER, Settings
@@ -36,7 +37,7 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
         isa=isa,
         small_batch_kernel=small,
         sweep_from=sweep_from,
-        rows_per_block=_rows_per_block(forest),
+        rows_per_block=_rows_per_block(forest, layouts),
         trees_per_block=1,
         threads=None,
         rows_per_chunk=math.ceil(_CHUNK * _SWEEP_ROWS / times[-1]),
@@ -88,8 +89,10 @@ def _wins_from(wins: NDArray[np.bool_]) -> int:
     return int(np.flatnonzero(~wins).max(initial=-1)) + 2
 
 
-def _rows_per_block(forest: Forest) -> int:
+def _rows_per_block(forest: Forest, layouts: Layouts) -> int:
     """Return enough rows to repay fetching a tree, and no more: keys compete for the cache."""
+    if layouts.routes["walk"].stages[0].kernel is direct.KERNEL:
+        return direct.rows_per_block(forest)
     wanted = max(_SWEEP_ROWS, 2 * len(forest.leaf_ids) // max(forest.n_trees, 1))
     row_bytes = 3 * forest.nodes.itemsize * forest.n_columns + 8 * forest.scoring.n_outputs + 128
     return max(1, min(wanted, _MOST_BLOCK_BYTES // row_bytes))

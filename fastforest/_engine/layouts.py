@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import ISAS
-from fastforest._engine.kernels import KERNELS, walk
+from fastforest._engine.kernels import KERNELS, direct, walk
 from fastforest._engine.kernels.kernel import Kernel, Times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.lookups import LookupTables, build_lookup_tables
@@ -90,7 +90,7 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layout
     for name in ROUTES:
         on_route = [kernel for kernel in kernels if name in kernel.routes]
         route = _share_out(forest.n_trees, on_route, trees_of, stage_of)
-        if name == "walk" or route.stages[0].kernel is not walk.KERNEL:
+        if name == "walk" or route.stages[0].kernel not in (walk.KERNEL, direct.KERNEL):
             routes[name] = route
     return Layouts(routes, build_lookup_tables(forest))
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fastforest._inputs.column_types import ColumnType, Container
 from fastforest._inputs.reader import Reader
 from fastforest._inputs.rows import Rows, Table
+from fastforest._inputs.sparse import SparseRows
 
 if TYPE_CHECKING:
     from fastforest._inputs.coders import Categories, Coder, Numbers
@@ -21,6 +22,7 @@ __all__ = [
     "Numbers",
     "Reader",
     "Rows",
+    "SparseRows",
     "Table",
     "code_column",
     "replayable",

@@ -3,4 +3,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-def scatter_if_plain(X: Any, used_features: NDArray[np.int32], chunk: NDArray[Any]) -> bool: ...
+from fastforest._model import SparseTable
+
+def is_plain_csr(X: Any) -> bool: ...
+def scatter(
+    table: SparseTable,
+    used_features: NDArray[np.int32],
+    positions: NDArray[np.int32] | None,
+    absent: float,
+    dtype: str,
+) -> NDArray[Any]: ...
+def columns_to_rows(
+    X: Any, used_features: NDArray[np.int32], start: int, stop: int
+) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64]]: ...

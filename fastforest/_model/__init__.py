@@ -7,6 +7,7 @@ from fastforest._model.forest import Forest, LinearLeaves, Reading
 from fastforest._model.plan import Plan
 from fastforest._model.schema import Schema
 from fastforest._model.scoring import Scoring
+from fastforest._model.sparse_table import SparseTable
 from fastforest._model.task import Task
 from fastforest._model.values import ValueRules
 
@@ -25,6 +26,7 @@ __all__ = [
     "Schema",
     "Scoring",
     "SourceTrees",
+    "SparseTable",
     "Task",
     "ValueRules",
     "build_forest",

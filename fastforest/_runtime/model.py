@@ -16,6 +16,7 @@ from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime import per_tree
 from fastforest._runtime.labels import split_targets
+from fastforest._runtime.routing import route
 from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
 from fastforest._runtime.unchecked import skips_checks, without_checks
 
@@ -106,7 +107,7 @@ class Model:
 
         The indices are into the forest's arrays of leaves.
         """
-        forest, engine, rows = self.forest, self.engine, self.reader.read(X)
+        forest, (engine, rows) = self.forest, route(self.engine, self.reader.read(X))
         first, last = (
             int(forest.iteration_starts[i]) for i in iterations or self.default_iterations
         )
@@ -134,7 +135,7 @@ class Model:
             )
         engine, spec = self.engine, self.scorer("prediction").spec
         pair = self.reader.takes_matrices and engine.score_if_plain(X, spec, True)
-        return pair or per_tree.mean_and_std(engine, self.reader.read(X), spec)
+        return pair or per_tree.mean_and_std(*route(engine, self.reader.read(X)), spec)
 
     def explainer(self) -> "Explainer":
         """Return what gives the SHAP values of the raw score."""

@@ -13,6 +13,7 @@ from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime.labels import empty_labels, labels_of, split_targets
 from fastforest._runtime.native import NativeScorer
+from fastforest._runtime.routing import route
 from fastforest._runtime.unchecked import skips_checks, without_checks
 
 Iterations = tuple[int, int]
@@ -114,12 +115,8 @@ class Scorer(NativeScorer):
         return self._split(answer) if self._split else answer
 
     def _fill(self, answer: NDArray[Any], rows: Rows, base_margin: ArrayLike | None) -> None:
-        engine, spec, finish, dtype = (
-            self.engine,
-            self.spec,
-            self._finish_chunk,
-            self._scoring.dtype,
-        )
+        engine, rows = route(self.engine, rows)
+        spec, finish, dtype = self.spec, self._finish_chunk, self._scoring.dtype
         if finish is None and base_margin is None and answer.flags.carray:
             for start, stop, table in rows.chunks():
                 engine.score(table, spec, answer[start:stop], None, rows.picked)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._runtime.model import Model
+from fastforest._runtime.routing import route
 from fastforest._runtime.tracing import add_leaves
 
 # Leaves are found for a group of iterations at once, which bounds the memory.
@@ -19,7 +20,7 @@ _CHUNK_ROWS = 2048
 def staged_scores(model: Model, X: Any) -> Iterator[NDArray[Any]]:
     """Yield an (n_rows, n_outputs) array per iteration, for trees that add one number to a base."""
     forest, scoring = model.forest, model.forest.scoring
-    rows = model.reader.read(X)
+    engine, rows = route(model.engine, model.reader.read(X))
     sums = np.zeros((rows.n_rows, scoring.n_outputs), scoring.dtype)
     if scoring.base_of_rows is not None:
         sums[:] = scoring.base_of_rows(rows.for_source(X))
@@ -33,7 +34,7 @@ def staged_scores(model: Model, X: Any) -> Iterator[NDArray[Any]]:
         first, last = starts[0], starts[-1]
         leaves = np.empty((last - first, rows.n_rows), dtype)
         for start, stop, table in rows.chunks(_CHUNK_ROWS):
-            leaves[:, start:stop] = model.engine.find_leaves(table, first, last, rows.picked).T
+            leaves[:, start:stop] = engine.find_leaves(table, first, last, rows.picked).T
         for trees in map(range, starts, starts[1:]):
             for tree in trees:
                 column = sums[:, forest.tree_outputs[tree]]

@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
+from fastforest._engine.sparse import SparseEngine
 from fastforest._inputs import Reader
 from support import assert_same_bits
 
@@ -10,10 +11,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWa
 COMPRESSED = pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix])
 
 
-@pytest.fixture(autouse=True, params=["shortcut for small matrices", "general reader"])
+@pytest.fixture(autouse=True, params=["sparse kernel", "dense chunks"])
 def reader(request, monkeypatch):
-    if request.param == "general reader":
-        monkeypatch.setattr("fastforest._inputs.sparse._MOST_SEARCHED", -1)
+    monkeypatch.setattr(SparseEngine, "is_cheaper", lambda *_: request.param == "sparse kernel")
 
 
 @pytest.fixture(params=["forest", "boosting", "isolation", "lightgbm"])
@@ -65,7 +65,8 @@ def test_several_chunks(fitted, numbers, form):
     fitted("forest").check(form(X), like=X)
 
 
-def test_more_entries_than_are_handled_at_once(pair_type):
+def test_more_entries_than_are_handled_at_once(pair_type, monkeypatch):
+    monkeypatch.setattr("fastforest._inputs.sparse._CHUNK_ENTRIES", 2**18)
     X = np.random.default_rng(0).random((700, 1000))
     pair_type.fit("forest", X[:20], X[:20, -1]).check(sparse.csr_array(X), like=X)
 

@@ -51,6 +51,10 @@ struct Table {
   ptrdiff_t column_stride;
   int64_t width;
   const int32_t* positions;  // where each of the model's columns is found, then each lookup input
+  // Null unless this is a SparseTable, whose values are `first`; see _model/sparse_table.py.
+  const int64_t* bounds;
+  const int32_t* features;
+  bool adds_duplicates;
 };
 
 // What one thread does at a time: some rows through some trees.

@@ -12,6 +12,7 @@
   X(kAcrossLanes, 64)                                                  \
   X(kMostPlanes, 128)                                                  \
   X(kPlaneBias, 128) /* AVX2 only compares signed bytes */             \
+  X(kStateBits, 64)                                                    \
   X(kMostShapRows, 32)                                                 \
   X(kScanPatterns, 32)                                                 \
   X(kFewShapRows, 8)                                                   \

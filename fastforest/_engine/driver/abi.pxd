@@ -47,6 +47,9 @@ cdef extern from "abi.hpp" namespace "fastforest" nogil:
         ptrdiff_t column_stride
         int64_t width
         const int32_t* positions
+        const int64_t* bounds
+        const int32_t* features
+        bint adds_duplicates
 
     struct Block:
         const Model* model

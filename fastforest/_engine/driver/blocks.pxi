@@ -83,6 +83,8 @@ cdef inline Block make_block(
 
 cdef inline bint is_refused(const Job* job, const Block* block) noexcept nogil:
     cdef const Model* model = block.model
+    if block.table.bounds != NULL:  # the reader has looked at the stored values
+        return False
     return (model.refuse_nan or model.refuse_infinity) and job.isa.has_refused_value(block)
 
 

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 from fastforest._engine.driver.finish import OutputSpec
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import Settings
-from fastforest._model import Forest
+from fastforest._engine.sparse import SparseEngine
+from fastforest._model import Forest, SparseTable
 
-_Table: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
+_Table: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...] | SparseTable
 
 class _Isa(Protocol):
     kernels: frozenset[str]
@@ -30,6 +31,8 @@ class Engine:
     layouts: Layouts
     settings: Settings
     n_jobs: int | None
+    twins: dict[bool, SparseEngine | None]
+    """For sparse rows, by whether an absent entry is missing."""
     def __init__(
         self, forest: Forest, layouts: Layouts, settings: Settings, n_jobs: int | None
     ) -> None: ...

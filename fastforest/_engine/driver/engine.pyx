@@ -18,7 +18,7 @@ import numpy as np
 
 from fastforest._engine.refusals import describe_refused_value
 from fastforest._engine.threads import run_with_team
-from fastforest._model import Reading
+from fastforest._model import Reading, SparseTable
 
 cnp.import_array()
 
@@ -27,6 +27,7 @@ include "std.pxi"
 include "machine.pxi"
 include "routes.pxi"
 include "blocks.pxi"
+include "sparse.pxi"
 
 
 @cython.final
@@ -68,10 +69,12 @@ cdef class Engine:
     """A forest, its layouts and one choice of settings. Threads can share it.
 
     A table is a float32 or float64 matrix with any strides, or a tuple of such vectors. It has a
-    column per feature or, when `picked`, per item of `forest.used_features`.
+    column per feature or, when `picked`, per item of `forest.used_features`. An engine whose
+    kernel is the sparse one takes a `SparseTable` instead.
     """
 
     cdef readonly object forest, layouts, settings, n_jobs
+    cdef readonly dict twins
     cdef Model model
     cdef Job blank_job
     cdef Route small_route, large_route
@@ -80,11 +83,12 @@ cdef class Engine:
     cdef int64_t n_features, n_used_features, n_trees
     cdef int64_t parallel_rows_from, parallel_trees_from, rows_per_chunk, release_gil_from
     cdef int64_t most_threads, split_sweeps_from, most_rows_by_trees
-    cdef bint is_serial
+    cdef bint is_serial, is_sparse
 
     def __cinit__(self, forest, layouts, settings, n_jobs):
         settings.check_fits(layouts)
         self.forest, self.layouts, self.settings, self.n_jobs = forest, layouts, settings, n_jobs
+        self.twins, self.is_sparse = {}, layouts.routes["walk"].stages[0].kernel.name == "sparse"
         bind_forest(&self.model, forest)
         used = forest.used_features
         self.n_features, self.n_used_features = forest.inputs.n_features, len(used)
@@ -226,6 +230,8 @@ cdef class Engine:
         return request
 
     cdef count_rows(self, table, bint picked):
+        if type(table) is SparseTable:
+            return count_sparse_rows(table)
         width = self.n_used_features if picked else self.n_features
         if is_readable(table, 2) and table.shape[1] == width:
             return len(table)
@@ -246,7 +252,11 @@ cdef class Engine:
         request.job.table.positions = <int32_t*>address(self.positions)
         if picked:
             request.job.table.positions = <int32_t*>address(self.picked_positions)
-        if type(table) is tuple:
+        if self.is_sparse != (type(table) is SparseTable):
+            raise TypeError("only the sparse kernel takes a sparse table, and it takes no other")
+        if self.is_sparse:
+            bind_sparse(&request.job.table, table)
+        elif type(table) is tuple:
             request.views = np.empty(request.job.table.width * sizeof(ColumnView), np.uint8)
             request.job.table.views = views = <ColumnView*>address(request.views)
             for position in range(request.job.table.width):

@@ -1,6 +1,6 @@
 """The kernels that find leaves. Each module states one, and its loop is in cpp/kernels/."""
 
-from fastforest._engine.kernels import across, complete, deep, fixed, sweep, symmetric, walk
+from fastforest._engine.kernels import across, complete, deep, direct, fixed, sweep, symmetric, walk
 
 KERNELS = (
     symmetric.KERNEL,
@@ -9,6 +9,7 @@ KERNELS = (
     fixed.KERNEL,
     sweep.KERNEL,
     deep.KERNEL,
+    direct.KERNEL,
     walk.KERNEL,
 )
 """On each route, a tree goes to the first of these that takes it."""

@@ -194,13 +194,10 @@ bool load_key_rows(const Block& block, Key* keys) {
 }
 
 template <class Key>
-Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
-  const Model& model = *block.model;
-  if (!block.is_prepared) *scratch.has_missing = load_key_rows(block, scratch.keys);
-  const bool has_missing = *scratch.has_missing;
+Walker<Key> walker_of(const Model& model, const Key* keys, bool has_missing) {
   return {
       static_cast<const Node<Key>*>(model.nodes),
-      scratch.keys,
+      keys,
       (size_t(1) << (model.column_bits + has_missing)) - 1,
       size_t(model.column_bits) + 1,
       has_missing ? WalkScratch<Key>::widest_row(model) : model.n_columns + 1,
@@ -211,6 +208,12 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
       block.n_rows < kWalkLanes &&
           model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
   };
+}
+
+template <class Key>
+Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
+  if (!block.is_prepared) *scratch.has_missing = load_key_rows(block, scratch.keys);
+  return walker_of(*block.model, scratch.keys, *scratch.has_missing);
 }
 
 // `start_in(tree)(row)` is the index of the node from which that row sets out.

@@ -134,28 +134,6 @@ void copy_cells(const Table& table, const KeyTile<Key>& tile) {
   }
 }
 
-// Integer operations only, so that flush-to-zero set by another library changes nothing.
-template <class Key>
-struct KeyMaker {
-  using Real = typename KeyFormat<Key>::Real;
-  using Signed = typename KeyFormat<Key>::Signed;
-  Signed band, infinity = bits_of<Key>(Real(INFINITY));
-  Key missing = 0;
-
-  explicit KeyMaker(const Model& model) : band(bits_of<Key>(Real(model.zero_band))) {
-    const double value = model.float32_inputs ? float(model.missing_value) : model.missing_value;
-    missing = (*this)(bits_of<Key>(Real(value)));
-  }
-
-  FF_INLINE Key operator()(Key bits) const {
-    const Signed magnitude = bits & ~kZeroKey<Key>;
-    const Key sign = Signed(bits) < 0 ? ~Key(0) : 0;
-    const Key kept = magnitude > band ? magnitude : 0;
-    const Key key = kZeroKey<Key> + ((kept ^ sign) - sign);
-    return (magnitude > infinity) | (key == missing) ? 0 : key;
-  }
-};
-
 template <class Key>
 void make_keys(const KeyMaker<Key> maker, Key* keys, int64_t count) {
   for (int64_t i = 0; i < count; ++i) keys[i] = maker(keys[i]);

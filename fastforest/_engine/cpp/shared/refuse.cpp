@@ -8,13 +8,17 @@ struct Seen {
   bool nan = false, infinity = false;
 };
 
-template <class Cell, class Rounded>
+// Reads `Streams` stretches of `count` cells side by side.
+template <class Cell, class Rounded, int Streams = 1>
 FF_INLINE void scan_cells(const char* cells, ptrdiff_t stride, int64_t count, Seen& seen) {
   uint32_t nan = 0, infinity = 0;
   for (int64_t i = 0; i < count; ++i) {
-    const Rounded value = Rounded(read_as<Cell>(cells + i * stride));
-    nan |= value != value;
-    infinity |= (value == Rounded(INFINITY)) | (value == -Rounded(INFINITY));
+    FF_UNROLL
+    for (int stream = 0; stream < Streams; ++stream) {
+      const Rounded value = Rounded(read_as<Cell>(cells + (stream * count + i) * stride));
+      nan |= value != value;
+      infinity |= (value == Rounded(INFINITY)) | (value == -Rounded(INFINITY));
+    }
   }
   seen.nan |= nan;
   seen.infinity |= infinity;
@@ -22,10 +26,13 @@ FF_INLINE void scan_cells(const char* cells, ptrdiff_t stride, int64_t count, Se
 
 template <class Cell, class Rounded>
 void scan_run(const ColumnView& run, int64_t count, Seen& seen) {
-  // The constant stride lets the compiler vectorise the usual case.
-  if (run.stride == sizeof(Cell))
-    return scan_cells<Cell, Rounded>(run.data, sizeof(Cell), count, seen);
-  scan_cells<Cell, Rounded>(run.data, run.stride, count, seen);
+  if (run.stride != sizeof(Cell))
+    return scan_cells<Cell, Rounded>(run.data, run.stride, count, seen);
+  // The constant stride lets the compiler vectorise. Memory serves several streams faster than one.
+  constexpr int kStreams = 4, kLongRun = 8192;
+  const int64_t share = count < kLongRun ? 0 : count / kStreams, done = kStreams * share;
+  scan_cells<Cell, Rounded, kStreams>(run.data, sizeof(Cell), share, seen);
+  scan_cells<Cell, Rounded>(run.data + done * sizeof(Cell), sizeof(Cell), count - done, seen);
 }
 
 void scan(const Model& model, const ColumnView& run, int64_t count, Seen& seen) {
