@@ -4,7 +4,7 @@ PEERS ?= predictors
 RUN_MODULE = PYTHONPATH=asv_bench $(BIN)/python -P -m
 ASV = cd asv_bench && $(BIN)/asv
 
-.PHONY: bench bench-quick bench-serving bench-install race race-here profile
+.PHONY: bench bench-quick bench-serving bench-install cliffs race race-here profile
 
 bench-install: $(BIN)/meson
 	$(INSTALL) ".[bench]"
@@ -22,6 +22,7 @@ bench-quick: bench-install ## Check that the benchmarks and the race still run
 	$(ASV) run --python=same --quick --show-stderr --launch-method=forkserver
 	$(RUN_MODULE) race headline shap spread threads startup memory --workloads lgbm_rf_10 \
 		--sizes 1,1000 --rounds 1 --output asv_bench/build/quick
+	$(RUN_MODULE) cliffs --sources forest --axes trees --peers --output asv_bench/build/quick
 
 bench-serving: bench-install ## Load `fastforest serve` and its rivals on loopback (needs Linux and wrk)
 	$(RUN_MODULE) serving $(ARGS)
@@ -30,10 +31,13 @@ bench-serving: bench-install ## Load `fastforest serve` and its rivals on loopba
 race: ## Race the other libraries, and draw the README's chart
 	$(MAKE) race-here VENV=$(VENV)-$(PEERS)
 
+cliffs: ## Race models of many shapes, and draw the lead as a heat map
+	$(MAKE) race-here VENV=$(VENV)-predictors RUN="cliffs $(ARGS)"
+
 race-here: bench-install
 	sed -e 's/ *#.*//' -e '/^$$/d' asv_bench/peers/$(PEERS).txt | while read -r peer; do \
 		$(BIN)/pip install --quiet "$$peer" || echo "Racing without $$peer"; done
-	$(RUN_MODULE) race $(or $(ARGS),headline --chart docs/race.svg)
+	$(RUN_MODULE) $(or $(RUN),race $(or $(ARGS),headline --chart docs/race.svg))
 
 profile: bench-install ## Record py-spy flame graphs of the iris grid (needs Linux)
 	$(RUN_MODULE) profiles $(ARGS)

@@ -44,6 +44,28 @@ class Formats(FreshCalls):
         self.call()
 
 
+class WideRows(FreshCalls):
+    """Sparse text, and single trees over many features or classes, beside their sources."""
+
+    param_names = ("workload", "N", "runtime")
+    params = (
+        choices([*workloads.SPARSE, *workloads.SINGLE_TREES], ["rf_10_tfidf"]),
+        choices([1, 1000, 20_000], [1000]),
+        choices([SOURCE, OURS], [OURS]),
+    )
+
+    def setup_cache(self) -> None:
+        fit_ahead(self.params[0])
+
+    setup_cache.timeout = 600
+
+    def setup(self, name: str, n_rows: int, runtime: str) -> None:
+        self.prepare(*runtimes.start(runtime, load(name)), n_rows)
+
+    def time_predict(self, *_: object) -> None:
+        self.call()
+
+
 class Frames(FreshCalls):
     param_names = ("workload", "runtime")
     params = (choices(workloads.FRAMES, ["xgb_frame"]), choices([SOURCE, OURS], [OURS]))

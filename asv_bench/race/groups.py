@@ -12,6 +12,7 @@ from race.report import Plan, Record, Report
 from race.tasks import TASKS
 
 _FOUR_SIZES = (1, 32, 1000, 100_000)
+_WIDE_SIZES = (1, 32, 1000, 20_000)
 _SHAPE_SIZES = (1, 2, 8, 32, 200, 1000, 10_000)
 
 
@@ -54,12 +55,24 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
     peers = [engine for engine in TASKS["predict"].engines if not is_ours(engine)]
     return {
         "headline": _contest(
-            "eight everyday models, every peer and every instruction set",
+            "everyday models, every peer and every instruction set",
             headline,
             _FOUR_SIZES,
             engines=[*peers, OURS, *(f"{OURS}_{isa}" for isa in slower_isas)],
         ),
         "shapes": _contest("unusual models and batch sizes", [*workloads.SHAPES], _SHAPE_SIZES),
+        "sparse": _contest(
+            "TF-IDF rows of 50,000 columns",
+            [*workloads.SPARSE],
+            _WIDE_SIZES,
+            engines=(SOURCE, OURS),
+        ),
+        "single": _contest(
+            "one tree over many features or classes",
+            [*workloads.SINGLE_TREES],
+            _WIDE_SIZES,
+            engines=(SOURCE, OURS),
+        ),
         "files": _contest(
             "the LightGBM files in --models", [*workloads.model_files()], _SHAPE_SIZES
         ),
@@ -67,7 +80,7 @@ def all_groups(n_cores: int, slower_isas: Sequence[str]) -> dict[str, Group]:
             "symmetric trees, and target statistics of text columns",
             [*workloads.CATBOOST],
             _FOUR_SIZES,
-            engines=[SOURCE, "lignum", OURS],
+            engines=[SOURCE, "onedal", "lignum", OURS],
         ),
         "formats": _contest("one model in XGBoost and in ONNX", [*workloads.FORMATS], _FOUR_SIZES),
         "frames": _contest(

@@ -54,7 +54,7 @@ class Heat:
 
 def measure(task: str, name: str, plan: Plan) -> Record:
     workload = workloads.load(name)
-    expected, n_rows = TASKS[task].expected(workload), len(workload.X)
+    expected, n_rows = TASKS[task].expected(workload), workload.X.shape[0]
     sizes = {column: size for column, size in enumerate(plan.sizes) if size <= n_rows}
     if not sizes:
         raise workloads.Unavailable(f"it has only {n_rows:,} rows")
@@ -79,7 +79,7 @@ def measure(task: str, name: str, plan: Plan) -> Record:
         for _, column, engine in itertools.product(range(plan.rounds), sizes, plan.engines):
             if engine in runners and heat.needs_timing(engine, column):
                 with may_drop_out(engine):
-                    time = runners[engine].ask_seconds(sizes[column]).reply()
+                    time = runners[engine].ask_seconds(sizes[column], plan.turn).reply()
                     heat.seconds[engine][column] = min(time, heat.seconds[engine][column] or time)
     return asdict(heat)
 

@@ -16,6 +16,8 @@ class Plan:
     threads: int
     rounds: int
     patience: float
+    turn: float = 0.1
+    """Seconds for which an engine is called, before the next one has its turn."""
 
     @property
     def size_labels(self) -> list[str]:

@@ -17,7 +17,14 @@ from race.tasks import TASKS
 
 # The server only imports, and so has started no OpenMP team when it forks.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["race.runner", "lightgbm"])
+
+
+def preload(*modules: str) -> None:
+    """Spare each engine's process these imports. Call it before the first `Runner`."""
+    _CONTEXT.set_forkserver_preload(["race.runner", "lightgbm", *modules])
+
+
+preload()
 
 
 class DroppedOut(Exception):

@@ -8,19 +8,22 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from .recipes import Rows
 from .runtimes import Call
 from .workloads import Unavailable
 
 _MOST_BATCHES = 4096
+_MOST_SPARSE_BATCHES = 256  # slicing a sparse matrix is slow
 
 
 def fresh_batches(X: Rows, size: int) -> Iterator[Rows]:
     """Endless batches, with more different rows than a branch predictor can learn."""
-    if size > len(X):
-        raise Unavailable(f"the workload has only {len(X):,} rows")
-    count = min(len(X) // size, _MOST_BATCHES)
+    n_rows = X.shape[0]
+    if size > n_rows:
+        raise Unavailable(f"the workload has only {n_rows:,} rows")
+    count = min(n_rows // size, _MOST_SPARSE_BATCHES if issparse(X) else _MOST_BATCHES)
     return itertools.cycle([X[first : first + size] for first in range(0, count * size, size)])
 
 
@@ -41,7 +44,7 @@ def differences(call: Call, X: Rows, size: int, expected: NDArray[Any]) -> NDArr
     """How far each of the first rows is from `expected`, when passed in batches of `size`."""
     expected = expected.reshape(len(expected), -1)
     batches = (X[first : first + size] for first in range(0, len(expected), size))
-    answers = np.concatenate([np.reshape(call(rows), (len(rows), -1)) for rows in batches])
+    answers = np.concatenate([np.reshape(call(rows), (rows.shape[0], -1)) for rows in batches])
     # For two classes some libraries give both probabilities, and others only the second.
     answers = answers[: len(expected), -expected.shape[1] :]
     return np.abs(answers.astype(np.float64) - expected)

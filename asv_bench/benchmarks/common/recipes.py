@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import datasets
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 
 N_ROWS = 100_000
 Rows = NDArray[np.floating[Any]]
@@ -46,6 +46,26 @@ def grown_forest(n_train: int) -> Fitted:
     X, y = datasets.make_friedman1(n_train + N_ROWS, n_features=20, noise=1.0, random_state=0)
     model = RandomForestRegressor(max_features=0.5, n_jobs=-1, random_state=0)
     return _fit(model, X.astype(np.float32), y, n_train)
+
+
+def limited_forest(extra_trees: bool = False) -> Fitted:
+    """A forest with `max_depth=10`, the usual way to keep one small."""
+    X, y = datasets.make_regression(20_000 + N_ROWS, 25, n_informative=15, noise=20, random_state=0)
+    kind = ExtraTreesRegressor if extra_trees else RandomForestRegressor
+    model = kind(max_depth=10, max_features=0.5, n_jobs=-1, random_state=0)
+    return _fit(model, X.astype(np.float32), y, 20_000)
+
+
+def default_booster(library: str, n_features: int = 30) -> Fitted:
+    """A LightGBM or XGBoost classifier with its default settings, on 50,000 rows."""
+    X, y = datasets.make_classification(
+        50_000 + N_ROWS, n_features, n_informative=20, flip_y=0.05, random_state=0
+    )
+    if library == "lightgbm":
+        return _fit(_lightgbm("Classifier"), X, y, 50_000)
+    from xgboost import XGBClassifier
+
+    return _fit(XGBClassifier(), X.astype(np.float32), y, 50_000)
 
 
 def forest_classifier(n_classes: int, n_train: int) -> Fitted:

@@ -11,6 +11,8 @@ from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
+from threadpoolctl import threadpool_limits
 
 from .recipes import Rows
 from .workloads import Unavailable, Workload, skipping_missing_packages
@@ -21,6 +23,7 @@ Runtime = Callable[[Workload, int], Call]
 OURS = "fastforest"
 SOURCE = "source"
 ISAS = ("avx512", "avx2", "neon", "portable")
+_DENSE_ONLY = ("onnxruntime", "lleaves", "onedal", "lignum", "lignum_cc")
 _MOST_NODES_TO_COMPILE = 500_000  # gcc needs many minutes beyond this
 
 
@@ -37,7 +40,10 @@ def source(workload: Workload, threads: int) -> Call:
     if workload.library == "onnx":
         return onnxruntime(workload, threads)
     if workload.library == "sklearn":
-        return _scores_of(copy.copy(workload.model).set_params(n_jobs=threads))
+        model = copy.copy(workload.model)
+        if type(model).__name__.startswith("Hist"):
+            threadpool_limits(threads, "openmp")
+        return _scores_of(model.set_params(n_jobs=threads) if hasattr(model, "n_jobs") else model)
     if workload.library == "lightgbm":
         return partial(workload.booster.predict, num_threads=threads)
     if workload.library == "catboost":
@@ -117,7 +123,10 @@ def onedal(workload: Workload, threads: int) -> Call:
     from daal4py import daalinit, mb
 
     def build(path: Path) -> None:
-        trees = _to_treelite(workload) if workload.library == "sklearn" else workload.booster
+        if workload.library == "sklearn":
+            trees = _to_treelite(workload)
+        else:
+            trees = workload.model if workload.library == "catboost" else workload.booster
         path.write_bytes(pickle.dumps(mb.convert_model(trees)))
 
     daalinit(threads)
@@ -150,6 +159,8 @@ def start(
     name: str, workload: Workload, threads: int = 1, among: dict[str, Runtime] = RUNTIMES
 ) -> tuple[Call, Rows]:
     """A runtime's call, and the workload's rows in the type that it takes."""
+    if issparse(workload.X) and name in _DENSE_ONLY:
+        raise Unavailable("takes no sparse rows")
     with skipping_missing_packages():
         call = among[name](workload, threads)
     return call, workload.X.astype(np.float32, copy=False) if name == "onnxruntime" else workload.X

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from . import recipes
+from . import recipes, wide
+from .cells import CELLS
 from .to_onnx import to_onnx
 
 CACHE_VARIABLE = "FASTFOREST_BENCH_CACHE"
@@ -112,12 +113,17 @@ def _xgboost_as_onnx() -> recipes.Fitted:
 HEADLINE: dict[str, Recipe] = {
     "rf_iris_4": partial(recipes.iris_forest, 4, 1),
     "rf_iris_50_multi": partial(recipes.iris_forest, 50, 2),
+    "rf_depth_10": recipes.limited_forest,
+    "extra_depth_10": partial(recipes.limited_forest, extra_trees=True),
     "rf_deep": partial(recipes.grown_forest, 50_000),
     "lgbm_rf_1000": partial(recipes.lightgbm_forest, 1000),
     "lgbm_500x31": partial(recipes.lightgbm_classifier, 500, 31),
     "lgbm_200x255": partial(recipes.lightgbm_classifier, 200, 255),
     "lgbm_multiclass": partial(recipes.lightgbm_classifier, 600, 15, n_classes=5, max_depth=5),
     "lgbm_flights": recipes.lightgbm_flights,
+    "lgbm_default": partial(recipes.default_booster, "lightgbm"),
+    "lgbm_default_wide": partial(recipes.default_booster, "lightgbm", 300),
+    "xgb_default": partial(recipes.default_booster, "xgboost"),
 }
 SHAPES: dict[str, Recipe] = {
     "lgbm_stumps": partial(recipes.lightgbm_classifier, 500, 2),
@@ -128,6 +134,20 @@ SHAPES: dict[str, Recipe] = {
     "lgbm_5000_levels": recipes.lightgbm_many_levels,
     "rf_26_classes": partial(recipes.forest_classifier, 26, 5000),
     "rf_deep_classifier": partial(recipes.forest_classifier, 2, 20_000),
+    "rf_no_huge_tree": partial(wide.forest_with_huge_tree, 0),
+    "rf_one_huge_tree": partial(wide.forest_with_huge_tree, 1),
+}
+SPARSE: dict[str, Recipe] = {
+    "rf_10_tfidf": partial(wide.text_classifier, "forest", 10),
+    "rf_100_tfidf": partial(wide.text_classifier, "forest"),
+    "gb_tfidf": partial(wide.text_classifier, "boosting"),
+    "lgbm_tfidf": partial(wide.text_classifier, "lightgbm"),
+    "xgb_tfidf": partial(wide.text_classifier, "xgboost"),
+}
+SINGLE_TREES: dict[str, Recipe] = {
+    "tree_200_features": partial(wide.single_tree, 200),
+    "tree_2000_features": partial(wide.single_tree, 2000),
+    "tree_100_classes": partial(wide.single_tree, 30, 100),
 }
 FORMATS: dict[str, Recipe] = {
     "xgb_500x6": recipes.xgboost_regressor,
@@ -150,7 +170,7 @@ _OTHERS: dict[str, Recipe] = {
     "lgbm_rf_10": partial(recipes.lightgbm_forest, 10),
     "lgbm_rf_100": partial(recipes.lightgbm_forest, 100),
 }
-_RECIPES = HEADLINE | SHAPES | FORMATS | CATBOOST | FRAMES | _OTHERS
+_RECIPES = HEADLINE | SHAPES | SPARSE | SINGLE_TREES | FORMATS | CATBOOST | FRAMES | _OTHERS
 GROWING_FORESTS = tuple(f"lgbm_rf_{n_trees}" for n_trees in (10, 100, 1000, 10_000))
 
 
@@ -174,7 +194,7 @@ def load(name: str) -> Workload:
         # With the digest in its name, a changed file never meets what peers built from the old one.
         digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
         return from_recipe(f"{name}-{digest}", partial(recipes.lightgbm_file, path))
-    return from_recipe(name, _RECIPES[name])
+    return from_recipe(name, CELLS[name].fit if name in CELLS else _RECIPES[name])
 
 
 def from_recipe(name: str, recipe: Recipe) -> Workload:

@@ -1,0 +1,85 @@
+"""Times every kernel that fits a model, beside the one that the cost rule chooses."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from benchmarks.common import measures
+from benchmarks.common.runtimes import Call
+from benchmarks.common.workloads import Workload
+from race.report import Plan
+from scipy.sparse import issparse
+
+import fastforest
+from fastforest._engine import Engine, build_layouts
+from fastforest._engine.kernels import KERNELS, walk
+from fastforest._engine.settings import NEVER
+from fastforest._engine.sparse import sparse_engine
+from fastforest._inputs import Rows
+from fastforest._predictor import model_of
+from fastforest._runtime.routing import route
+
+CHOSEN = "chosen"
+
+
+def time_kernels(workload: Workload, plan: Plan) -> dict[str, list[float]]:
+    """Return the seconds per call of each kernel and of `CHOSEN`, for each batch size."""
+    calls = dict(_calls(model_of(fastforest.load(workload.model, n_jobs=1)), issparse(workload.X)))
+    seconds = {name: [np.inf] * len(plan.sizes) for name in calls}
+    for column, size in enumerate(plan.sizes):
+        batches = measures.fresh_batches(workload.X, size)
+        rows = next(batches)
+        for name, call in calls.items():
+            if not np.array_equal(call(rows), calls[CHOSEN](rows)):
+                raise AssertionError(f"the {name} kernel gives other answers for {workload.name}")
+        for turn, (name, call) in itertools.product(range(plan.rounds + 1), calls.items()):
+            # A kernel that is far behind gets no further turn.
+            if turn == 0 or seconds[name][column] < 2 * seconds[CHOSEN][column]:
+                time = measures.median_seconds(call, batches, plan.turn / 2)
+                seconds[name][column] = min(seconds[name][column], time)
+    return seconds
+
+
+def _calls(model: Any, is_sparse: bool) -> Iterator[tuple[str, Call]]:
+    """Yield calls that all do the same work around their kernels."""
+    spec = model.scorer("raw").spec
+
+    def call_of(engine: Engine, choose: Any = lambda *both: both) -> Call:
+        if not is_sparse:
+            return lambda X: engine.score_if_plain(X, spec)
+
+        def call(X: Any) -> Any:
+            chosen, rows = choose(engine, model.reader.read(X))
+            out = np.empty((rows.n_rows, *spec.row_shape), model.forest.scoring.dtype)
+            for start, stop, table in rows.chunks():
+                chosen.score(table, spec, out[start:stop], None, rows.picked)
+            return out
+
+        return call
+
+    def as_stored(engine: Engine, rows: Any) -> tuple[Engine, Rows]:
+        twin = sparse_engine(engine, rows.table.absent_is_missing)
+        stored = Rows(rows.n_rows, rows.table.compressed, rows.table.chunk_rows)
+        return (twin.engine, stored) if twin else (engine, rows)
+
+    yield CHOSEN, call_of(model.engine, route)
+    if is_sparse:
+        yield "sparse", call_of(model.engine, as_stored)
+    for name, engine in _forced_engines(model.engine):
+        yield name, call_of(engine)
+
+
+def _forced_engines(usual: Engine) -> Iterator[tuple[str, Engine]]:
+    """Yield an engine for each kernel that takes some trees, with the walk for the others."""
+    for kernel in KERNELS:
+        layouts = build_layouts(usual.forest, [kernel, walk.KERNEL])
+        way = kernel.routes[0]
+        if way in layouts.kernels(usual.settings.isa) and kernel.name in layouts.tree_counts(way):
+            settings = dataclasses.replace(
+                usual.settings,
+                small_batch_kernel="walk" if way == "sweep" else way,
+                sweep_from=1 if way == "sweep" else NEVER,
+            )
+            yield kernel.name, Engine(usual.forest, layouts, settings, 1)
