@@ -37,7 +37,7 @@ FF_NOINLINE void step_lanes(const Block& block, const Walker<Key> walker, const 
 template <class Key, class Read>
 void walk_directly(const Block& block, const Lanes lanes, Read read) {
   const Model& model = *block.model;
-  const Walker<Key> walker = walker_of<Key>(model, nullptr, true);
+  const Walker<Key> walker = walker_of<Key>(block, block.n_rows, nullptr, true);
   const KeyMaker<Key> maker(model);
   for (int row = 0; row < block.n_rows; row += kWalkLanes) {
     const int n_rows = smaller(kWalkLanes, block.n_rows - row), trees_at_once = kWalkLanes / n_rows;

@@ -267,7 +267,7 @@ struct LargeTrees {
                [&](Entry<Key> entry) { return has_missing |= !entry.key, entry.key; });
       if (has_missing)
         set_keys(starts, r, second, [](Entry<Key> entry) { return entry.key - !entry.key; });
-      Walker<Key> walker = walker_of(model, walk.keys, has_missing);
+      Walker<Key> walker = walker_of(block, r, walk.keys, has_missing);
       walker.row_step = row_step;
       walk_group(walker, row, r);
       for (size_t slot = 0; slot <= second * has_missing; slot += second)

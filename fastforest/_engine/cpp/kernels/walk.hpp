@@ -193,8 +193,10 @@ bool load_key_rows(const Block& block, Key* keys) {
   return true;
 }
 
+// For `n_rows` of the block at a time.
 template <class Key>
-Walker<Key> walker_of(const Model& model, const Key* keys, bool has_missing) {
+Walker<Key> walker_of(const Block& block, int n_rows, const Key* keys, bool has_missing) {
+  const Model& model = *block.model;
   return {
       static_cast<const Node<Key>*>(model.nodes),
       keys,
@@ -205,15 +207,14 @@ Walker<Key> walker_of(const Model& model, const Key* keys, bool has_missing) {
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
-      block.n_rows < kWalkLanes &&
-          model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
+      n_rows < kWalkLanes && model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
   };
 }
 
 template <class Key>
 Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   if (!block.is_prepared) *scratch.has_missing = load_key_rows(block, scratch.keys);
-  return walker_of(*block.model, scratch.keys, *scratch.has_missing);
+  return walker_of(block, block.n_rows, scratch.keys, *scratch.has_missing);
 }
 
 // `start_in(tree)(row)` is the index of the node from which that row sets out.
