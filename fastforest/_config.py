@@ -7,7 +7,7 @@ from fastforest._engine.driver import HAS_OPENMP, openmp_threads
 from fastforest._engine.threads import thread_limit
 from fastforest._version import __version__
 
-_SOURCES = ("scikit-learn", "lightgbm", "xgboost", "onnx", "onnxruntime")
+_SOURCES = ("scikit-learn", "lightgbm", "xgboost", "catboost", "onnx", "onnxruntime")
 # Some are also published under a name with a suffix.
 _BUILDS = {"xgboost": ("cpu", "cu12", "cu13"), "onnxruntime": ("gpu",)}
 

@@ -120,7 +120,7 @@ def _holds_trees(model: Any) -> bool:
         return any(map(_holds_trees, model[:1] if isinstance(model, np.ndarray) else model))
     if (source := source_of(model)) is None:
         return False
-    is_tree = source.package != "sklearn" or isinstance(model, _TREE_MODELS)
+    is_tree = source.only_trees or isinstance(model, _TREE_MODELS)
     return is_tree or any(map(_holds_trees, vars(model).values()))
 
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fastforest._sources import unfrozen
+from fastforest._sources import source_of, unfrozen
 from fastforest._sources.dialect import Dialect
 from fastforest._sources.sklearn import private
 
@@ -36,8 +36,8 @@ NO_DATA: Any = type("NoData", (), {"__repr__": lambda _: "..."})()
 
 def snapshot(model: Any) -> Any:
     """Return a cheap copy that shares the trees, which fitting again replaces but never changes."""
-    if not hasattr(model, "get_params") or type(model).__module__.startswith("catboost"):
-        # A copy of these would be made through their file, and lose what that leaves out.
+    source = source_of(model)
+    if not hasattr(model, "get_params") or not (source is None or source.copies_share_trees):
         return model
     twin = copy.copy(model)
     # A warm start appends to the lists of trees.

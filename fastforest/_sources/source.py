@@ -29,6 +29,10 @@ class Source(NamedTuple):
     formats: tuple[Format, ...] = ()
     mistakes: Mapping[bytes, str] = {}
     """Patterns for the library's files that are easily taken for a model, with advice."""
+    only_trees: bool = True
+    """The library has no other kind of estimator that could be taken for a tree model."""
+    copies_share_trees: bool = True
+    """`copy.copy` of an estimator does not go through a file, which would lose settings."""
 
     def load(self, name: str) -> Any:
         """Import one of the functions that this entry names."""

@@ -15,8 +15,8 @@ from fastforest._runtime import check_n_jobs
 from fastforest._sources.files import check_size, read_whole
 from fastforest._sources.onnx.graphs import Graph, dtype_of, nested_nodes, parse, subgraphs_of
 from fastforest._sources.onnx.operators import is_tree_operator
+from fastforest.onnx._fallback import Runtime, bare_run
 from fastforest.onnx._planning import MOST_OPERATORS, Planner
-from fastforest.onnx._runtime import Runtime, bare_run
 from fastforest.onnx._steps import Function, Stage, Step, Trees, TreesAfterColumns, Values
 from fastforest.onnx._values import ModelMetadata, NodeArg, describe, describe_model, feed_checker
 

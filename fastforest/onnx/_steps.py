@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._predictor import Predictor, model_of
-from fastforest.onnx._runtime import bare_run
+from fastforest.onnx._fallback import bare_run
 
 if TYPE_CHECKING:
     from fastforest._steps.feeds import FeedReader

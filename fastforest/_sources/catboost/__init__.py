@@ -12,4 +12,5 @@ SOURCE = Source(
         Format("CatBoost .cbm", rb"CBM1", "convert:from_cbm"),
         Format("CatBoost JSON", _JSON, "convert:from_json", is_text=True),
     ),
+    copies_share_trees=False,
 )

@@ -2,4 +2,4 @@
 
 from fastforest._sources.source import Source
 
-SOURCE = Source("sklearn", "models:from_model", "dialect:sklearn_dialect")
+SOURCE = Source("sklearn", "models:from_model", "dialect:sklearn_dialect", only_trees=False)
