@@ -78,8 +78,8 @@ def accelerate(model: Any) -> Any:
         raise NotFittedError(f"accelerate needs a fitted model; fit this {type(model).__name__}")
     replacements, wrappers, refusals = _convert_parts(model)
     if not replacements and not (wrappers and _members(model) is not None):
-        if error := next((e for _, e in refusals if isinstance(e, ValueError)), None):
-            raise error
+        if faults := [error for _, error in refusals if isinstance(error, ValueError)]:
+            raise faults[0]
         reasons = [f"{type(part).__name__} is already accelerated." for part in wrappers]
         lines = "".join(
             f"\n{line}" for line in dict.fromkeys([*reasons, *(str(e) for _, e in refusals)])

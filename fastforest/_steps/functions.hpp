@@ -66,24 +66,21 @@ inline double look_up(double code, const double* table, int32_t size) {
   return table[int32_t(place) + 2];
 }
 
-// How many of some ascending numbers are not above `value`.
-inline int32_t count_up_to(double value, const double* sorted, int32_t size) {
-  if (size == 0) return 0;
-  int32_t at = 0;
-  for (int32_t left = size; left > 1; left -= left / 2)
-    at += -int32_t(sorted[at + left / 2] <= value) & left / 2;
-  return at + (sorted[at] <= value);
+// For each value, the place of the last of some ascending numbers that is not above it, or -1.
+// All searches take each step together, so that their loads overlap.
+template <class Values>
+inline void search(int n, Values values, const double* sorted, int32_t size, int32_t* places) {
+  for (int row = 0; row < n; ++row) places[row] = 0;
+  for (int32_t left = size; left > 1; left -= left / 2) {
+    const int32_t half = left / 2;
+    for (int row = 0; row < n; ++row)
+      places[row] += -int32_t(sorted[places[row] + half] <= values[row]) & half;
+  }
+  for (int row = 0; row < n; ++row) places[row] -= size == 0 || !(sorted[places[row]] <= values[row]);
 }
 
-// The code of `value`: its place, -1 if it is unseen, or NaN.
-inline double find(double value, const double* sorted, int32_t size) {
-  const int32_t place = count_up_to(value, sorted, size) - 1;
-  return value != value ? value : place >= 0 && sorted[place] == value ? place : -1;
-}
-
-// numpy.interp. The table holds the ascending xs, and then the ys.
-inline double interpolate(double x, const double* xs, int32_t size) {
-  const int32_t n = size / 2, at = count_up_to(x, xs, n) - 1;
+// numpy.interp, given the place of `x` among the `n` ascending `xs`, which the ys follow.
+inline double interpolate(double x, int32_t at, const double* xs, int32_t n) {
   const double* ys = xs + n;
   if (x != x) return x;
   if (at < 0) return ys[0];

@@ -132,9 +132,12 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
     const Operand a = operand(now.a), b = operand(now.b);
     const auto unary = [&](auto f) { map(n, out, a, f); };
     const auto binary = [&](auto f) { map(n, out, a, b, f); };
-    const auto by_table = [&](auto f) {
-      const double* table = machine.tables + now.table;
-      unary([=, size = now.size](double x) { return f(x, table, size); });
+    const double* table = machine.tables + now.table * (now.op != kNumber);
+    const int32_t size = now.size;
+    const auto searched = [&](int32_t n_sorted, auto f) {
+      int32_t places[kOneRow ? 1 : kBlockRows];
+      search(n, a, table, n_sorted, places);
+      for (int row = 0; row < n; ++row) out[row] = f(a[row], places[row]);
     };
     const auto is_above = [](double x, double limit) { return std::fabs(x) > limit; };
     int failed = -1;
@@ -151,11 +154,17 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
       case kIsNan: unary([](double x) { return x != x ? 1.0 : 0.0; }); break;
       case kIsStored: unary([](double x) { return double(bits_of(x) != bits_of(-0.0)); }); break;
       case kSqrt: unary([](double x) { return std::sqrt(x); }); break;
-      case kProbit: unary(probit); break;
-      case kLookup: by_table([](auto... all) { return look_up(all...); }); break;
-      case kFind: by_table([](auto... all) { return find(all...); }); break;
-      case kBin: by_table([](auto... all) { return double(count_up_to(all...)); }); break;
-      case kInterpolate: by_table([](auto... all) { return interpolate(all...); }); break;
+      case kProbit: unary([](double p) { return probit(p); }); break;
+      case kLookup: unary([=](double code) { return look_up(code, table, size); }); break;
+      case kBin: searched(size, [](double, int32_t at) { return at + 1.0; }); break;
+      case kFind:
+        searched(size, [=](double x, int32_t at) {
+          return x != x ? x : at >= 0 && table[at] == x ? at : -1.0;
+        });
+        break;
+      case kInterpolate:
+        searched(size / 2, [=](double x, int32_t at) { return interpolate(x, at, table, size / 2); });
+        break;
       case kAdd: binary([](double x, double y) { return x + y; }); break;
       case kSubtract: binary([](double x, double y) { return x - y; }); break;
       case kMultiply: binary([](double x, double y) { return x * y; }); break;
@@ -165,7 +174,7 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
       case kEqual: binary([](double x, double y) { return x == y ? 1.0 : 0.0; }); break;
       case kGreater: binary([](double x, double y) { return x > y ? 1.0 : 0.0; }); break;
       case kFill: binary([](double x, double y) { return x != x ? y : x; }); break;
-      case kBoxCox: binary(box_cox); break;
+      case kBoxCox: binary([](double x, double power) { return box_cox(x, power); }); break;
       case kLog:
       case kLog1p:
       case kExpm1:
@@ -180,8 +189,10 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
       case kWhere: {
         const Operand c = operand(now.c);
         for (int row = 0; row < n; ++row) {
-          const double yes = b[row], no = c[row];
-          out[row] = a[row] != 0 ? yes : no;
+          // By bits, since a branch here would be mispredicted.
+          const uint64_t is_yes = -uint64_t(a[row] != 0);
+          const uint64_t bits = (bits_of(b[row]) & is_yes) | (bits_of(c[row]) & ~is_yes);
+          out[row] = read_as<double>(&bits);
         }
         break;
       }
@@ -203,14 +214,31 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
   return outcome;
 }
 
-// Runs rows `first:stop` into a matrix in column order. `scratch` holds a block per register.
-inline Outcome run_rows(const Machine& machine, const ColumnView* columns, int64_t first,
-                        int64_t stop, double* scratch, double* output, ptrdiff_t out_step) {
-  if (out_step == 1) return run<true>(machine, columns, first, 1, scratch, output, 1);
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
+template <class... Arguments>
+__attribute__((target("avx2"), flatten)) Outcome run_with_avx2(Arguments... arguments) {
+  return run<false>(arguments...);
+}
+
+template <class... Arguments>
+Outcome run_block(Arguments... arguments) {
+  return __builtin_cpu_supports("avx2") ? run_with_avx2(arguments...) : run<false>(arguments...);
+}
+#else
+template <class... Arguments>
+Outcome run_block(Arguments... arguments) {
+  return run<false>(arguments...);
+}
+#endif
+
+// Runs all rows into a matrix in column order. `scratch` holds a block for each register.
+inline Outcome run_rows(const Machine& machine, const ColumnView* columns, int64_t n_rows,
+                        double* scratch, double* output) {
+  if (n_rows == 1) return run<true>(machine, columns, 0, 1, scratch, output, 1);
   Outcome all{-1, -1, 0};
-  for (int64_t row = first; row < stop; row += kBlockRows) {
-    const int n = int(stop - row < kBlockRows ? stop - row : kBlockRows);
-    const Outcome one = run<false>(machine, columns, row, n, scratch, output + (row - first), out_step);
+  for (int64_t row = 0; row < n_rows; row += kBlockRows) {
+    const int n = int(n_rows - row < kBlockRows ? n_rows - row : kBlockRows);
+    const Outcome one = run_block(machine, columns, row, n, scratch, output + row, n_rows);
     if (one.refusal >= 0) return one;
     if (all.warning < 0) all.warning = one.warning;
   }

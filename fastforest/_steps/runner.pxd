@@ -29,11 +29,9 @@ cdef extern from "operations.hpp" namespace "fastforest::steps" nogil:
     Outcome run_rows(
         const Machine& machine,
         const ColumnView* columns,
-        int64_t first,
-        int64_t stop,
+        int64_t n_rows,
         double* scratch,
         double* output,
-        Py_ssize_t out_step,
     )
 
 

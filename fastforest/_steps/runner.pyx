@@ -63,10 +63,10 @@ cdef class Runner:
         try:
             self.bind(table, is_whole, columns)
             if n_rows * self.machine.n_instructions < RELEASE_GIL_FROM:
-                outcome = run_rows(self.machine, columns, 0, n_rows, scratch, out, n_rows)
+                outcome = run_rows(self.machine, columns, n_rows, scratch, out)
             else:
                 with nogil:
-                    outcome = run_rows(self.machine, columns, 0, n_rows, scratch, out, n_rows)
+                    outcome = run_rows(self.machine, columns, n_rows, scratch, out)
         finally:
             if scratch != stack:
                 free(scratch)

@@ -129,7 +129,7 @@ def _weighted(trace: Trace, step: Any, name: str, table: Table) -> Table:
     for column in table.columns:
         # Polars multiplies a whole frame in float64.
         type = 0 if table.container == "arrow" else trace.type_with(weight, column.type)
-        constant = trace.builder.constant(weight, type)
+        constant = trace.builder.constant(float(weight), type)
         node = trace.builder.apply(Op.MULTIPLY, trace.numbers(column), constant, type=type)
         columns.append(column.with_values(node, type))
     return table._replace(columns=columns)
