@@ -51,6 +51,7 @@ class FormulaScorer(Evaluator):
             map(first.reads_like, others)
         )
         self._split, self._reader = split, members[0].reader if is_shared and others else None
+        self.rows_at_once = scorers[0].rows_at_once
         self._chunk_scorer = Evaluator(formula, scorers, finish)
         self._chunk_rows = max(1, CHUNK_CELLS // sum(scorer.example.size for scorer in scorers))
         read_once = None if self._reader is None else _native_reader(self._reader, self._chunk_rows)
@@ -76,7 +77,7 @@ class FormulaScorer(Evaluator):
     def _score_chunks(self, rows: Rows) -> Any:
         """Take each chunk through the members' shared steps once, and give it to them all."""
         answer = np.empty((rows.n_rows, *self.example.shape[1:]), self.example.dtype)
-        for start, stop, table in rows.chunks(self._chunk_rows):
+        for start, stop, table in rows.chunks(self.rows_at_once(self._chunk_rows)):
             answer[start:stop] = self._chunk_scorer.score(
                 _rows_of(table, stop - start, rows.picked)
             )

@@ -88,7 +88,8 @@ def _kernels(parts: list[Model]) -> dict[str, Any]:
     counts: dict[str, Counter[str]] = {"across": Counter(), "sweep": Counter()}
     for part in parts:
         for route, counter in counts.items():
-            counter.update(part.engine.layouts.tree_counts(route))
+            layouts = part.engine.layouts
+            counter.update(layouts.tree_counts(route if route in layouts.routes else "walk"))
     return {
         "instruction_set": parts[0].engine.settings.isa,
         "few_rows": to_json(counts["across"]),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastforest._engine import Engine, OutputSpec, build_layouts
+from fastforest._engine.threads import thread_limit
 from fastforest._inputs import Reader, Rows
 from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
@@ -21,6 +22,7 @@ Iterations = tuple[int, int]
 
 CHUNK_CELLS = 2**20
 """Temporaries are made a chunk of rows at a time, and a chunk has about this many cells."""
+_CACHED_ROWS = 4096
 
 Step = Callable[[NDArray[Any]], Any]
 
@@ -114,17 +116,25 @@ class Scorer(NativeScorer):
         self._fill(answer, rows, base_margin)
         return self._split(answer) if self._split else answer
 
+    def rows_at_once(self, most: int) -> int:
+        """Return how many rows to score in one go: what steps compute should stay in the cache."""
+        if self._plan.steps is None or most <= _CACHED_ROWS:
+            return most
+        engine = self.engine
+        each: int = max(_CACHED_ROWS, engine.settings.rows_per_block)
+        return min(most, each * thread_limit(most, engine.n_jobs))
+
     def _fill(self, answer: NDArray[Any], rows: Rows, base_margin: ArrayLike | None) -> None:
         engine, rows = route(self.engine, rows)
         spec, finish, dtype = self.spec, self._finish_chunk, self._scoring.dtype
         if finish is None and base_margin is None and answer.flags.carray:
-            for start, stop, table in rows.chunks():
+            for start, stop, table in rows.chunks(self.rows_at_once(rows.n_rows)):
                 engine.score(table, spec, answer[start:stop], None, rows.picked)
             return
         margins = first = None
         if base_margin is not None:
             margins = check_margins(base_margin, rows.n_rows, self._scoring)
-        for start, stop, table in rows.chunks(self._chunk_rows):
+        for start, stop, table in rows.chunks(self.rows_at_once(self._chunk_rows)):
             scores = np.empty((stop - start, *spec.row_shape), dtype)
             if margins is not None:
                 first = np.require(margins[start:stop], dtype, ["C", "A"])

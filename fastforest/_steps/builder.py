@@ -1,5 +1,6 @@
 """`Builder`: records operations on columns, and gives the `Program` that some results need."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +34,14 @@ class Traced(NamedTuple):
     features: Sequence[Node]
 
 
+@functools.lru_cache(maxsize=256)
+def _tabulate(codes: frozenset[int], function: Callable[[ValueType], float]) -> list[float]:
+    """Return the result for each code, or only one if all that can occur agree."""
+    values = {code: float(function(TYPES[code])) for code in codes}
+    distinct = set(values.values())
+    return [*distinct] if len(distinct) == 1 else [values.get(c, 0.0) for c in range(len(TYPES))]
+
+
 class Builder:
     """Records each distinct operation once, and leaves out the checks that cannot fail.
 
@@ -45,6 +54,7 @@ class Builder:
         self.indicators: dict[Node, tuple[Node, int]] = {}
         """The nodes that say whether a code has one value, with that code's node and that value."""
         self._nodes: dict[Operation, Node] = {}
+        self._constants: dict[object, Node] = {}
         self._tables: dict[bytes, int] = {}
         self._table_values: list[NDArray[np.float64]] = []
         self._messages: dict[str, int] = {}
@@ -81,16 +91,23 @@ class Builder:
     def constant(self, value: float, type: Type = 0) -> Node:
         """Return `value`, rounded to `type`. Type 0 is float64."""
         value = float(value)
-        operation = Operation(Op.CONSTANT, (), self._table([value]), type)
-        return self._add(operation, abs(value) if value == value else 0.0, value != value)
+        key = (value.hex(), type)
+        if key not in self._constants:
+            operation = Operation(Op.CONSTANT, (), self._table([value]), type)
+            bound = abs(value) if value == value else 0.0
+            self._constants[key] = self._add(operation, bound, value != value)
+        return self._constants[key]
 
     def by_type(self, type: Type, function: Callable[[ValueType], float]) -> Node:
         """Return a constant that depends on what `type` turns out to be."""
-        values = {code: float(function(TYPES[code])) for code in self.types.possible[type]}
-        if len(set(values.values())) == 1:
-            return self.constant(values.popitem()[1])
-        table = self._table([values.get(code, 0.0) for code in range(len(TYPES))])
-        return self._add(Operation(Op.BY_TYPE, (), table, type), math.inf, True)
+        if (type, function) not in self._constants:
+            values = _tabulate(self.types.possible[type], function)
+            if len(values) == 1:
+                node = self.constant(values[0])
+            else:
+                node = self._add(Operation(Op.BY_TYPE, (), self._table(values), type), math.inf, True)
+            self._constants[type, function] = node
+        return self._constants[type, function]
 
     def apply(
         self, op: Op, *operands: Node | float, type: Type = 0, table: ArrayLike | None = None
@@ -118,7 +135,7 @@ class Builder:
 
     def indicator(self, code: Node, value: int) -> Node:
         """Return 1 where `code`, a small integer, equals `value`, and 0 elsewhere."""
-        node = self.apply(Op.EQUAL, code, float(value))
+        node = self._add(Operation(Op.EQUAL, (code, self.constant(value)), 0, 0), 1.0, False)
         self.indicators[node] = (code, value)
         return node
 

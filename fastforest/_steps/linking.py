@@ -11,6 +11,7 @@ from fastforest._model.steps import CHECKS, DTYPES, READS, Op, Program
 from fastforest._steps.types import code_of
 
 _TABLES, _SCRATCH, _OUTPUT = range(3)
+_Place = tuple[int, int]
 _NOWHERE = (_TABLES, 0)
 _FLOAT32, _FLOAT64, _OBJECT = map(code_of, (np.float32, np.float64, object))
 _UFUNCS: dict[int, np.ufunc] = {
@@ -35,13 +36,15 @@ class Linked(NamedTuple):
     """What a `Runner` runs. See `Instruction` in operations.hpp."""
 
     instructions: NDArray[np.int32]
+    columns: NDArray[np.int64]
+    """The user's column that each instruction works on, ascending. It is -1 for constants."""
     tables: NDArray[np.float64]
     ufuncs: list[tuple[int, np.ufunc, np.dtype[Any]]]
     reads: list[Read]
     n_registers: int
     n_outputs: int
-    checks: dict[int, tuple[str, int, bool]]
-    """By instruction: the message, the user's column, and whether it is only a warning."""
+    messages: dict[int, str]
+    """By instruction, that of each check."""
 
 
 def link(program: Program, type_codes: Sequence[int]) -> Linked:
@@ -50,26 +53,24 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
     outputs = [graph.same_as[node] for node in program.outputs.tolist()]
     order = graph.order([*graph.checks, *outputs])
     last_use = {operand: node for node in order for operand in graph.operands[node]}
-    n_stored = len(program.table_values)
-    places = {node: (_TABLES, n_stored + i) for i, node in enumerate(graph.constants)}
+    reads, starts = graph.reads(order, outputs), program.table_starts.tolist()
+    positions = {node: position for position, node in enumerate(reads)}
+    places = {node: (_TABLES, starts[-1] + i) for i, node in enumerate(graph.constants)}
+    targets: dict[int, list[_Place]] = {}
     for feature, node in enumerate(outputs):
-        places.setdefault(node, (_OUTPUT, feature))
+        targets.setdefault(node, []).append((_OUTPUT, feature))
 
     rows: list[tuple[int, ...]] = []
-    ufuncs, checks, reads = [], {}, graph.reads(order, outputs)
-    positions = {node: position for position, node in enumerate(reads)}
-    free: list[int] = []
-    n_registers, starts = 0, program.table_starts.tolist()
+    free: list[_Place] = []
+    ufuncs, messages, columns, n_registers = [], {}, [], 0
     for node in order:
         op, dtype, argument = graph.ops[node], graph.dtypes[node], graph.arguments[node]
-        operands = [places[operand] for operand in graph.operands[node]]
+        copies, table = targets.get(node, []), (0, 0)
         if op in CHECKS:
-            checks[len(rows)] = program.messages[argument], graph.columns[node], op == Op.WARN_ABOVE
-            places[node], dtype = _NOWHERE, _FLOAT64
+            messages[len(rows)], places[node], dtype = program.messages[argument], _NOWHERE, _FLOAT64
         elif node not in places:
-            n_registers += not free
-            places[node] = (_SCRATCH, free.pop() if free else n_registers - 1)
-        table = (0, 0)
+            n_registers += not (copies or free)
+            places[node] = copies.pop() if copies else free.pop() if free else (_SCRATCH, n_registers - 1)
         if op in READS:
             op, table = Op.NUMBER, (positions[node], 0)
         elif op in _WITH_TABLE:
@@ -77,26 +78,30 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
         elif op in _UFUNCS:
             dtype = dtype if DTYPES[dtype].kind == "f" else _FLOAT64
             ufuncs.append((len(rows), _UFUNCS[op], DTYPES[dtype]))
-        rows.append(_instruction(op, dtype, table, places[node], operands))
+        if node not in graph.constants:
+            operands = [places[operand] for operand in graph.operands[node]]
+            rows.append(_instruction(op, dtype, table, places[node], operands))
+        rows += [_instruction(Op.CAST, _FLOAT64, (0, 0), to, [places[node]]) for to in copies]
+        columns += [graph.columns[node]] * (len(rows) - len(columns))
         for operand in set(graph.operands[node]):
-            if last_use[operand] == node and places[operand][0] == _SCRATCH:
-                free.append(places[operand][1])
-    for feature, node in enumerate(outputs):
-        if places[node] != (_OUTPUT, feature):
-            rows.append(_instruction(Op.CAST, _FLOAT64, (0, 0), (_OUTPUT, feature), [places[node]]))
+            # What belongs to no column is kept, so that each column can be run alone.
+            is_done = last_use[operand] == node and graph.columns[operand] >= 0
+            if is_done and places[operand][0] == _SCRATCH:
+                free.append(places[operand])
     return Linked(
         instructions=np.array(rows, np.int32),
+        columns=np.array(columns, np.int64),
         tables=np.concatenate([program.table_values, [*graph.constants.values(), 0.0]]),
         ufuncs=ufuncs,
         reads=list(reads.values()),
         n_registers=n_registers,
         n_outputs=len(outputs),
-        checks=checks,
+        messages=messages,
     )
 
 
 def _instruction(
-    op: int, dtype: int, table: tuple[int, int], out: tuple[int, int], operands: list[Any]
+    op: int, dtype: int, table: tuple[int, int], out: _Place, operands: list[_Place]
 ) -> tuple[int, ...]:
     a, b, c = [*operands, _NOWHERE, _NOWHERE, _NOWHERE][:3]
     return (op, dtype, *table, *out, *a, *b, *c)
@@ -141,7 +146,7 @@ class _Graph:
         for node in reversed(range(len(self.ops))):
             if node in needed:
                 needed.update(self.operands[node])
-        return sorted(needed - self.constants.keys(), key=lambda node: (self.columns[node], node))
+        return sorted(needed, key=lambda node: (self.columns[node], node))
 
     def reads(self, order: list[int], outputs: list[int]) -> dict[int, Read]:
         """Return the read of each node that is one."""

@@ -112,10 +112,10 @@ void call_ufunc(UfuncLoop loop, int n, double* out, Operand a, const Operand* b)
   for (int row = 0; row < n; ++row) out[row] = double(results[row]);
 }
 
-// Output column k starts at out[k * out_step]. With `kOneRow` every loop folds away.
+// Runs instructions `begin:end`. Output column k starts at out[k * out_step]. With `kOneRow` every loop folds away.
 template <bool kOneRow>
-Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, int n_rows,
-            double* scratch, double* output, ptrdiff_t out_step) {
+Outcome run(const Machine& machine, int32_t begin, int32_t end, const ColumnView* columns,
+            int64_t first, int n_rows, double* scratch, double* output, ptrdiff_t out_step) {
   const int n = kOneRow ? 1 : n_rows;
   double* const bases[] = {const_cast<double*>(machine.tables), scratch, output};
   const ptrdiff_t spacings[] = {1, n, out_step};
@@ -126,7 +126,7 @@ Outcome run(const Machine& machine, const ColumnView* columns, int64_t first, in
     return Operand{address(place), !kOneRow && place.space != kTables};
   };
   Outcome outcome{-1, -1, 0};
-  for (int32_t index = 0; index < machine.n_instructions; ++index) {
+  for (int32_t index = begin; index < end; ++index) {
     const Instruction& now = machine.instructions[index];
     double* out = address(now.out);
     const Operand a = operand(now.a), b = operand(now.b);
@@ -234,13 +234,41 @@ Outcome run_block(Arguments... arguments) {
 // Runs all rows into a matrix in column order. `scratch` holds a block for each register.
 inline Outcome run_rows(const Machine& machine, const ColumnView* columns, int64_t n_rows,
                         double* scratch, double* output) {
-  if (n_rows == 1) return run<true>(machine, columns, 0, 1, scratch, output, 1);
+  const int32_t end = machine.n_instructions;
+  if (n_rows == 1) return run<true>(machine, 0, end, columns, 0, 1, scratch, output, 1);
   Outcome all{-1, -1, 0};
   for (int64_t row = 0; row < n_rows; row += kBlockRows) {
     const int n = int(n_rows - row < kBlockRows ? n_rows - row : kBlockRows);
-    const Outcome one = run_block(machine, columns, row, n, scratch, output + row, n_rows);
+    const Outcome one = run_block(machine, 0, end, columns, row, n, scratch, output + row, n_rows);
     if (one.refusal >= 0) return one;
     if (all.warning < 0) all.warning = one.warning;
+  }
+  return all;
+}
+
+// Compressed rows, whose indices are in bounds, and the instructions of each column.
+struct SparseRows {
+  const int64_t *row_starts, *columns, *instruction_starts;
+  const double* values;
+};
+
+// Runs each stored entry alone. `output`, in row order, holds the features of absent entries.
+inline Outcome run_stored(const Machine& machine, SparseRows rows, ColumnView* views,
+                          int64_t n_views, int64_t n_rows, double* scratch, double* output,
+                          ptrdiff_t width) {
+  double cell = 0;
+  for (int64_t i = 0; i < n_views; ++i) views[i] = {reinterpret_cast<const char*>(&cell), 0, true};
+  const int32_t n_shared = int32_t(rows.instruction_starts[0]);
+  Outcome all = run<true>(machine, 0, n_shared, views, 0, 1, scratch, output, 1);
+  for (int64_t row = 0; row < n_rows; ++row) {
+    for (int64_t entry = rows.row_starts[row]; entry < rows.row_starts[row + 1]; ++entry) {
+      const int64_t* range = rows.instruction_starts + rows.columns[entry];
+      cell = rows.values[entry] + 0.0;  // -0.0 stands for an absent entry
+      const Outcome one = run<true>(machine, int32_t(range[0]), int32_t(range[1]), views, row, 1,
+                                    scratch, output + row * width, 1);
+      if (one.refusal >= 0) return one;
+      if (all.warning < 0) all.warning = one.warning;
+    }
   }
   return all;
 }

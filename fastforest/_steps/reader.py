@@ -1,6 +1,7 @@
 """`StepReader`: reads a user's data, and takes it through the steps of a plan."""
 
 import math
+import sys
 import warnings
 from collections.abc import Callable, Hashable
 from functools import cached_property, partial
@@ -15,12 +16,12 @@ from fastforest._inputs.column_types import ColumnType
 from fastforest._inputs.column_types import Container as Given
 from fastforest._inputs.features import Feature, dtype_of
 from fastforest._inputs.hashing import Hasher
-from fastforest._inputs.rows import READABLE, rows_per_chunk
+from fastforest._inputs.rows import READABLE, check_shape, rows_per_chunk
 from fastforest._model import Schema
 from fastforest._model.steps import Container, Op, Steps
 from fastforest._steps.linking import Linked, Read, link
 from fastforest._steps.runner import Runner
-from fastforest._steps.sparse import read_sparse
+from fastforest._steps.sparse import SparseSteps
 from fastforest._steps.types import code_of, resolve
 
 _PROGRAMS: dict[str, Container] = {
@@ -48,6 +49,7 @@ class StepReader(Reader):
         super().__init__(schema, np.arange(schema.n_features, dtype=np.int32))
         self._steps, self._categories = steps, dict(schema.feature_categories)
         self._runners: dict[Hashable, Runner] = {}
+        self._sparse: dict[np.dtype[Any], SparseSteps] = {}
         self._coders: dict[Hashable, Coder] = {}
         self.takes_matrices = False
         self.needed = sorted(set(range(schema.n_features)) - set(steps.ignored_columns))
@@ -102,8 +104,12 @@ class StepReader(Reader):
     def read(self, X: Any, *, by_value: bool = False) -> Rows:
         if isinstance(X, Rows):
             return X
-        if type(X).__module__.startswith("scipy.sparse"):
-            return read_sparse(X, self.schema, partial(self._uniform_runner, "sparse"))
+        if (sparse := sys.modules.get("scipy.sparse")) is not None and sparse.issparse(X):
+            check_shape(X.shape, self.schema)
+            if X.dtype not in self._sparse:
+                runner = self._uniform_runner("sparse", X.dtype)
+                self._sparse[X.dtype] = SparseSteps(runner, self.n_columns)
+            return self._sparse[X.dtype].read(X)
         rows = super().read(X, by_value=by_value)
         runner = self._runner(rows.container, rows.types)
         chunk_rows = min(rows.chunk_rows, rows_per_chunk(runner.linked.n_outputs))
@@ -183,10 +189,10 @@ class StepReader(Reader):
         )
 
     def _report(self, linked: Linked, instruction: int, row: int) -> None:
-        message, column, is_warning = linked.checks[instruction]
+        message, column = linked.messages[instruction], int(linked.columns[instruction])
         names = self.schema.feature_names
         name = f"column {column if names is None else names[column]!r}"
-        if is_warning:
+        if linked.instructions[instruction, 0] == Op.WARN_ABOVE:
             warnings.warn(f"{message} They are in {name}.", stacklevel=2)
         else:
             raise ValueError(message if column < 0 else f"{message} See {name}, row {row}.")

@@ -34,6 +34,23 @@ cdef extern from "operations.hpp" namespace "fastforest::steps" nogil:
         double* output,
     )
 
+    struct SparseRows:
+        const int64_t* row_starts
+        const int64_t* columns
+        const int64_t* instruction_starts
+        const double* values
+
+    Outcome run_stored(
+        const Machine& machine,
+        SparseRows rows,
+        ColumnView* views,
+        int64_t n_views,
+        int64_t n_rows,
+        double* scratch,
+        double* output,
+        Py_ssize_t width,
+    )
+
 
 cdef class Runner:
     cdef readonly object linked

@@ -18,3 +18,12 @@ class Runner:
         is_whole: bool = False,
     ) -> NDArray[np.float64]: ...
     def try_reading(self, read: Callable[[Any], Any], X: object) -> NDArray[np.float64] | None: ...
+    def run_stored(
+        self,
+        row_starts: NDArray[np.int64],
+        columns: NDArray[np.int64],
+        values: NDArray[np.float64],
+        instruction_starts: NDArray[np.int64],
+        features: NDArray[np.float64],
+        first_row: int,
+    ) -> None: ...

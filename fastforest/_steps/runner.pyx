@@ -74,6 +74,36 @@ cdef class Runner:
             self.report(max(outcome.refusal, outcome.warning), first_row + outcome.row)
         return features
 
+    def run_stored(
+        self,
+        const int64_t[::1] row_starts,
+        const int64_t[::1] columns,
+        const double[::1] values,
+        const int64_t[::1] instruction_starts,
+        double[:, ::1] features,
+        int64_t first_row,
+    ):
+        """Write what the entries of valid compressed rows change in `features`.
+
+        Column c has the instructions `instruction_starts[c]:instruction_starts[c + 1]`.
+        """
+        cdef Py_ssize_t n_rows = len(row_starts) - 1
+        if features.shape[0] != n_rows or features.shape[1] != self.n_outputs:
+            raise TypeError("the matrix of features has the wrong shape")
+        cdef SparseRows rows = SparseRows(
+            &row_starts[0], &columns[0], &instruction_starts[0], &values[0]
+        )
+        cdef double[::1] memory = np.zeros(self.n_registers + 1 + 3 * self.n_inputs)
+        cdef ColumnView* views = <ColumnView*>&memory[self.n_registers]
+        cdef Outcome outcome
+        with nogil:
+            outcome = run_stored(
+                self.machine, rows, views, self.n_inputs, n_rows, &memory[0], &features[0, 0],
+                self.n_outputs,
+            )
+        if outcome.refusal >= 0 or outcome.warning >= 0:
+            self.report(max(outcome.refusal, outcome.warning), first_row + outcome.row)
+
     cdef Py_ssize_t bind(self, table, bint is_whole, ColumnView* columns) except -1:
         """Point `columns` at those of `table`."""
         cdef Py_ssize_t index, position

@@ -33,7 +33,7 @@ def check_random_pipeline(seed, tmp_path):
     predictor, rng = fastforest.load(tmp_path / "model.ff"), np.random.default_rng(seed)
     answers = assert_same_outcome(predictor, pipeline, X)
     for floats, integers in (("float64", "int64"), ("float32", "int16"), ("float32", "int64")):
-        other = make_frame(seed, 40, floats, integers)[0]
+        other = make_frame(seed, 120, floats, integers)[0]
         if assert_same_outcome(predictor, pipeline, other):
             with warnings.catch_warnings(action="ignore"):
                 edges = rows_at_thresholds(predictor, other, seed)

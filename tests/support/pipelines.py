@@ -76,31 +76,30 @@ def rows_at_thresholds(predictor, X, seed=0):
 
     The predictor finds them, so the source disagrees with it if it is off by one bit.
     """
-    rng, found = np.random.default_rng(seed), []
     is_frame = isinstance(X, pd.DataFrame)
-    columns = X.select_dtypes("floating").columns if is_frame else range(X.shape[1])
-    for column in columns:
-        values = np.asarray(X[column] if is_frame else X[:, column])
-        bits = np.dtype(f"i{values.itemsize}")
+    floats = X.select_dtypes("floating") if is_frame else X
+    cells = np.array(floats)
+    # Each row varies one of its cells, towards the value that another row has there.
+    varied = np.arange(len(X)), np.arange(len(X)) % cells.shape[1]
+    values, bits = cells[varied], np.dtype(f"i{cells.itemsize}")
+    others = np.copysign(np.random.default_rng(seed).permutation(cells)[varied], values)
 
-        def with_bits(patterns, column=column, dtype=values.dtype):
-            rows = X.copy()
-            rows[column if is_frame else (slice(None), column)] = patterns.view(dtype)
-            return rows
+    def with_bits(patterns):
+        cells[varied] = patterns.view(cells.dtype)
+        return X.assign(**dict(zip(floats, cells.T.copy(), strict=True))) if is_frame else cells.copy()
 
-        def answers(patterns):
-            return predictor.predict(with_bits(patterns)).reshape(len(X), -1)
+    def answers(patterns):
+        return predictor.predict(with_bits(patterns)).reshape(len(X), -1)
 
-        # Between two numbers of one sign, the bit patterns are in order.
-        others = np.copysign(rng.permutation(values), values)
-        usable = (np.abs(values) > 1e-3) & (np.abs(others) > 1e-3)
-        low, high = values.view(bits), np.where(usable, others, values).view(bits)
-        at_low = answers(low)
-        while (np.abs(high - low) > 1).any():
-            middle = low + (high - low) // 2
-            stays = (answers(middle) == at_low).all(axis=1)
-            low, high = np.where(stays, middle, low), np.where(stays, high, middle)
-        found += [with_bits(low + (step * usable).astype(bits)) for step in range(-2, 3)]
+    # Between two numbers of one sign, the bit patterns are in order.
+    usable = (np.abs(values) > 1e-3) & (np.abs(others) > 1e-3)
+    low, high = values.view(bits), np.where(usable, others, values).view(bits)
+    at_low = answers(low)
+    while (np.abs(high - low) > 1).any():
+        middle = low + (high - low) // 2
+        stays = (answers(middle) == at_low).all(axis=1)
+        low, high = np.where(stays, middle, low), np.where(stays, high, middle)
+    found = [with_bits(low + (step * usable).astype(bits)) for step in range(-2, 3)]
     return pd.concat(found, ignore_index=True) if is_frame else np.vstack(found)
 
 

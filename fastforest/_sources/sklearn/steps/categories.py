@@ -86,8 +86,8 @@ def refuse_unseen(trace: Trace, column: Column, places: Node, n_categories: int)
 
 def holds_objects(trace: Trace, column: Column) -> Node:
     """Return the constant that says whether the user's column arrived as objects or text."""
-    return trace.builder.by_type(trace.own_type(column.source), _is_object)
+    return trace.builder.by_type(trace.own_type(column.source), is_object)
 
 
-def _is_object(own: ValueType) -> bool:
+def is_object(own: ValueType) -> bool:
     return own.dtype.kind == "O"

@@ -26,7 +26,9 @@ def compile_steps(plan: Plan) -> Plan:
     for leaf in plan.leaves:
         if leaf.uncompiled:
             steps = tuple(id(step.transformer) for step in leaf.uncompiled)
-            groups.setdefault((steps, repr(leaf.schema)), []).append(leaf)
+            # Where LightGBM's lists of categories belong depends on the forest.
+            alone = id(leaf) if leaf.schema.ordered_categories else None
+            groups.setdefault((steps, repr(leaf.schema), alone), []).append(leaf)
     compiled = {
         id(leaf): result
         for leaves in groups.values()
@@ -64,16 +66,15 @@ def _compile(plans: list[Plan], steps: Sequence[Uncompiled]) -> list[Plan]:
             table = trace.start(container, n_columns)
             for position, step in enumerate(steps):  # noqa: B007 (the handler reads it)
                 table = trace_step(trace, step.name, step.transformer, table)
-            features = [features_of(trace, plan, table) for plan in plans]
-            if any(nodes != features[0] for nodes in features):
-                return [_compile([plan], steps)[0] for plan in plans]
-            traces[container] = Traced(trace.builder, features[0])
+            traces[container] = Traced(trace.builder, features_of(trace, plans, table))
             sources = [column.source for column in table.columns]
         except ContainerRefusedError as refusal:
             refusals.append((container, str(refusal)))
         except NotCompiledError as error:
-            error.position = position
-            raise
+            if container != "sparse":
+                error.position = position
+                raise
+            refusals.append((container, f"This pipeline takes no sparse data: {error}."))
     if not traces:
         raise NotCompiledError(refusals[0][1])
 

@@ -11,6 +11,7 @@ from scipy import stats
 
 from fastforest._model.steps import Op, ValueType
 from fastforest._sources.sklearn.steps import private
+from fastforest._sources.sklearn.steps.categories import is_object
 from fastforest._sources.sklearn.steps.tables import Column, NotCompiledError, Table, Trace
 from fastforest._steps.builder import Node
 
@@ -127,6 +128,8 @@ def function(trace: Trace, step: Any, table: Table) -> Table:
         table = trace.as_array(table, sparse=op != Op.LOG)
     columns = []
     for column in table.columns:
+        message = f"NumPy's {step.func.__name__} takes no objects. Convert X to numbers."
+        trace.builder.refuse_above(trace.builder.by_type(column.type, is_object), 0.0, message)
         result = trace.types.mapped(column.type, _ufunc_result)
         node = trace.builder.apply(op, trace.numbers(column), type=result)
         columns.append(column.with_values(node, result))

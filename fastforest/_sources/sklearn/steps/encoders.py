@@ -18,9 +18,8 @@ _UNSEEN_VALUE = "\0 a value that no encoder knows"
 
 def one_hot(trace: Trace, step: Any, table: Table) -> Table:
     """Trace a OneHotEncoder."""
-    encoder, widths = private.for_arrays(step), private.one_hot_widths(step)
-    encoder.sparse_output = True
-    entries, starts = _encode_all(encoder).tocoo(), starts_of(widths)
+    widths = private.one_hot_widths(step)
+    entries, starts = trace.findings.once(step, _encode_all).tocoo(), starts_of(widths)
     owners = np.searchsorted(starts, entries.col, side="right") - 1
     hot = np.full((entries.shape[0], len(widths)), -1)
     hot[entries.row, owners] = entries.col - starts[owners]
@@ -43,7 +42,7 @@ def indicators(trace: Trace, column: Column, code: Node, width: int, type: int) 
 
 def numbering(trace: Trace, step: Any, table: Table) -> Table:
     """Trace an encoder that gives each category one number, or one for each class."""
-    encoded = _encode_all(private.for_arrays(step))
+    encoded = trace.findings.once(step, _encode_all)
     type, width = trace.types.fixed(encoded.dtype), encoded.shape[1] // len(step.categories_)
     columns = [
         Column(column.source, trace.builder.look_up(places, encoded[rows, output]), type)
@@ -57,9 +56,10 @@ def _is_strict(step: Any) -> bool:
     return getattr(step, "handle_unknown", None) == "error"
 
 
-def _encode_all(encoder: Any) -> Any:
+def _encode_all(step: Any) -> Any:
     """Return the output for a row of unseen values, and then for each feature's categories."""
-    lists = encoder.categories_
+    encoder, lists = private.for_arrays(step), step.categories_
+    encoder.sparse_output = True
     values = np.empty((1 + max(map(len, lists)), len(lists)), object)
     for feature, categories in enumerate(lists):
         items = np.fromiter(categories, object, len(categories))

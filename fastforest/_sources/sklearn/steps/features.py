@@ -1,6 +1,7 @@
 """Hands the last table of a pipeline to a tree model, by the rules of that model's library."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -24,13 +25,13 @@ from fastforest._steps.types import Type
 _LARGEST = {"float64": LARGEST, "float32": math.nextafter(2.0**128 - 2.0**103, 0)}
 
 
-def features_of(trace: Trace, plan: Plan, table: Table) -> list[Node]:
-    """Return the node of each feature of the bare model `plan`, and add that model's checks."""
-    schema, builder = plan.schema, trace.builder
+def features_of(trace: Trace, plans: Sequence[Plan], table: Table) -> list[Node]:
+    """Return the node of each feature of bare models with one schema, and add their checks."""
+    schema, builder = plans[0].schema, trace.builder
     values, conversion, is_sparse = schema.values, schema.conversion, table.container == "sparse"
     if len(table.columns) != schema.n_features:
         raise NotCompiledError("the model was not fitted on the columns that it gives")
-    if plan.forest.scoring.base_of_rows is not None:
+    if any(plan.forest.scoring.base_of_rows is not None for plan in plans):
         raise NotCompiledError("the model passes its output on to a custom init estimator")
     if is_sparse and conversion.sparse == "refuse":
         raise ContainerRefusedError("Sparse data was passed for X, but dense data is required.")
@@ -39,7 +40,8 @@ def features_of(trace: Trace, plan: Plan, table: Table) -> list[Node]:
     trace.step = "This model"
     # scikit-learn's trees take NaN only in dense input, unless they check nothing at all.
     refuses_nan = is_sparse and conversion.check_array and not values.allow_infinity
-    categories, nodes = _categories(plan, table), []
+    categories, nodes = _categories(plans[0], table), []
+    used = {feature for plan in plans for feature in plan.forest.used_features.tolist()}
     common = trace.types.common(column.type for column in table.columns)
     for feature, column in enumerate(table.columns):
         if feature in categories:
@@ -54,6 +56,9 @@ def features_of(trace: Trace, plan: Plan, table: Table) -> list[Node]:
         if not values.allow_infinity:
             message = f"Input X contains infinity or a value too large for dtype('{values.dtype}')."
             builder.refuse_above(node, _LARGEST[values.dtype], message)
+        if feature not in used:
+            nodes.append(builder.constant(0))
+            continue
         node = builder.apply(Op.CAST, node, type=_rounding(trace, schema, table, column, common))
         if is_sparse and conversion.sparse_nan_goes_right:
             node = builder.apply(Op.FILL, node, math.inf)

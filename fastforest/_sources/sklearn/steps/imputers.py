@@ -76,11 +76,11 @@ def _check(trace: Trace, table: Table, marker: Any) -> None:
     builder.refuse_above(is_wrong, 0.0, f"{trace.step} does not support data of this dtype.")
     trace.check_finite(table.columns, allow_nan=True)
     if not _takes_nan(marker):
+        message = f"Input X contains NaN. {trace.step} takes {marker!r} for missing."
         for column in table.columns:
-            # A column of numbers cannot tell None from NaN.
-            if marker is not None or column.source not in trace.findings.numeric:
-                message = f"Input X contains NaN. {trace.step} takes {marker!r} for missing."
-                builder.refuse_above(_is_missing(trace, column, math.nan), 0.0, message)
+            builder.refuse_above(_is_missing(trace, column, math.nan), 0.0, message)
+            if marker is None:
+                trace.findings.dtypes[column.source] = "object"
 
 
 def _refuse_narrower(trace: Trace, table: Table, fill_dtype: np.dtype[Any]) -> None:
@@ -97,7 +97,7 @@ def _refuse_narrower(trace: Trace, table: Table, fill_dtype: np.dtype[Any]) -> N
 
 def _is_missing(trace: Trace, column: Column, marker: Any) -> Node:
     builder = trace.builder
-    if _takes_nan(marker) or marker is None:
+    if _takes_nan(marker):
         of_numbers = builder.apply(Op.IS_NAN, column.node)
     elif isinstance(marker, Real):
         of_numbers = builder.apply(Op.EQUAL, column.node, trace.scalar(marker, column.type))

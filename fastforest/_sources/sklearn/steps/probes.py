@@ -22,10 +22,10 @@ def probed(tracer: Callable[..., Table], **choices: Sequence[bool]) -> Callable[
     variants = [{name: value} for name, values in choices.items() for value in values] or [{}]
 
     def trace_probed(trace: Trace, step: Any, table: Table, original: Any = None) -> Table:
-        chosen, key = trace.findings.variants, id(original or step)
-        if key not in chosen:
-            chosen[key] = _matching_variant(tracer, step, variants)
-        return tracer(trace, step, table, **chosen[key])
+        chosen = trace.findings.once(
+            original or step, lambda _: _matching_variant(tracer, step, variants)
+        )
+        return tracer(trace, step, table, **chosen)
 
     return trace_probed
 

@@ -1,7 +1,7 @@
 """The symbolic tables that steps are traced on, and scikit-learn's checks of a step's input."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,6 +10,7 @@ from fastforest._model.steps import Container, Op, ValueType
 from fastforest._steps.builder import Builder, Node
 from fastforest._steps.types import Type
 
+_T = TypeVar("_T")
 FLOATS = ("float64", "float32", "float16")
 
 
@@ -69,8 +70,14 @@ class Findings:
         """The columns that a ColumnTransformer picks by name."""
         self.needs_order = False
         self.names: dict[str, None] = {}
-        self.variants: dict[int, dict[str, bool]] = {}
-        """By the identity of a step, how its tracer is to round."""
+        self._results: dict[int, Any] = {}
+
+    def once(self, step: Any, examine: Callable[[Any], _T]) -> _T:
+        """Return `examine(step)`, which all traces share."""
+        if id(step) not in self._results:
+            self._results[id(step)] = examine(step)
+        result: _T = self._results[id(step)]
+        return result
 
     def dtype_of(self, column: int) -> str:
         """Return a column's dtype in training. One that is only tested for gaps may hold text."""
