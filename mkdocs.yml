@@ -12,6 +12,7 @@ nav:
   - Predicting:
       - models.md
       - estimators.md
+      - pipelines.md
       - meta-estimators.md
       - inputs.md
       - lightgbm.md

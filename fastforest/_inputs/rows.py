@@ -32,9 +32,13 @@ class Rows(NamedTuple):
     """What each feature arrived as, where the columns went through `Reader.choose`."""
     cells: Callable[[], NDArray[Any]] | None = None
     """Gives the user's own values as objects, with a column per feature, in the same cases."""
+    transformed: Any = None
+    """What the steps that were left to their own library made of the user's data."""
 
     def for_source(self, X: Any) -> Any:
         """Return `X`, which these were read from, in a form that scikit-learn takes as numbers."""
+        if self.transformed is not None:
+            return self.transformed
         if self.container == "array" and X is not self:
             return X
         table = self.table(0, self.n_rows)

@@ -105,7 +105,9 @@ class Builder:
             if len(values) == 1:
                 node = self.constant(values[0])
             else:
-                node = self._add(Operation(Op.BY_TYPE, (), self._table(values), type), math.inf, True)
+                node = self._add(
+                    Operation(Op.BY_TYPE, (), self._table(values), type), math.inf, True
+                )
             self._constants[type, function] = node
         return self._constants[type, function]
 

@@ -38,7 +38,7 @@ class FeedReader:
             for _, _, dtype, known in read
         )
         self.reads_in_place = len(widths) == 1 and all(known is None for *_, known in read)
-        self._checks, self._chunk_rows = linked.checks, rows_per_chunk(linked.n_outputs)
+        self._messages, self._chunk_rows = linked.messages, rows_per_chunk(linked.n_outputs)
         in_place = [r._replace(column=p) for r, p in zip(linked.reads, self._places, strict=True)]
         self._width = sum(widths.values())
         self._runner = Runner(linked._replace(reads=in_place), self._report)
@@ -76,7 +76,7 @@ class FeedReader:
         return columns.read(self._places, self._coders, 0, len(matrices[0]))
 
     def _report(self, instruction: int, row: int) -> None:
-        raise ValueError(f"{self._checks[instruction][0]} See row {row}.")
+        raise ValueError(f"{self._messages[instruction]} See row {row}.")
 
 
 def _as_text(matrix: NDArray[Any]) -> NDArray[Any]:

@@ -62,15 +62,22 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
 
     rows: list[tuple[int, ...]] = []
     free: list[_Place] = []
-    ufuncs, messages, columns, n_registers = [], {}, [], 0
+    columns: list[int] = []
+    ufuncs, messages, n_registers = [], {}, 0
     for node in order:
         op, dtype, argument = graph.ops[node], graph.dtypes[node], graph.arguments[node]
         copies, table = targets.get(node, []), (0, 0)
         if op in CHECKS:
-            messages[len(rows)], places[node], dtype = program.messages[argument], _NOWHERE, _FLOAT64
+            messages[len(rows)], places[node], dtype = (
+                program.messages[argument],
+                _NOWHERE,
+                _FLOAT64,
+            )
         elif node not in places:
             n_registers += not (copies or free)
-            places[node] = copies.pop() if copies else free.pop() if free else (_SCRATCH, n_registers - 1)
+            places[node] = (
+                copies.pop() if copies else free.pop() if free else (_SCRATCH, n_registers - 1)
+            )
         if op in READS:
             op, table = Op.NUMBER, (positions[node], 0)
         elif op in _WITH_TABLE:

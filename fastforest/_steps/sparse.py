@@ -36,7 +36,9 @@ class SparseSteps:
             bounds = X.indptr[start : stop + 1].astype(np.int64)
             stored, features = slice(bounds[0], bounds[-1]), self._of_absent.repeat(stop - start, 0)
             columns, values = X.indices[stored].astype(np.int64), X.data[stored].astype(np.float64)
-            self._runner.run_stored(bounds - bounds[0], columns, values, self._starts, features, start)
+            self._runner.run_stored(
+                bounds - bounds[0], columns, values, self._starts, features, start
+            )
             return features
 
         width = max(linked.n_outputs, X.shape[1] if self._of_absent is None else 0)

@@ -39,7 +39,7 @@ class UncompiledReader(Reader):
         X = self._as_frame(X)
         for step in self._steps:
             X = step.transformer.transform(X)
-        return self._reader.read(X)
+        return self._reader.read(X)._replace(transformed=X)
 
     def _as_frame(self, X: Any) -> Any:
         """Return records as a pandas frame, for a step that was fitted on named columns."""

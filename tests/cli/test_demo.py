@@ -13,24 +13,25 @@ def few_rows(monkeypatch):
     monkeypatch.setattr(demo, "_ROWS", 500)
 
 
-def test_both_models_agree(capsys):
+def test_all_models_agree(capsys):
     pytest.importorskip("lightgbm")
     assert main(["demo"]) == 0
-    forest, booster = capsys.readouterr().out.splitlines()[-2:]
+    forest, booster, *pipelines = capsys.readouterr().out.splitlines()[-4:]
+    assert all(line.startswith("Pipeline") for line in pipelines)
     assert forest.startswith("Random forest")
     assert booster.startswith("LightGBM")
-    for line in (forest, booster):
+    for line in (forest, booster, *pipelines):
         assert line.count(" ms") == 2
         assert line.endswith("identical")
 
 
-def test_without_the_extras_the_forest_runs_alone(capsys, monkeypatch):
+def test_without_the_extras_the_forests_run_alone(capsys, monkeypatch):
     for package in ("lightgbm", "tqdm"):
         monkeypatch.setitem(sys.modules, package, None)
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
     assert "lightgbm cannot be imported" in printed
-    assert printed.count("identical") == 1
+    assert printed.count("identical") == 3
 
 
 def test_one_wrong_bit_fails_the_demo(capsys, monkeypatch):
@@ -38,7 +39,7 @@ def test_one_wrong_bit_fails_the_demo(capsys, monkeypatch):
 
     def wrong(self, X):
         answers = right(self, X)
-        answers[7] = np.nextafter(answers[7], np.inf)
+        answers[0] = np.nextafter(answers[0], np.inf)
         return answers
 
     monkeypatch.setattr(fastforest.FastForestRegressor, "predict", wrong)

@@ -114,3 +114,9 @@ def test_a_one_hot_group_is_read_as_one_column(model, later):
     bare, features = fastforest.load(model), pipeline[:-1].transform(new)
     assert_same_bits(predictor.apply(new), bare.apply(features))
     assert_same_bits(predictor.predict_per_tree(new), bare.predict_per_tree(features))
+
+
+def test_trees_without_a_split():
+    pipeline = usual_pipeline(LGBMRegressor(**LIGHTGBM)).fit(X, np.ones(len(X)))
+    long = pd.concat([X] * 10)
+    assert_same_bits(fastforest.load(pipeline).predict(long), pipeline.predict(long))

@@ -60,7 +60,13 @@ def names(steps):
         (pre.KBinsDiscretizer(9, strategy="uniform"), pre.MaxAbsScaler(), xgboost),
         (SimpleImputer(missing_values=3, strategy="most_frequent", add_indicator=True), lightgbm),
         (make_union(pre.PowerTransformer(), MissingIndicator(missing_values=2)), tree),
-        (FeatureUnion([("a", pre.FunctionTransformer(validate=True)), ("b", "drop")], transformer_weights={"a": 3}), tree),
+        (
+            FeatureUnion(
+                [("a", pre.FunctionTransformer(validate=True)), ("b", "drop")],
+                transformer_weights={"a": 3},
+            ),
+            tree,
+        ),
         (RFE(tree, n_features_to_select=2),),
     ],
     ids=names,
@@ -121,7 +127,9 @@ def test_a_zero_that_a_sparse_matrix_lacks_is_checked_too():
     assert not assert_same_outcome(predictor, pipeline, sparse.csr_matrix(numbers * [0, 1, 1, 1]))
 
 
-JOBS = pd.DataFrame({"job": np.array(["cook", None, np.nan, "?", "pilot"] * 8, object)}, dtype=object)
+JOBS = pd.DataFrame(
+    {"job": np.array(["cook", None, np.nan, "?", "pilot"] * 8, object)}, dtype=object
+)
 
 
 @pytest.mark.parametrize("known", [[0, 1, 2, 3], [0, 1, 3], [0, 2, 3], [0, 3]])
@@ -158,7 +166,12 @@ def test_other_frames_and_dropped_columns():
     narrow = make_frame(floats="float32")[0]
     predictor, pipeline = compiled(narrow, columns, xgboost)
     needed = rows_at_thresholds(predictor, narrow[["job", "gap", "town", "pay"]])
-    for frame in (needed, pl.from_pandas(needed), needed.astype({"pay": "Float32"}), narrow.assign(age="?")):
+    for frame in (
+        needed,
+        pl.from_pandas(needed),
+        needed.astype({"pay": "Float32"}),
+        narrow.assign(age="?"),
+    ):
         assert assert_same_outcome(predictor, pipeline, frame)
     assert predictor.predict(pa.Table.from_pandas(needed)).shape == (len(needed),)
     assert_same_bits(predictor.predict(needed.to_dict("list")), pipeline.predict(needed))
@@ -175,7 +188,10 @@ def test_without_a_column_transformer_the_order_of_columns_counts():
 @pytest.mark.parametrize(
     "encoder",
     [
-        pre.OneHotEncoder(categories=[[False, True], [0.1, 0.7, np.nan], [2**60, 2**60 + 1]], handle_unknown="ignore"),
+        pre.OneHotEncoder(
+            categories=[[False, True], [0.1, 0.7, np.nan], [2**60, 2**60 + 1]],
+            handle_unknown="ignore",
+        ),
         pre.OneHotEncoder(drop=[True, 0.7, 2**60]),
         pre.OrdinalEncoder(dtype=np.float32),
         pre.TargetEncoder(target_type="multiclass", cv=2),
@@ -183,7 +199,9 @@ def test_without_a_column_transformer_the_order_of_columns_counts():
     ids=lambda encoder: type(encoder).__name__,
 )
 def test_categories_that_are_not_text(encoder):
-    frame = pd.DataFrame({"a": X.age > 40, "b": np.where(X.pay > 20, 0.1, 0.7), "c": 2**60 + X.kids % 2})
+    frame = pd.DataFrame(
+        {"a": X.age > 40, "b": np.where(X.pay > 20, 0.1, 0.7), "c": 2**60 + X.kids % 2}
+    )
     predictor, pipeline = compiled(frame, encoder, tree, target=X.kids % 3)
     assert assert_same_outcome(predictor, pipeline, frame)
     for change in ({"b": np.nan}, {"b": np.inf}, {"b": np.float32(0.1)}, {"c": 2**60 + 2}):
@@ -228,7 +246,9 @@ def test_an_encoder_that_warns():
 
 
 def test_the_rule_for_unseen_categories_can_be_changed():
-    _, pipeline = compiled(X, usual_pipeline(HistGradientBoostingRegressor(max_iter=3), pre.OrdinalEncoder()))
+    _, pipeline = compiled(
+        X, usual_pipeline(HistGradientBoostingRegressor(max_iter=3), pre.OrdinalEncoder())
+    )
     lenient = fastforest.load(pipeline, unseen_categories="missing")
     assert_same_bits(lenient.predict(X.assign(job="poet")), lenient.predict(X.assign(job=np.nan)))
     _, pipeline = compiled(X, usual_pipeline(tree))

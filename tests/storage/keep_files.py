@@ -18,9 +18,14 @@ import skl2onnx
 import xgboost
 from onnx import TensorProto, helper
 from sklearn import ensemble, tree
+from sklearn import preprocessing as pre
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 import fastforest
 from support.model_files import KEPT, current_rules, file_of, split_file
+from support.pipelines import make_frame as make_people
 
 FOLDER = KEPT / "version_1"
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
@@ -249,6 +254,20 @@ def catboost_cases():
     yield "uncertainty", model, ROWS, answers
 
 
+def pipeline_cases():
+    X, y = make_people(n_rows=120)
+    X = X.rename(columns={"town": "kind"}).drop(columns="job").assign(kind=X.town.str[0])
+    parts = make_column_transformer(
+        (make_pipeline(SimpleImputer(add_indicator=True), pre.StandardScaler()), ["age", "gap"]),
+        (pre.QuantileTransformer(n_quantiles=9), ["pay"]),
+        (pre.KBinsDiscretizer(5, strategy="uniform"), ["rank"]),
+        (pre.OneHotEncoder(handle_unknown="ignore"), ["kind", "kids"]),
+        sparse_threshold=1,
+    )
+    model = make_pipeline(parts, xgboost.XGBRegressor(n_estimators=6, max_depth=4)).fit(X, y)
+    yield "steps", model, X, {"raw": model.predict(X)}
+
+
 def keep(name, model, rows, answers):
     if any(KEPT.glob(f"version_*/{name}.ff")):
         return
@@ -284,6 +303,6 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     keep_rules()
     sources = (sklearn_cases, lightgbm_cases, xgboost_cases, catboost_cases, onnx_cases)
-    for cases in (*sources, head_cases):
+    for cases in (*sources, head_cases, pipeline_cases):
         for name, *case in cases():
             keep(cases.__name__.replace("cases", name), *case)

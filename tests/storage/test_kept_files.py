@@ -105,7 +105,9 @@ def test_the_manual_lists_all_that_a_file_can_hold():
     manual = MANUAL.read_text(encoding="utf-8")
     words = {link for _, link in LINKS}
     arrays = (name for path in KEPT_FILES for name in take_apart(path.read_bytes())[1])
-    words |= {re.sub(r"members\.\d+\.", "", name) for name in arrays} | OPERATIONS.keys()
+    words |= {
+        re.sub(r"members\.\d+\.|steps\.\w+\.", "", name) for name in arrays
+    } | OPERATIONS.keys()
     for name, facts in current_rules().items():
         words |= {name.partition(".")[2], *facts.get("choices", ())}
     assert not {word for word in words if f"`{word}`" not in manual}

@@ -86,7 +86,9 @@ def rows_at_thresholds(predictor, X, seed=0):
 
     def with_bits(patterns):
         cells[varied] = patterns.view(cells.dtype)
-        return X.assign(**dict(zip(floats, cells.T.copy(), strict=True))) if is_frame else cells.copy()
+        return (
+            X.assign(**dict(zip(floats, cells.T.copy(), strict=True))) if is_frame else cells.copy()
+        )
 
     def answers(patterns):
         return predictor.predict(with_bits(patterns)).reshape(len(X), -1)

@@ -56,7 +56,8 @@ def features_of(trace: Trace, plans: Sequence[Plan], table: Table) -> list[Node]
         if not values.allow_infinity:
             message = f"Input X contains infinity or a value too large for dtype('{values.dtype}')."
             builder.refuse_above(node, _LARGEST[values.dtype], message)
-        if feature not in used:
+        # Even trees without a split are given one feature.
+        if feature not in (used or [0]):
             nodes.append(builder.constant(0))
             continue
         node = builder.apply(Op.CAST, node, type=_rounding(trace, schema, table, column, common))
