@@ -5,21 +5,18 @@ one for all others. A grid serves only if the known hashes account for every key
 """
 
 import math
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model.lookups import OTHER_KEY, Lookups, TermKind, padded_width
+from fastforest._model.lookups import OTHER_KEY, OUTCOMES, Lookups, TermKind, all_sums, padded_width
 
 SPREAD = 0x1E3779B97F4A7C15
 """Times a hash, it gives a key whose top bits are even."""
 _MOST_PLACES = 2**16
 _SPARE_CELLS, _CELLS_PER_KEY = 2**23, 16
-_MOST_TESTS_BESIDE_A_HASH = 3
-_BITS = np.arange(2, dtype=np.uint64)
 
 
 class KnownHashes(NamedTuple):
@@ -36,24 +33,11 @@ class Grid(NamedTuple):
     """Shape (derived columns, places)."""
 
 
-def known_hashes(lookups: Lookups) -> dict[int, KnownHashes]:
-    """Recover each hashed feature's values from the keys of the lookups that hash no other."""
-    is_hash, weights = lookups.term_kinds == TermKind.HASH, lookups.term_weights
-    found = {f: [np.empty(0, np.uint64)] for f in lookups.term_features[is_hash].tolist()}
-    for index, (start, stop) in enumerate(pairwise(lookups.term_starts.tolist())):
-        own = start + np.flatnonzero(is_hash[start:stop])
-        weight = int(weights[own[0]])
-        if len(own) == 1 and weight % 2 and stop - start <= 1 + _MOST_TESTS_BESIDE_A_HASH:
-            tests = _sums(_BITS * test for test in weights[start:stop][~is_hash[start:stop]])
-            keys = lookups.keys[lookups.key_starts[index] : lookups.key_starts[index + 1] - 1]
-            values = (keys[:, None] - tests) * np.uint64(pow(weight, -1, 2**64))
-            # A wrong outcome of the tests leaves no 32-bit number.
-            found[int(lookups.term_features[own[0]])].append(
-                values[values + np.uint64(2**31) < 2**32]
-            )
+def order_hashes(lookups: Lookups) -> dict[int, KnownHashes]:
+    """Give the known hashes of each hashed feature their places on its axis."""
     known = {}
-    for feature, parts in found.items():
-        hashes = np.concatenate(parts)
+    for feature, signed in lookups.known_hashes.items():
+        hashes = signed.view(np.uint64)
         keys, firsts = np.unique(hashes * np.uint64(SPREAD), return_index=True)
         known[feature] = KnownHashes(hashes[firsts], np.append(keys, OTHER_KEY))
     return known
@@ -87,8 +71,8 @@ def _find_lines(
     keys: NDArray[np.uint64], axes: list[NDArray[np.uint64] | None], weights: NDArray[np.uint64]
 ) -> NDArray[np.intp] | None:
     """Return the line of each place of a grid, or None if some key has no place."""
-    values = [_BITS if axis is None else axis for axis in axes]
-    wanted = _sums(own * weight for own, weight in zip(values, weights, strict=False))
+    values = [OUTCOMES if axis is None else axis for axis in axes]
+    wanted = all_sums(own * weight for own, weight in zip(values, weights, strict=False))
     lines, other = keys.searchsorted(wanted), len(keys) - 1
     lines[keys[lines] != wanted] = other
     if not np.bincount(lines, minlength=other)[:other].all():
@@ -96,11 +80,3 @@ def _find_lines(
     found = np.full([2 if axis is None else len(axis) + 1 for axis in axes], other)
     found[tuple(slice(len(own)) for own in values)] = lines.reshape([len(own) for own in values])
     return found
-
-
-def _sums(axes: Iterable[NDArray[np.uint64]]) -> NDArray[np.uint64]:
-    """Return every sum of one item from each axis, with the last axis varying fastest."""
-    sums = np.zeros(1, np.uint64)
-    for axis in axes:
-        sums = (sums[:, None] + axis).ravel()
-    return sums

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.grids import SPREAD, Grid, build_grids, known_hashes
+from fastforest._engine.grids import SPREAD, Grid, build_grids, order_hashes
 from fastforest._model import Forest
 from fastforest._model.lookups import Lookups, TermKind
 from fastforest._model.ragged import starts_of, take_lists
@@ -47,7 +47,7 @@ def build_lookup_tables(forest: Forest) -> LookupTables | None:
     _, firsts, term_inputs = np.unique(terms, axis=0, return_index=True, return_inverse=True)
     term_inputs = term_inputs.ravel().astype(np.int64)
 
-    known = known_hashes(lookups)
+    known = order_hashes(lookups)
     grids = build_grids(lookups, known)
     searched = np.flatnonzero([index not in grids for index in range(len(lookups.key_starts) - 1)])
     key_lists = [hashes.keys for _, hashes in sorted(known.items())]

@@ -5,8 +5,10 @@ weight. The key picks a line of bytes, and each byte is the row's value in one d
 forest with n features calls derived column i feature n + i.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +22,9 @@ OTHER_KEY = np.uint64(2**64 - 1)
 """Its line serves every key that a lookup does not list."""
 LINE_PADDING = 4
 """Lines are padded to a multiple of this many bytes."""
+OUTCOMES = np.arange(2, dtype=np.uint64)
+"""The values of a term that is a test."""
+_MOST_TESTS_BESIDE_A_HASH = 3
 
 
 class TermKind(IntEnum):
@@ -57,6 +62,24 @@ class Lookups:
     def line_starts(self) -> NDArray[np.int64]:
         """The byte at which each lookup's lines begin."""
         return starts_of(padded_width(np.diff(self.column_starts)) * np.diff(self.key_starts))
+
+    @cached_property
+    def known_hashes(self) -> dict[int, NDArray[np.int64]]:
+        """Each hashed feature's values, with repeats, as lookups that hash no other show them."""
+        is_hash, weights = self.term_kinds == TermKind.HASH, self.term_weights
+        found = {f: [np.empty(0, np.int64)] for f in self.term_features[is_hash].tolist()}
+        for index, (start, stop) in enumerate(pairwise(self.term_starts.tolist())):
+            own = start + np.flatnonzero(is_hash[start:stop])
+            weight = int(weights[own[0]])
+            if len(own) == 1 and weight % 2 and stop - start <= 1 + _MOST_TESTS_BESIDE_A_HASH:
+                tests = all_sums(OUTCOMES * w for w in weights[start:stop][~is_hash[start:stop]])
+                keys = self.keys[self.key_starts[index] : self.key_starts[index + 1] - 1]
+                inverse = np.uint64(pow(weight, -1, 2**64))
+                values = ((keys[:, None] - tests) * inverse).view(np.int64)
+                # A wrong outcome of the tests leaves no 32-bit number.
+                fits = values == values.astype(np.int32)
+                found[int(self.term_features[own[0]])].append(values[fits])
+        return {feature: np.concatenate(parts) for feature, parts in found.items()}
 
     def players(self) -> tuple[tuple[int, ...], ...]:
         """Return, for each derived column, the hashed features that get the credit for it."""
@@ -100,6 +123,14 @@ class Lookups:
         check_limit("derived columns", self.n_columns)
         require(np.diff(self.column_starts).all(), "a lookup has no columns")
         require(self.line_starts[-1] == len(self.lines), "a lookup lacks a line for each key")
+
+
+def all_sums(axes: Iterable[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """Return every sum of one item from each axis, with the last axis varying fastest."""
+    sums = np.zeros(1, np.uint64)
+    for axis in axes:
+        sums = (sums[:, None] + axis).ravel()
+    return sums
 
 
 def padded_width(width: NDArray[np.int64]) -> NDArray[np.int64]:

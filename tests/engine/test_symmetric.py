@@ -37,7 +37,7 @@ def symmetric_forest(depths, n_features=4, n_outputs=1, dtype="float32", **input
 @pytest.mark.parametrize(
     "shape",
     [
-        {"depths": [2]},
+        {"depths": [4, 3, 5, 5, 0] * 7},
         {"depths": [3, 0, 1, 5, 8, 4], "n_outputs": 3},
         {"depths": [2, 9, 10], "dtype": "float64", "zero_band": 0.01, "missing_value": 3.0},
         {"depths": [2] * 70, "n_features": 25, "n_outputs": 2},
@@ -45,7 +45,7 @@ def symmetric_forest(depths, n_features=4, n_outputs=1, dtype="float32", **input
         {"depths": [2] * 130, "n_features": 200},
         {"depths": [2] * 330, "n_features": 1},
     ],
-    ids=["one tree", "mixed", "deep", "64 planes", "128 planes", "more planes", "windows"],
+    ids=["padded", "mixed", "deep", "64 planes", "128 planes", "more planes", "windows"],
 )
 def test_any_symmetric_forest(shape):
     forest = symmetric_forest(**shape)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastforest._cli.data.categories import CategoryReader
 from fastforest._cli.data.category_columns import ListPlacer, Lists
 from fastforest._cli.data.columns import find
+from fastforest._cli.data.hashed import HashedSpellings
 from fastforest._cli.data.numbers import NumberReader, where
 from fastforest._cli.data.source import Block, Source
 from fastforest._cli.messages import BadCell, Notes, counted, listed, quoted
@@ -55,6 +56,11 @@ class FeatureReader:
                 and index not in self._schema.lost_categories
             ):
                 self._texts.add(index)
+        self._spellings = {
+            index: HashedSpellings(self._forest, index)
+            for index in self._schema.hashed_features
+            if self._forest is not None and not source.has_nulls
+        }
         self._placer = None
         # What is known of these gives way to LightGBM's lists, once those are placed.
         self._open_to_lists = [f for f, own in enumerate(model.reader.features) if own.categories]
@@ -139,6 +145,8 @@ class FeatureReader:
             return cells
         reader = self._labels if self._inputs.features[index].nullable else self._named_missing
         cells = pc.if_else(reader.tidy(cells).is_null(), None, cells)
+        if index in self._spellings:
+            cells = self._spellings[index].respell(cells)
         trimmed = pc.utf8_trim_whitespace(cells)
         odd = where(pc.or_(pc.equal(trimmed, ""), pc.not_equal(trimmed, cells)))
         self._note("empty or padded text, which is matched as it is", odd, cells, index, block)

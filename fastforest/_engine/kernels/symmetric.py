@@ -1,6 +1,6 @@
 """The kernel for symmetric trees, in which all the splits of a level ask the same question."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest, Reading
 
 _LANES = CONSTANTS["kAcrossLanes"]
-_BIAS = CONSTANTS["kPlaneBias"]
+_REVERSED = CONSTANTS["kPlaneBias"] - 1
 _MOST_DEPTH = _MOST_RANK_BITS = 16
 _MOST_PLANES = 2**16
 _WINDOW = 254
@@ -27,6 +27,9 @@ class SymmetricTables(NamedTuple):
     planes: NDArray[np.uint16]
     short_planes: NDArray[np.uint8]
     thresholds: NDArray[np.uint8]
+    tree_planes: NDArray[np.uint16]
+    tree_thresholds: NDArray[np.uint8]
+    values: NDArray[np.floating[Any]] | None
     n_ranked: int
     n_windows: int
     n_planes: int
@@ -103,23 +106,45 @@ def _build(trees: Trees) -> SymmetricTables | None:
     ):
         return None
 
-    def by_lane(of_tests: Integers, filler: int) -> Integers:
-        table = np.full((forest.n_trees + -forest.n_trees % _LANES, depth), filler)
-        table[: forest.n_trees][is_test] = of_tests
+    # Spare trees fill the last group of lanes, and let 16 bytes be read from any tree on.
+    shape = (((forest.n_trees + 15) // _LANES + 1) * _LANES, depth)
+    tree_planes, tree_thresholds = np.zeros(shape, np.uint16), np.full(shape, 255, np.uint8)
+    tree_planes[: forest.n_trees][is_test] = planes
+    tree_thresholds[: forest.n_trees][is_test] = thresholds
+    tree_thresholds ^= np.uint8(_REVERSED)
+
+    def by_lane(table: NDArray[Any]) -> NDArray[Any]:
         return np.ascontiguousarray(table.reshape(-1, _LANES, depth).transpose(0, 2, 1))
 
-    planes = by_lane(planes, 0)
     return SymmetricTables(
         ranks=tests.ranks,
         windows=windows.astype(np.int32),
-        planes=planes.astype(np.uint16),
-        short_planes=planes.astype(np.uint8),
-        thresholds=(by_lane(thresholds, 255) ^ _BIAS).astype(np.uint8),
+        planes=by_lane(tree_planes),
+        short_planes=by_lane(tree_planes.astype(np.uint8)),
+        thresholds=by_lane(tree_thresholds),
+        tree_planes=tree_planes,
+        tree_thresholds=tree_thresholds,
+        values=_even_values(trees, depth),
         n_ranked=n_ranked,
         n_windows=len(windows),
         n_planes=n_planes,
         depth=depth,
     )
+
+
+def _even_values(trees: Trees, depth: int) -> NDArray[np.floating[Any]] | None:
+    """Return the leaves of one plain float64 sum, with room for 2**depth in each tree."""
+    forest, scoring = trees.forest, trees.forest.scoring
+    is_plain = scoring.aggregate in ("sum", "mean") and forest.linear is None
+    if depth > 8 or not is_plain or (scoring.n_outputs, scoring.dtype) != (1, "float64"):
+        return None
+    if len(forest.leaf_values) == forest.n_trees << depth:
+        return forest.leaf_values
+    if 4 * len(forest.leaf_values) < forest.n_trees << depth:
+        return None
+    values = np.zeros((forest.n_trees, 1 << depth))
+    values[np.arange(1 << depth) < trees.n_leaves[:, None]] = forest.leaf_values[:, 0]
+    return values
 
 
 def _byte_thresholds(forest: Forest, nodes: Integers) -> Integers:

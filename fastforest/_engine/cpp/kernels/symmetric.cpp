@@ -17,7 +17,11 @@ struct Window {
   int32_t column, first_rank, if_missing;
 };
 
-// Planes and thresholds are stored less kPlaneBias. The windows are the first planes, by column.
+// Planes and thresholds are stored XORed with this, which makes them signed and reverses their
+// order: x86 can then compare straight from memory.
+constexpr int kReversed = kPlaneBias - 1;
+
+// The windows are the first planes, by column.
 struct SymmetricTables {
   RankTables ranks;
   const Window* windows;
@@ -25,12 +29,17 @@ struct SymmetricTables {
   const uint16_t* planes;
   const uint8_t* short_planes;  // the same, if there are at most kMostPlanes
   const int8_t* thresholds;
+  // The same as [tree][level]
+  const uint16_t* tree_planes;
+  const uint8_t* tree_thresholds;
+  const double* values;  // [tree][2^depth leaves], for one plain sum; may be null
   ptrdiff_t n_ranked, n_windows, n_planes, depth;
 };
 
 constexpr int kRunRows = larger(kVectorBytes, 32);
 constexpr int kRankedAtOnce = 32;
-constexpr int kTreesAtOnce = 8;
+constexpr int kTreesAtOnce = 16;
+constexpr int kLeafStep = kSweepRows + 64;
 constexpr int kTreesForOneRow = 4 * kAcrossLanes;
 
 FF_INLINE bool can_shuffle(const SymmetricTables& tables) {
@@ -61,7 +70,7 @@ struct SymmetricScratch {
     low_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
     high_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
     keys = arena.take<Key>(by_rows ? tables.n_ranked : 0);
-    const size_t n_leaves = by_rows ? kTreesForOneRow : kTreesAtOnce * step;
+    const size_t n_leaves = by_rows ? kTreesForOneRow : kTreesAtOnce * kLeafStep;
     leaves = arena.take<uint8_t>(n_leaves);
     high_leaves = arena.take<uint8_t>(tables.depth > 8 ? n_leaves : 0);
     long_leaves = arena.take<uint32_t>(tables.depth > 8 ? n_leaves : 0);
@@ -70,7 +79,7 @@ struct SymmetricScratch {
 
 FF_INLINE uint8_t in_window(const Window window, int rank) {
   const int value = rank ? smaller(larger(rank - window.first_rank, 0), 255) : window.if_missing;
-  return uint8_t(value ^ kPlaneBias);
+  return uint8_t(value ^ kReversed);
 }
 
 template <class Key>
@@ -80,7 +89,7 @@ void derive_planes(const Block& block, const SymmetricScratch<Key>& scratch) {
   uint8_t* derived = scratch.planes + tables.n_windows * scratch.step;
   look_up(block, scratch.lookups, derived, scratch.step);
   const ptrdiff_t size = (tables.n_planes - tables.n_windows) * scratch.step;
-  for (ptrdiff_t i = 0; i < size; ++i) derived[i] ^= kPlaneBias;
+  for (ptrdiff_t i = 0; i < size; ++i) derived[i] ^= kReversed;
 }
 
 // Gives `found`, whose bytes are the leaves' last eight bits, to `collect`.
@@ -91,14 +100,14 @@ void collect_leaves(const Block& block, const SymmetricScratch<Key>& scratch,
   const uint8_t* __restrict low = found.leaves;
   const uint8_t* __restrict high = scratch.high_leaves + (low - scratch.leaves);
   uint32_t* __restrict leaves = scratch.long_leaves;
-  for (ptrdiff_t i = 0, size = found.n_trees * found.tree_step; i < size; ++i)
-    leaves[i] = low[i] | high[i] << 8;
+  const bool is_one_run = found.tree_step == 1;
+  for (ptrdiff_t run = 0; run < (is_one_run ? 1 : found.n_trees); ++run) {
+    const ptrdiff_t first = run * found.tree_step;
+    for (ptrdiff_t i = first; i < first + (is_one_run ? found.n_trees : found.n_rows); ++i)
+      leaves[i] = low[i] | high[i] << 8;
+  }
   collect<uint32_t>(block, {found.first_tree, found.n_trees, found.first_row, found.n_rows, leaves,
                             found.tree_step, found.row_step});
-}
-
-FF_INLINE ptrdiff_t first_test(const SymmetricTables& tables, ptrdiff_t tree) {
-  return tree / kAcrossLanes * kAcrossLanes * tables.depth + tree % kAcrossLanes;
 }
 
 // A row in each lane
@@ -125,29 +134,30 @@ void fill_windows(const Block& block, const SymmetricScratch<Key>& scratch) {
       } else {
         const uint8_t if_missing = uint8_t(window.if_missing);
         for (ptrdiff_t row = 0; row < n_rows; ++row)
-          plane[row] = (low[row] ? low[row] : if_missing) ^ kPlaneBias;
+          plane[row] = (low[row] ? low[row] : if_missing) ^ kReversed;
       }
     }
   }
 }
 
 template <int Levels>
-FF_INLINE void number_rows(const SymmetricTables& tables, ptrdiff_t test, const uint8_t* planes,
-                           ptrdiff_t step, ptrdiff_t n_rows, uint8_t* __restrict leaves) {
+FF_INLINE void number_rows(const uint16_t* indices, const uint8_t* thresholds,
+                           const uint8_t* planes, ptrdiff_t step, ptrdiff_t n_rows,
+                           uint8_t* __restrict leaves) {
   const uint8_t* of_level[Levels];
-  int8_t thresholds[Levels];
   FF_UNROLL
-  for (int level = 0; level < Levels; ++level) {
-    of_level[level] = planes + tables.planes[test + level * kAcrossLanes] * step;
-    thresholds[level] = tables.thresholds[test + level * kAcrossLanes];
-  }
+  for (int level = 0; level < Levels; ++level) of_level[level] = planes + indices[level] * step;
 #if FF_HAS_BYTE_SHUFFLE
+  Bytes limits[Levels];
+  FF_UNROLL
+  for (int level = 0; level < Levels; ++level)
+    limits[level] = shuffle(repeat_16_bytes(thresholds), plus(Bytes{}, level));
+  FF_UNROLL_BY(2)
   for (ptrdiff_t row = 0; row < n_rows; row += kVectorBytes) {
     Bytes leaf = {};
     FF_UNROLL
     for (int level = 0; level < Levels; ++level)
-      leaf = twice_less(leaf, ones_where_greater(load_bytes(of_level[level] + row),
-                                                 plus(Bytes{}, thresholds[level])));
+      leaf = twice_less(leaf, ones_where_greater(limits[level], load_bytes(of_level[level] + row)));
     write_as(leaves + row, leaf);
   }
 #else
@@ -155,24 +165,87 @@ FF_INLINE void number_rows(const SymmetricTables& tables, ptrdiff_t test, const 
     uint8_t leaf = 0;
     FF_UNROLL
     for (int level = 0; level < Levels; ++level)
-      leaf = leaf + leaf + (int8_t(of_level[level][row]) > thresholds[level]);
+      leaf = leaf + leaf + (int8_t(of_level[level][row]) < int8_t(thresholds[level]));
     leaves[row] = leaf;
   }
 #endif
 }
 
-// Writes the bits of `n_levels` levels, from `first_level` on, for each of some trees.
+// Writes the bits of `Levels` levels, from `first_level` on, for each of some trees.
+template <int Levels, bool IsOneRun>
+FF_NOINLINE void number_trees(const SymmetricTables& tables, ptrdiff_t first, ptrdiff_t count,
+                              int first_level, const uint8_t* planes, ptrdiff_t step,
+                              ptrdiff_t n_rows, uint8_t* leaves) {
+  const ptrdiff_t depth = tables.depth, first_test = first * depth + first_level;
+  const uint16_t* indices = tables.tree_planes + first_test;
+  const uint8_t* thresholds = tables.tree_thresholds + first_test;
+  const double* values = tables.values ? tables.values + (first << Levels) : nullptr;
+  if (IsOneRun) step = 64, n_rows = kRunRows;
+  for (ptrdiff_t tree = 0; tree < count; ++tree, indices += depth, thresholds += depth) {
+    // The values are read in an order that the hardware cannot foresee.
+    if (values) {
+      FF_UNROLL
+      for (int leaf = 0; leaf < smaller(1 << Levels, 64); leaf += 8)
+        FF_PREFETCH(values + (tree << Levels) + leaf);
+    }
+    number_rows<Levels>(indices, thresholds, planes, step, n_rows, leaves + tree * kLeafStep);
+  }
+}
+
+// Gives bytes `at` and `at + 1` of a word, to calls with `at` = 0, 2, 4 and 6 in turn.
+// Compilers would copy the word from register to register.
+FF_INLINE void take_two_bytes(uint64_t& word, int at, size_t& first, size_t& second) {
+#if defined(__GNUC__) && defined(__x86_64__)
+  if (at) asm("shr $16, %0" : "+Q"(word) : : "cc");
+  asm("movzbl %b2, %k0\n\tmovzbl %h2, %k1" : "=&r"(first), "=R"(second), "+Q"(word));
+#else
+  if (at) word >>= 16;
+  first = opaque(size_t(uint8_t(word))), second = opaque(size_t(uint8_t(word >> 8)));
+#endif
+}
+
+// Does what `collect` does for kTreesAtOnce trees, but all their places are constants.
+template <int Depth>
+FF_NOINLINE void add_trees(const double* values, const uint8_t* leaves, int n_rows, double* sums) {
+  constexpr int kRows = 8;
+  for (const double* stop = sums + n_rows; sums < stop; sums += kRows, leaves += kRows) {
+    values = opaque(values), leaves = opaque(leaves);
+    double totals[kRows];
+    FF_UNROLL
+    for (int i = 0; i < kRows; ++i) totals[i] = opaque_real(sums[i]);
+    FF_UNROLL
+    for (int tree = 0; tree < kTreesAtOnce; ++tree) {
+      const double* of_tree = values + (tree << Depth);
+      uint64_t word = read_as<uint64_t>(leaves + tree * kLeafStep);
+      FF_UNROLL
+      for (int i = 0; i < kRows; i += 2) {
+        size_t first, second;
+        take_two_bytes(word, i, first, second);
+        totals[i] = opaque_real(totals[i] + of_tree[first]);
+        totals[i + 1] = opaque_real(totals[i + 1] + of_tree[second]);
+      }
+    }
+    FF_UNROLL
+    for (int i = 0; i < kRows; ++i) sums[i] = opaque_real(totals[i]);
+  }
+}
+
+// Calls `action` with a number of levels, from 1 to 8, as the `value` of a type.
 template <int Levels = 8>
-void number_trees(const SymmetricTables tables, const Found<uint8_t> trees, int first_level,
-                  int n_levels, const uint8_t* planes, uint8_t* leaves) {
-  if constexpr (Levels > 1)
-    if (n_levels < Levels)
-      return number_trees<Levels - 1>(tables, trees, first_level, n_levels, planes, leaves);
-  const ptrdiff_t step = trees.tree_step, n_rows = round_up(trees.n_rows, kRunRows);
-  for (size_t tree = trees.first_tree, stop = tree + trees.n_trees; tree < stop;
-       ++tree, leaves += step)
-    number_rows<Levels>(tables, first_test(tables, tree) + first_level * kAcrossLanes, planes, step,
-                        n_rows, leaves);
+struct WithLevels {
+  static constexpr int value = Levels;
+
+  template <class Action>
+  static FF_INLINE void call(int n_levels, Action action) {
+    if constexpr (Levels > 1)
+      if (n_levels < Levels) return WithLevels<Levels - 1>::call(n_levels, action);
+    action(WithLevels{});
+  }
+};
+
+FF_INLINE bool adds_directly(const Block& block) {
+  return FF_LITTLE_ENDIAN && tables_of<SymmetricTables>(block).values && !block.leaves &&
+         !block.std_step;
 }
 
 template <class Key>
@@ -184,11 +257,28 @@ void run_by_trees(const Block& block, const SymmetricScratch<Key>& scratch) {
   RowPrefetcher next_rows(block);
   for (int first = block.first_tree; first < block.stop_tree; first += kTreesAtOnce) {
     const int count = smaller(kTreesAtOnce, block.stop_tree - first);
-    const Found<uint8_t> found = {first, count, 0, block.n_rows, scratch.leaves, scratch.step, 1};
-    for (int tree = 0; tree < count; ++tree) next_rows.step();
-    if (n_high) number_trees(tables, found, 0, n_high, scratch.planes, scratch.high_leaves);
-    number_trees(tables, found, n_high, tables.depth - n_high, scratch.planes, scratch.leaves);
-    collect_leaves(block, scratch, found);
+    const auto number = [&](int first_level, int n_levels, uint8_t* leaves) {
+      WithLevels<>::call(n_levels, [&](auto levels) {
+        constexpr int kLevels = decltype(levels)::value;
+        (block.n_rows <= kRunRows ? number_trees<kLevels, true>
+                                  : number_trees<kLevels, false>)(tables, first, count, first_level,
+                                                                  scratch.planes, scratch.step,
+                                                                  round_up(block.n_rows, kRunRows),
+                                                                  leaves);
+      });
+    };
+    for (int tree = 0; next_rows.stop && tree < count; ++tree) next_rows.step();
+    if (n_high) number(0, n_high, scratch.high_leaves);
+    number(n_high, tables.depth - n_high, scratch.leaves);
+    if (count < kTreesAtOnce || !adds_directly(block)) {
+      collect_leaves(block, scratch, {first, count, 0, block.n_rows, scratch.leaves, kLeafStep, 1});
+      continue;
+    }
+    WithLevels<>::call(tables.depth, [&](auto depth) {
+      add_trees<decltype(depth)::value>(tables.values + (ptrdiff_t(first) << tables.depth),
+                                        scratch.leaves, block.n_rows,
+                                        static_cast<double*>(block.sums));
+    });
   }
 }
 
@@ -206,7 +296,7 @@ void number_by_loads(const SymmetricTables& tables, ptrdiff_t first, ptrdiff_t s
     const int8_t* thresholds = tables.thresholds + test;
     FF_UNROLL_BY(1)
     for (int lane = 0; lane < kAcrossLanes; ++lane)
-      leaves[lane] = leaves[lane] + leaves[lane] + (values[level][lane] > thresholds[lane]);
+      leaves[lane] = leaves[lane] + leaves[lane] + (values[level][lane] < thresholds[lane]);
   }
 }
 
@@ -222,7 +312,7 @@ void number_by_shuffles(const SymmetricTables& tables, ptrdiff_t first, ptrdiff_
     FF_UNROLL
     for (Bytes& part : leaf) {
       const Bytes values = table.lookup(load_bytes(tables.short_planes + test));
-      part = twice_less(part, ones_where_greater(values, load_bytes(thresholds + test)));
+      part = twice_less(part, ones_where_greater(load_bytes(thresholds + test), values));
       test += kVectorBytes;
     }
   }
@@ -239,6 +329,15 @@ FF_INLINE auto choose_numbering([[maybe_unused]] const SymmetricTables& tables) 
                                    : &number_by_shuffles<8>;
 #endif
   return &number_by_loads;
+}
+
+FF_INLINE void add_row(const double* values, ptrdiff_t step, const uint8_t* leaves,
+                       ptrdiff_t n_trees, double* sum) {
+  double total = *sum;
+  FF_UNROLL_BY(8)
+  for (ptrdiff_t tree = 0; tree < n_trees; ++tree, values += step)
+    total = opaque_real(total + values[opaque(size_t(leaves[tree]))]);
+  *sum = total;
 }
 
 template <class Key>
@@ -266,8 +365,12 @@ void run_row(const Block& block, int row, const SymmetricScratch<Key>& scratch) 
       number(tables, test + n_high, test + tables.depth * kAcrossLanes, scratch.planes,
              scratch.leaves + lane);
     }
-    collect_leaves(block, scratch,
-                   {first, stop - first, row, 1, scratch.leaves + first - origin, 1, 0});
+    const uint8_t* leaves = scratch.leaves + first - origin;
+    if (adds_directly(block))
+      add_row(tables.values + (ptrdiff_t(first) << tables.depth), ptrdiff_t(1) << tables.depth,
+              leaves, stop - first, static_cast<double*>(block.sums) + row);
+    else
+      collect_leaves(block, scratch, {first, stop - first, row, 1, leaves, 1, 0});
     first = stop;
   }
 }
