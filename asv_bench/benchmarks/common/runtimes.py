@@ -47,7 +47,8 @@ def source(workload: Workload, threads: int) -> Call:
     if workload.library == "lightgbm":
         return partial(workload.booster.predict, num_threads=threads)
     if workload.library == "catboost":
-        return partial(_scores_of(workload.model), thread_count=threads)
+        # Without the first class, whose probability some peers leave out.
+        return lambda rows: workload.model.predict_proba(rows, thread_count=threads)[:, 1:]
     booster = workload.booster.copy()
     booster.set_param("nthread", threads)
     return booster.inplace_predict
