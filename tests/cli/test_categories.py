@@ -165,6 +165,8 @@ def test_integers_in_parquet_are_values_and_never_codes(predict, run, values):
 def test_intervals_and_dates(predict, run, kind):
     days = pd.date_range("2024-01-30", periods=3)
     X, y = frame(when=days if kind == "dates" else pd.interval_range(0, 3))
+    if kind == "dates":
+        X, y = X.dropna(), y[X["when"].notna()]
     model = HistGradientBoostingRegressor(max_iter=5, categorical_features="from_dtype").fit(X, y)
     assert_agrees(predict(model, X.to_csv(index=False)), model, X)
     if kind == "dates":

@@ -56,7 +56,7 @@ SAME_TABLE = {
     "space before quotes": quote_all(CLEAN, ", "),
     "title": "Customers, March\n\n" + CLEAN,
     "padded title": "Customers,,,\n,,,\n" + CLEAN,
-    "title with a year": "Customers 2024\nRows:,3\nExported by,Ann,,\n" + CLEAN,
+    "title with numbers": "In 2024\nRows:,3\nExported by,Ann,,\nYear:,2024,,\n" + CLEAN,
     "hint for Excel": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("\n008", "\n\n  \n,,,\n008") + "\n,,,\n\n",
     "comma after every row": CLEAN.replace("\n", ",\n"),

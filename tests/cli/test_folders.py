@@ -26,7 +26,8 @@ def score(run, named):
 def test_partitions_are_columns(score, people):
     towns = pd.Categorical(np.resize(["São Paulo", "a/b=c", "007", None], len(people)))
     X = people.assign(_year=2022 + people["age"] % 3, town=towns)
-    model = HistGradientBoostingRegressor(max_iter=4).fit(X, X["_year"] + towns.codes)
+    model = HistGradientBoostingRegressor(max_iter=4, categorical_features="from_dtype")
+    model.fit(X, X["_year"] + towns.codes)
     X.assign(id=X.index).to_parquet("data", partition_cols=["_year", "town"], index=False)
     Path("data/_SUCCESS").touch()
     Path("data/.part-0.crc").write_text("x")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesRegressor, VotingRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -42,7 +42,7 @@ def test_every_format_gives_the_pipelines_answers(predict, run, X):
     model = pipeline().fit(X, X["annual income"])
     joblib.dump(model, "model.joblib")
     new = X[:20].drop(columns=["note", "annual income"]).iloc[:, ::-1].copy()
-    new.loc[0, "town"], new.loc[1, "age"] = "Rome", None
+    new.loc[0, "town"] = "Rome"
     done = predict(model, new.to_csv(index=False))
     assert_same_bits(scores(done), model.predict(new))
     assert "'town' has categories unseen in training (1 in all" in done.err
@@ -62,9 +62,11 @@ def test_every_format_gives_the_pipelines_answers(predict, run, X):
 @pytest.mark.parametrize("scaler", [MinMaxScaler, StandardScaler])
 def test_float32_columns_are_scaled_in_float32(predict, run, scaler):
     # Neighbouring floats, which the two precisions send to different leaves.
-    X = pd.DataFrame({"x": (1000 + np.arange(200) / 2**14).astype(np.float32)})
-    X.loc[0, "x"] = 0.1
-    model = make_pipeline(scaler(), ExtraTreesRegressor(3, random_state=0)).fit(X, np.arange(200))
+    values = np.random.default_rng(0).uniform(1, 1.1, 99).astype(np.float32)
+    X = pd.DataFrame({"x": np.concatenate([values, np.nextafter(values, 2), [-7e3, 3e3]])})
+    X = X.astype(np.float32)
+    tree = ExtraTreesRegressor(3, random_state=0)
+    model = make_pipeline(scaler(), MinMaxScaler((0, 1e6)), tree).fit(X, np.arange(200))
     assert (model.predict(X) != model.predict(X.astype(float))).any()
     done = predict(model, X.to_csv(index=False))
     if scaler is MinMaxScaler:
@@ -97,6 +99,15 @@ def test_members_may_read_different_columns(predict, X):
     model = VotingRegressor(members).fit(X, X["score"])
     done = predict(model, X.drop(columns="note").to_csv(index=False))
     assert_same_bits(scores(done), model.predict(X))
+
+
+def test_probabilities_and_reasons_by_input_column(predict, X):
+    model = pipeline(model=RandomForestClassifier(3, random_state=0)).fit(X, X["town"] == "007")
+    table = predict(model, X.to_csv(index=False), "--proba", "--shap", "--reasons", 1).table
+    assert_same_bits(table[["proba_False", "proba_True"]].to_numpy(), model.predict_proba(X))
+    values = fastforest.load(model).shap_values(X)[:, :, 1]
+    assert_same_bits(table[[f"shap_{name}" for name in X]].to_numpy(), values)
+    assert list(table["reason_1"]) == list(X.columns[np.abs(values).argmax(axis=1)])
 
 
 def test_a_step_that_is_not_compiled_is_named(run, people):

@@ -172,8 +172,13 @@ def _without_header(
     values: ValueFinder,
 ) -> Layout:
     width = _usual_width(rows)
-    # Only rows without a single value can safely be taken for a title.
-    titles = itertools.takewhile(lambda row: len(row) != width and not values.count(row), rows)
+
+    def is_title(row: Row) -> bool:
+        """Return whether the row has neither a value nor a gap for one, and another width."""
+        has_no_gap = _n_filled(row) in (0, len(row))
+        return len(row) != width and has_no_gap and not values.count(row)
+
+    titles = itertools.takewhile(is_title, rows)
     n_titles, names = len(list(titles)), numbered(width)
     n_needed = inputs.n_features + len(find(names, options.keep, "--keep"))
     names = names[: max(*map(_filled_width, rows), n_needed)]

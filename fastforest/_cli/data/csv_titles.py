@@ -80,9 +80,12 @@ def _could_be_data(row: Row, below: list[Row], features: list[int], values: Valu
         # It may have been cut short, or come from a file with another delimiter.
         cells = [cell for cell in re.split("[\t;|,]", "\t".join(row)) if cell.strip()]
         return len(cells) > 1 and 2 * values.count(cells) > len(cells)
-    if values.count(row):
-        return True
     filled = [position for position, cell in enumerate(row) if cell.strip()]
+    if n_values := values.count(row):
+        # A title can hold a number after its label: "Page:", or words where numbers belong.
+        first = row[filled[0]].strip()
+        is_label = first.endswith(":") or (" " in first and _has_numbers(below, filled[:1], values))
+        return 2 * n_values > len(filled) or values.count([first]) > 0 or not is_label
     if set(features) <= set(filled) and not _has_numbers(below, features, values):
         return True
     # An id such as A17 looks like those under it.

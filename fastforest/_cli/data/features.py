@@ -144,7 +144,8 @@ class FeatureReader:
         if not pa.types.is_string(cells.type):
             return cells
         reader = self._labels if self._inputs.features[index].nullable else self._named_missing
-        cells = pc.if_else(reader.tidy(cells).is_null(), None, cells)
+        # pyarrow 17 garbles a slice here, so it is copied first.
+        cells = pc.if_else(reader.tidy(cells).is_null(), None, pa.concat_arrays([cells]))
         if index in self._spellings:
             cells = self._spellings[index].respell(cells)
         trimmed = pc.utf8_trim_whitespace(cells)
