@@ -13,6 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, Voting
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import fastforest
 from support import assert_same_bits
@@ -61,12 +62,11 @@ def test_every_format_gives_the_pipelines_answers(predict, run, X):
 
 @pytest.mark.parametrize("scaler", [MinMaxScaler, StandardScaler])
 def test_float32_columns_are_scaled_in_float32(predict, run, scaler):
-    # Neighbouring floats, which the two precisions send to different leaves.
-    values = np.random.default_rng(0).uniform(1, 1.1, 99).astype(np.float32)
-    X = pd.DataFrame({"x": np.concatenate([values, np.nextafter(values, 2), [-7e3, 3e3]])})
-    X = X.astype(np.float32)
-    tree = ExtraTreesRegressor(3, random_state=0)
-    model = make_pipeline(scaler(), MinMaxScaler((0, 1e6)), tree).fit(X, np.arange(200))
+    # The trees tell apart values that differ in their last bits, as the two precisions do.
+    X = pd.DataFrame({"x": np.random.default_rng(0).uniform(1, 9, 200).astype(np.float32)})
+    model = make_pipeline(scaler(), MinMaxScaler((0, 1000)), DecisionTreeRegressor()).fit(X, X["x"])
+    exact, rounded = model[:-1].transform(X.astype(float)), model[:-1].transform(X)
+    model[-1].fit(np.vstack([rounded, exact]), np.arange(400))
     assert (model.predict(X) != model.predict(X.astype(float))).any()
     done = predict(model, X.to_csv(index=False))
     if scaler is MinMaxScaler:
