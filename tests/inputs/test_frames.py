@@ -2,6 +2,7 @@ import datetime
 import decimal
 import types
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -201,6 +202,14 @@ def test_an_empty_name(fitted, source, numbers):
     columns = dict(zip(names, numbers.T, strict=True))
     for make in (pd.DataFrame, pl.DataFrame, pa.table, dict):
         fitted(source, names).check(make(columns), like=pd.DataFrame(columns))
+
+
+@pytest.mark.parametrize("names", [["", "b", "c", "d"], ["a", "", "c", "d"], ["a", "b", "c", ""]])
+def test_an_empty_name_in_a_training_booster(pair_type, numbers, names):
+    X = pd.DataFrame(numbers, columns=names)
+    data = lightgbm.Dataset(X, numbers.sum(axis=1))
+    booster = lightgbm.train({"verbose": -1, "num_threads": 1}, data, 2, keep_training_booster=True)
+    pair_type(booster).check(X)
 
 
 def test_a_short_and_wide_polars_frame(pair_type, source):

@@ -80,10 +80,14 @@ def _read_header(text: bytes) -> dict[str, str]:
     if len(lines) > _MOST_HEADER_LINES:
         raise ValueError(f"its header has more lines than the limit of {_MOST_HEADER_LINES:,}")
     try:
-        pairs = [line[0].decode().rstrip(" ").partition("=") for line in lines]
+        pairs = [line[0].decode().partition("=") for line in lines]
     except UnicodeDecodeError:
         raise ValueError("invalid model: its header is not UTF-8 text") from None
-    header = {key.strip(): value for key, _, value in pairs if key.strip()}
+    header = {
+        key.strip(): value if key == "feature_names" else value.rstrip(" ")
+        for key, _, value in pairs
+        if key.strip()
+    }
     if "version" in header and header["version"] not in _VERSIONS:
         raise ValueError(
             f"version {header['version'][:40]!r} of LightGBM's format is not supported, "
@@ -125,6 +129,9 @@ def _feature_names(header: dict[str, str]) -> tuple[str, ...]:
     # Only spaces separate names: tabs and other white space are part of them.
     names = _required(header, "feature_names")
     if (n_names := _count_words(names)) != n_features:
+        # A booster that is still training may have an empty name, which LightGBM cannot read back.
+        if n_names < n_features == names.count(" ") + 1:
+            return tuple(names.split(" "))
         raise ValueError(f"invalid model: it has {n_names} names for {n_features} features")
     return tuple(re.findall("[^ ]+", names))
 
