@@ -45,7 +45,8 @@ cdef class ArrowData:
     def __init__(self, source, bint may_block=True):
         """`may_block` says that the producer may compute, and need the GIL on other threads."""
         if hasattr(type(source), "__arrow_c_stream__"):
-            self.capsule = source.__arrow_c_stream__()
+            # polars 1.3 has no default for the requested schema.
+            self.capsule = source.__arrow_c_stream__(None)
             self.drain(
                 <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream"),
                 may_block,

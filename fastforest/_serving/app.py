@@ -17,14 +17,19 @@ _Message = dict[str, Any]
 _Receive = Callable[[], Awaitable[_Message]]
 _Send = Callable[[_Message], Awaitable[None]]
 _Headers = list[tuple[bytes, bytes]]
-_Reply = tuple[bytes, _Headers]
-_Handler = Callable[[bytes, dict[bytes, bytes]], _Reply]
+_Reply = bytes | tuple[bytes, int]
+"""JSON, or a body with the length of the JSON before its binary data."""
+_Handler = Callable[[bytes], _Reply]
 
 _JSON = [(b"content-type", b"application/json")]
 _BINARY_TYPE = (b"content-type", b"application/octet-stream")
 _UNREAD: _Message = {"more_body": True}
 _LONGEST_SHOWN_PATH = 200
+_LENGTH, _ENCODING = b"content-length", b"content-encoding"
 _JSON_LENGTH = b"inference-header-content-length"
+_WATCHED_HEADERS = frozenset((_LENGTH, _ENCODING, _JSON_LENGTH))
+# A length of so few digits is within the limit.
+_FEW_DIGITS = len(str(MOST_BODY_BYTES)) - 1
 # Up to this size, a prediction costs less than handing it to a thread would add.
 _SMALL_BODY_BYTES = 2**14
 # More threads would only compete with the event loop for the GIL.
@@ -39,40 +44,56 @@ class App:
         documents = inference_protocol.documents(service) | {"/openapi.json": describe_api(service)}
         self._documents = {path: encode(document) for path, document in documents.items()}
         self._handlers: dict[str, tuple[_Handler, int]] = {
-            "/predict": (lambda body, _: (service.predict(body), _JSON), _SMALL_BODY_BYTES),
-            "/explain": (lambda body, _: (service.explain(body), _JSON), 0),
+            "/predict": (service.predict, _SMALL_BODY_BYTES),
+            "/explain": (service.explain, 0),
         }
         """Each POST route's handler, and the largest body that it takes on the event loop."""
+        self._infer = partial(inference_protocol.infer, service)
         for path in inference_protocol.model_paths(service.name):
-            self._handlers[f"{path}/infer"] = partial(_infer, service), _SMALL_BODY_BYTES
+            self._handlers[f"{path}/infer"] = self._infer, _SMALL_BODY_BYTES
         self._name, self._held_bytes = service.name, 0
         self._threads = ThreadPoolExecutor(_N_THREADS)
 
     async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
         route = self._handlers.get(scope["path"]) if scope["method"] == "POST" else None
-        status, message = 200, _UNREAD
+        body: Any
+        status, headers, message = 200, _JSON, _UNREAD
         try:
             if route is None:
                 status, body, headers = self._answer_without_body(scope["method"], scope["path"])
             else:
-                given = dict(scope["headers"])
-                _check_headers(given)
-                (handler, most_inline_bytes), message = route, await receive()
+                handler, most_inline_bytes = route
+                for name, value in scope["headers"]:
+                    if name in _WATCHED_HEADERS and (name != _LENGTH or len(value) > _FEW_DIGITS):
+                        handler = self._heed_header(name, value, handler)
+                message = await receive()
                 body = message.get("body", b"")
                 if not message.get("more_body") and len(body) <= most_inline_bytes:
-                    body, headers = handler(body, given)
+                    body = handler(body)
                 else:
-                    body, headers = await self._answer_in_thread(handler, given, message, receive)
+                    body = await self._answer_in_thread(handler, message, receive)
+                if type(body) is tuple:
+                    body, headers = body[0], [_BINARY_TYPE, (_JSON_LENGTH, b"%d" % body[1])]
         except (Refusal, TypeError, ValueError, OverflowError) as error:
             status = error.status if isinstance(error, Refusal) else 400
             body, headers = _error(str(error)), _JSON
-        headers = [*headers, (b"content-length", b"%d" % len(body))]
+        headers = [*headers, (_LENGTH, b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         if status not in (200, 408) and message.get("more_body"):
             await send({"type": "http.response.body", "body": body, "more_body": True})
             await _discard_body(receive)
             body = b""
         await send({"type": "http.response.body", "body": body})
+
+    def _heed_header(self, name: bytes, value: bytes, handler: _Handler) -> _Handler:
+        """Return the handler for a request that has this header, or refuse the request."""
+        if name == _LENGTH:
+            _check_size(int(value))
+        if name == _ENCODING and value.lower() != b"identity":
+            raise Refusal(415, "the body must not be compressed; send it without Content-Encoding")
+        if name == _JSON_LENGTH and handler is self._infer:
+            return partial(self._infer, json_length=value)
+        return handler
 
     def _answer_without_body(self, method: str, path: str) -> tuple[int, bytes, _Headers]:
         if path in self._documents and method in ("GET", "HEAD"):
@@ -85,7 +106,7 @@ class App:
         return 404, _error(f"{cause}; the model is {self._name!r}, see /openapi.json"), _JSON
 
     async def _answer_in_thread(
-        self, handler: _Handler, given: dict[bytes, bytes], message: _Message, receive: _Receive
+        self, handler: _Handler, message: _Message, receive: _Receive
     ) -> _Reply:
         """Receive the rest of the body and answer it. `message` is kept as the latest part."""
         parts, size = [], 0
@@ -103,22 +124,9 @@ class App:
             body = b"".join(parts)
             parts.clear()
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, handler, body, given)
+            return await loop.run_in_executor(self._threads, handler, body)
         finally:
             self._held_bytes -= size
-
-
-def _infer(service: Service, body: bytes, given: dict[bytes, bytes]) -> _Reply:
-    body, json_length = inference_protocol.infer(service, body, given.get(_JSON_LENGTH))
-    if json_length is None:
-        return body, _JSON
-    return body, [_BINARY_TYPE, (_JSON_LENGTH, b"%d" % json_length)]
-
-
-def _check_headers(given: dict[bytes, bytes]) -> None:
-    _check_size(int(given.get(b"content-length", 0)))
-    if given.get(b"content-encoding", b"identity") != b"identity":
-        raise Refusal(415, "the body must not be compressed; send it without Content-Encoding")
 
 
 def _check_size(n_bytes: int) -> None:

@@ -75,8 +75,10 @@ def _model_metadata(service: Service) -> dict[str, Any]:
     }
 
 
-def infer(service: Service, body: bytes, json_length: bytes | None) -> tuple[bytes, int | None]:
-    """Return the body of the response, and the length of its JSON if binary data follow.
+def infer(
+    service: Service, body: bytes, json_length: bytes | None = None
+) -> bytes | tuple[bytes, int]:
+    """Return the body of the response, with the length of its JSON if binary data follow.
 
     `json_length` is the request's header Inference-Header-Content-Length.
     """
@@ -108,7 +110,7 @@ def infer(service: Service, body: bytes, json_length: bytes | None) -> tuple[byt
             "outputs": outputs,
         }
     )
-    return b"".join([head, *binaries]), len(head) if binaries else None
+    return (b"".join([head, *binaries]), len(head)) if binaries else head
 
 
 def _wanted_outputs(request: InferenceRequest, names: list[str]) -> dict[str, bool]:

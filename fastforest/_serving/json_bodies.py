@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastforest._runtime.describe import to_json
 from fastforest._serving.limits import MOST_LEVELS, Refusal, check_value_count
 
-BRACKET, _BRACE, _QUOTE, _COMMA = b'[{",'
+_QUOTE, _COMMA = b'",'
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
 _LEVEL_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _PIECE_BYTES, _PIECE_VALUES = 2**20, 2**15
@@ -32,7 +32,7 @@ _encode = msgspec.json.Encoder().encode
 def decode(body: bytes) -> Any:
     """Return the value of a body, or refuse it if it is malformed or past a limit."""
     is_large = len(body) > _PIECE_BYTES
-    if is_large or BRACKET in body or body.rfind(_BRACE) > 0:
+    if is_large or body.count(b"[") + body.count(b"{") > MOST_LEVELS:
         _check_structure(body)
     try:
         if is_large and _LIST.match(body):
@@ -53,8 +53,6 @@ def _decode_leniently(body: bytes) -> Any:
 
 def _check_structure(body: bytes) -> None:
     """Refuse deep nesting and too many values before any object is made."""
-    if len(body) <= _PIECE_BYTES and body.count(BRACKET) + body.count(_BRACE) <= MOST_LEVELS:
-        return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(body.translate(None, _NOT_STRUCTURE), np.uint8)

@@ -1,7 +1,7 @@
 """`Service`: the answers of one model to `/predict` and `/explain`."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fastforest._model.head import Formula, Operation
 from fastforest._predictor import Predictor, model_of
 from fastforest._runtime import AnswerColumns, InputFeatures, Model, obstacle_to_probabilities
-from fastforest._serving.json_bodies import BRACKET, decode, encodable, encode, plain_values
+from fastforest._serving.json_bodies import decode, encodable, encode, plain_values
 from fastforest._serving.limits import check_value_count
+from fastforest._serving.one_record import OneRecord
 
 # A higher raw score never has a lower probability under these links.
 _RISING_LINKS = ("sigmoid", "softmax", "numpy_softmax", "numpy_softmax_by_column")
@@ -29,21 +30,17 @@ class Service:
         """One row with the names and dtypes of the answer's columns."""
         self._keys = [feature.name for feature in self.inputs.features]
         self._names = list(self.example)
-        self._labels = _labels_by_probability(model) if has_probabilities else None
-        self._probabilities: Any = self._labels and model.scorer("probabilities")
+        self.predict: Callable[[bytes], bytes] = self._predict_rows
+        """Returns the columns of the answer, each as a list."""
+        # Finding a label by its own scorer would take as long again as the probabilities do.
+        labels = _labels_by_probability(model) if has_probabilities else None
+        if labels or model.task.kind == "regression":
+            scorer = model.scorer("probabilities" if labels else "prediction")
+            score = getattr(scorer, "try_native", scorer)
+            self.predict = OneRecord(score, self._names, labels or (), self._predict_rows)
 
-    def predict(self, body: bytes) -> bytes:
-        """Return the columns of the answer, each as a list."""
-        data = decode(body)
-        is_record = type(data) is dict and BRACKET not in body
-        X, n_rows = (data, 1) if is_record else self._rows(data)
-        if n_rows == 1 and self._labels:
-            # Finding the label by its own scorer would take as long again.
-            row = self._probabilities(X).tolist()[0]
-            highest = max(row)
-            if highest > 0 and row.count(highest) == 1:
-                row.insert(0, self._labels[row.index(highest)])
-                return encode(dict(zip(self._names, zip(row))))  # noqa: B905 (its keyword is slow)
+    def _predict_rows(self, body: bytes) -> bytes:
+        X, n_rows = self._rows(decode(body))
         return encode({name: encodable(own) for name, own in self.columns(X, n_rows).items()})
 
     def explain(self, body: bytes) -> bytes:
@@ -98,7 +95,7 @@ def _labels_by_probability(model: Model) -> list[Any] | None:
         return None
     width = model.scorer("probabilities").example.size
     labels = plain_values(task.classes[0] if task.classes else np.arange(width))
-    return labels if len(labels) == width > 1 else None
+    return labels if len(set(map(str, labels))) == len(labels) == width > 1 else None
 
 
 def _highest_probability_wins(model: Model) -> bool:

@@ -82,7 +82,7 @@ def test_any_saved_model_gives_the_columns_of_the_command_line(path):
     for tensor in inputs:
         data = frame.rename(columns=str).get(tensor["name"], frame)
         tensor.update(shape=list(data.shape), data=data.to_numpy().tolist())
-    answer = ask(lambda body: inference_protocol.infer(service, body, None)[0], {"inputs": inputs})
+    answer = ask(lambda body: inference_protocol.infer(service, body), {"inputs": inputs})
     assert {output["name"]: output["data"] for output in answer["outputs"]} == expected
 
 
@@ -109,6 +109,7 @@ def test_the_label_of_one_row_is_the_sources(model):
     ):
         np.testing.assert_allclose(column, expected[name], rtol=1e-14)
         expected[name] = column.tolist()
+    assert_serves(service_of(model), records_of(pd.DataFrame(fresh)), expected)
     assert_serves(service_of(model), fresh.tolist(), expected)
 
 
@@ -130,7 +131,7 @@ def test_catboost_takes_text():
 )
 def test_labels_keep_their_type(labels, spelled):
     service = service_of(DecisionTreeClassifier().fit([[0], [1]], labels))
-    for rows in ([[0], [1]], [[0]]):
+    for rows in ([[0], [1]], [{"0": 0}]):
         answer = ask(service.predict, rows)
         assert repr(answer["prediction"]) == repr(spelled[: len(rows)])
         assert_fits(describe_api(service), "Answer", answer)
