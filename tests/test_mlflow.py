@@ -14,6 +14,12 @@ import fastforest.mlflow
 from support.serving import people, pipeline
 
 
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path_factory, monkeypatch):
+    """Older releases of MLflow make a folder of runs wherever they are used."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("current"))
+
+
 def saved(model, folder, **options):
     fastforest.mlflow.save_model(model, folder / "model", **options)
     return mlflow.pyfunc.load_model(str(folder / "model"))

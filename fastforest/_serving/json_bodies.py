@@ -4,6 +4,7 @@ A call of the JSON library holds the GIL, so large bodies go through it in piece
 event loop can answer other requests.
 """
 
+import gc
 import json
 import math
 import re
@@ -34,12 +35,18 @@ def decode(body: bytes) -> Any:
     is_large = len(body) > _PIECE_BYTES
     if is_large or body.count(b"[") + body.count(b"{") > MOST_LEVELS:
         _check_structure(body)
+    if is_large:
+        # JSON has no cycles, and searching millions of new lists for them would hold the GIL.
+        gc.disable()
     try:
         if is_large and _LIST.match(body):
             return [_decode(item) for item in _split_list(body)]
         return _decode(body)
     except (msgspec.DecodeError, UnicodeError):
         return _decode_leniently(body)
+    finally:
+        if is_large:
+            gc.enable()
 
 
 def _decode_leniently(body: bytes) -> Any:
