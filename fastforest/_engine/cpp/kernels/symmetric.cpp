@@ -140,6 +140,25 @@ void fill_windows(const Block& block, const SymmetricScratch<Key>& scratch) {
   }
 }
 
+#if FF_HAS_BYTE_SHUFFLE
+// Makes a bit of each byte of all ones or zeros. The first gives the highest.
+template <int Levels>
+FF_INLINE Bytes join_bits(const Bytes (&flags)[Levels]) {
+  Bytes bits = {};
+#if defined(__AVX2__) && !defined(FF_EMULATED)
+  // An average shifts a bit in from the top with one instruction, and here it never rounds.
+  FF_UNROLL
+  for (int level = Levels - 1; level >= 0; --level)
+    asm("vpavgb %2, %1, %0" : "=v"(bits) : "v"(bits), "v"(flags[level]));
+  return Bytes(Values<uint16_t, kVectorBytes / 2>::Type(bits) >> (8 - Levels));
+#else
+  FF_UNROLL
+  for (const Bytes& flag : flags) bits = twice_less(bits, flag);
+  return bits;
+#endif
+}
+#endif
+
 template <int Levels>
 FF_INLINE void number_rows(const uint16_t* indices, const uint8_t* thresholds,
                            const uint8_t* planes, ptrdiff_t step, ptrdiff_t n_rows,
@@ -154,11 +173,11 @@ FF_INLINE void number_rows(const uint16_t* indices, const uint8_t* thresholds,
     limits[level] = shuffle(repeat_16_bytes(thresholds), plus(Bytes{}, level));
   FF_UNROLL_BY(2)
   for (ptrdiff_t row = 0; row < n_rows; row += kVectorBytes) {
-    Bytes leaf = {};
+    Bytes passed[Levels];
     FF_UNROLL
     for (int level = 0; level < Levels; ++level)
-      leaf = twice_less(leaf, ones_where_greater(limits[level], load_bytes(of_level[level] + row)));
-    write_as(leaves + row, leaf);
+      passed[level] = ones_where_greater(limits[level], load_bytes(of_level[level] + row));
+    write_as(leaves + row, join_bits(passed));
   }
 #else
   for (ptrdiff_t row = 0; row < n_rows; ++row) {
