@@ -30,6 +30,7 @@ from support.pipelines import (
     rows_at_thresholds,
     usual_pipeline,
 )
+from support.versions import has
 
 X, y = make_frame()
 numbers = X[["age", "pay", "rank", "kids"]].to_numpy()
@@ -168,7 +169,8 @@ def test_other_frames_and_dropped_columns():
     needed = rows_at_thresholds(predictor, narrow[["job", "gap", "town", "pay"]])
     for frame in (
         needed,
-        pl.from_pandas(needed),
+        # Older scikit-learn does not see the names of a new Polars frame.
+        *[pl.from_pandas(needed)] * has("scikit-learn>=1.9"),
         needed.astype({"pay": "Float32"}),
         narrow.assign(age="?"),
     ):
@@ -204,7 +206,9 @@ def test_categories_that_are_not_text(encoder):
     )
     predictor, pipeline = compiled(frame, encoder, tree, target=X.kids % 3)
     assert assert_same_outcome(predictor, pipeline, frame)
-    for change in ({"b": np.nan}, {"b": np.inf}, {"b": np.float32(0.1)}, {"c": 2**60 + 2}):
+    # With NumPy 1, an encoder takes a float32 near a category for the next category.
+    narrow = [{"b": np.float32(0.1)}] * has("numpy>=2")
+    for change in ({"b": np.nan}, {"b": np.inf}, {"c": 2**60 + 2}, *narrow):
         assert_same_outcome(predictor, pipeline, frame.assign(**change))
 
 

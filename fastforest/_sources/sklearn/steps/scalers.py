@@ -34,7 +34,7 @@ def _clip(trace: Trace, table: Table, low: float, high: float) -> Table:
 
 
 def standard(trace: Trace, step: Any, table: Table, *, rounded: bool = True) -> Table:
-    """Trace a StandardScaler. Before scikit-learn 1.8, its constants were not `rounded`."""
+    """Trace a StandardScaler. In older releases its constants were not `rounded`."""
     table = trace.as_floats(table, sparse=not step.with_mean)
     if step.with_mean:
         table = _in_place(trace, table, Op.SUBTRACT, step.mean_, rounded=rounded)
