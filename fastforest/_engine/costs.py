@@ -91,7 +91,7 @@ def _wins_from(wins: NDArray[np.bool_]) -> int:
 
 def _rows_per_block(forest: Forest, layouts: Layouts) -> int:
     """Return enough rows to repay fetching a tree, and no more: keys compete for the cache."""
-    if layouts.routes["walk"].stages[0].kernel is direct.KERNEL:
+    if forest.n_trees == 1 or layouts.routes["walk"].stages[0].kernel is direct.KERNEL:
         return direct.rows_per_block(forest)
     wanted = max(_SWEEP_ROWS, 2 * len(forest.leaf_ids) // max(forest.n_trees, 1))
     row_bytes = 3 * forest.nodes.itemsize * forest.n_columns + 8 * forest.scoring.n_outputs + 128

@@ -106,7 +106,7 @@ def _estimator(source: str, shape: Shape) -> Any:
     if source == "lightgbm":
         from lightgbm import LGBMClassifier
 
-        leaves = leaves or min(2**shape.depth, 4096)
+        leaves = leaves or min(2**shape.depth, 1024)
         return LGBMClassifier(
             max_depth=depth or -1, num_leaves=leaves, min_child_samples=1, verbose=-1, **common
         )

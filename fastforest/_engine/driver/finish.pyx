@@ -38,6 +38,7 @@ cdef class OutputSpec:
         self.finish.divides = scoring.aggregate == "mean" and not (raw and scoring.raw_is_undivided)
         self.finish.scale = scoring.scale
         self.finish.divisor = stop_iteration - first_iteration
+        self.finish.divides = self.finish.divides and self.finish.divisor != 1
         width = 1 if reduces else linked_width(link, scoring.n_outputs)
         self.finish.pairs = pairs and width == 1 and not reduces
         self.finish.out_width = 2 if self.finish.pairs else width
@@ -123,7 +124,9 @@ cdef void write_typed(const Finish* finish, const Block* block, floating* out) n
     if finish.reducer != NULL:
         write_reduced(finish, block, out)
         return
-    if step > 4:
+    if step > 4 and not finish.divides and finish.scale == 1 and finish.last_terms == NULL:
+        memcpy(out, block.sums, block.n_rows * step * sizeof(floating))
+    elif step > 4:
         for row in range(block.n_rows):
             sums = <const floating*>block.sums + row * step
             for output in range(step):

@@ -8,7 +8,9 @@ from fastforest._engine.kernels.kernel import ROWS, Kernel, adding_time, reading
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
 
-_STEP_TIME = 3.0
+_STEP_TIME = 4.0
+# Making keys for this many whole columns costs what a step here adds to one of the walk.
+_COLUMNS_PER_STEP = 3
 _BLOCK_BYTES = 2**18
 
 
@@ -25,11 +27,11 @@ def _row_time(trees: Trees) -> float:
 
 def _takes(trees: Trees) -> NDArray[np.bool_]:
     forest = trees.forest
-    # The first two tests spare most models the survey of their depth.
+    # The second test spares most models the survey of their depth.
     is_cheaper = (
         forest.first_categorical == forest.n_columns
-        and 0 < trees.count < forest.n_columns
-        and _row_time(trees) < walk.walking_time(trees, trees.mean_depth)
+        and 0 < _COLUMNS_PER_STEP * trees.count < forest.n_columns
+        and _COLUMNS_PER_STEP * trees.count * trees.mean_depth < forest.n_columns
     )
     return trees.chosen & is_cheaper
 

@@ -14,6 +14,7 @@ namespace fastforest {
 namespace {
 
 constexpr int kPieceEntries = 256;
+constexpr int kMostStepsPerRound = 10;
 constexpr int kShortList = 8;
 constexpr int kGroupEntries = 4096;
 constexpr int kMostGroupRows = 32;
@@ -37,10 +38,11 @@ struct Turn {
   Key low, span, tree, padding;
 };
 
+// The entries of some rows: one for each used column that a row stores.
 template <class Key>
-struct Entry {
-  uint32_t column;
-  Key key;
+struct Entries {
+  uint32_t* columns;
+  Key* keys;
 };
 
 FF_INLINE int lowest_bit(uint64_t word) {
@@ -53,114 +55,135 @@ FF_INLINE int lowest_bit(uint64_t word) {
 #endif
 }
 
-// Reads rows into lists with one entry for each used column that they store.
 template <class Key>
 struct EntryReader {
   using Real = typename KeyFormat<Key>::Real;
   const Block& block;
-  Entry<Key>* entries;
+  const size_t capacity = block.model->n_columns + kGroupEntries + kPieceEntries + 1;
+  Entries<Key> entries;
   uint32_t* stamps;  // for each column, how many entries had been listed with its last one
   uint32_t n_listed = 0;
 
   EntryReader(Arena& arena, const Block& block)
       : block(block),
-        entries(arena.take<Entry<Key>>(block.model->n_columns + kGroupEntries)),
+        entries{arena.take<uint32_t>(capacity), arena.take<Key>(capacity)},
         stamps(arena.take<uint32_t>(block.model->n_columns)) {
     if (stamps) memset(stamps, 0, block.model->n_columns * sizeof(uint32_t));
   }
 
-  // Leaves the bits of each value in the place of its key.
+  // Lists a row from place `first` on, with its values' bits for keys. Returns where it stops.
   template <class Cell, class Rounded>
-  FF_INLINE size_t list(int64_t row, Entry<Key>* listed) {
+  FF_NOINLINE size_t list(int64_t row, size_t first) {
     const Table& table = *block.table;
     const SparseTables& tables = tables_of<SparseTables>(block);
-    const uint32_t unused = block.model->n_columns, last = uint32_t(tables.last_feature);
-    const uint32_t before = n_listed;
-    uint32_t count = 0;
-    for (int64_t at = table.bounds[row]; at < table.bounds[row + 1]; at += kPieceEntries) {
-      const size_t length = smaller<int64_t>(kPieceEntries, table.bounds[row + 1] - at);
-      const int32_t* features = table.features + at;
-      uint32_t columns[kPieceEntries], places[kPieceEntries];
-      size_t kept = 0;
-      FF_UNROLL_BY(2)
-      for (size_t i = 0; i < length; ++i) {
-        const uint32_t column = tables.columns[smaller(uint32_t(features[i]), last)];
-        columns[kept] = column, places[kept] = uint32_t(i);
-        kept = add_both_less(kept, 0, column, unused);
+    const uint32_t *column_of = tables.columns, unused = block.model->n_columns;
+    const uint32_t last = uint32_t(tables.last_feature);
+    const int32_t* features = table.features + table.bounds[row];
+    const Cell* values = reinterpret_cast<const Cell*>(table.first.data) + table.bounds[row];
+    const size_t length = table.bounds[row + 1] - table.bounds[row];
+    const Entries<Key> out = entries;
+    uint32_t may_repeat = length > kPieceEntries;
+    for (size_t i = 1; i < smaller<size_t>(length, kPieceEntries); ++i)
+      may_repeat |= features[i - 1] >= features[i];
+    size_t stop = first;
+    for (size_t at = 0; at < length; at += kPieceEntries) {
+      const size_t piece = stop, end = smaller(length, at + kPieceEntries);
+      FF_UNROLL_BY(4)
+      for (size_t i = at; i < end; ++i) {
+        const uint32_t column = column_of[smaller(uint32_t(features[i]), last)];
+        out.columns[stop] = column, out.keys[stop] = bits_of<Key>(Rounded(values[i]));
+        stop = add_both_less(stop, 0, column, unused);
       }
-      const Cell* values = reinterpret_cast<const Cell*>(table.first.data) + at;
-      for (size_t i = 0; i < kept; ++i) {
-        Rounded value = Rounded(values[places[i]]);
-        uint32_t& stamp = stamps[columns[i]];
-        if (stamp <= before) {
-          listed[count] = {columns[i], bits_of<Key>(value)};
-          stamp = before + ++count;
-          continue;
-        }
-        Key& earlier = listed[stamp - before - 1].key;
-        if (table.adds_duplicates) value += Rounded(read_as<Real>(&earlier));
-        earlier = bits_of<Key>(value);
-      }
+      if (may_repeat) stop = join_repeats<Rounded>(first, piece, stop);
     }
-    n_listed += count;
-    return count;
+    n_listed += uint32_t(stop - first);
+    return stop;
   }
 
-  // Returns how many entries the row has.
-  size_t read(const KeyMaker<Key> maker, int64_t row, Entry<Key>* listed) {
+  // Leaves one entry for each column in a row's last piece, and returns where the row then stops.
+  template <class Rounded>
+  size_t join_repeats(size_t first, size_t piece, size_t stop) {
+    const Entries<Key> out = entries;
+    const uint32_t before = n_listed;
+    uint32_t* const marks = stamps;
+    size_t kept = piece;
+    for (size_t i = piece; i < stop; ++i) {
+      const uint32_t column = out.columns[i];
+      const Key bits = out.keys[i];
+      if (marks[column] <= before) {
+        out.columns[kept] = column, out.keys[kept] = bits;
+        marks[column] = before + uint32_t(++kept - first);
+        continue;
+      }
+      Key& earlier = out.keys[first + (marks[column] - before - 1)];
+      const Rounded sum = Rounded(read_as<Real>(&earlier)) + Rounded(read_as<Real>(&bits));
+      earlier = block.table->adds_duplicates ? bits_of<Key>(sum) : bits;
+    }
+    return kept;
+  }
+
+  // Lists a row with its keys.
+  size_t read(const KeyMaker<Key> maker, int64_t row, size_t first) {
     const Model& model = *block.model;
-    const size_t count = !block.table->first.is_double ? list<float, float>(row, listed)
-                         : model.float32_inputs        ? list<double, float>(row, listed)
-                                                       : list<double, Real>(row, listed);
-    const uint32_t first_special = model.first_zero_missing;
-    for (Entry<Key>* entry = listed; entry < listed + count; ++entry)
-      entry->key = entry->column < first_special ? maker(entry->key) : special_key(maker, *entry);
-    return count;
+    const size_t stop = !block.table->first.is_double ? list<float, float>(row, first)
+                        : model.float32_inputs        ? list<double, float>(row, first)
+                                                      : list<double, Real>(row, first);
+    Key* keys = entries.keys;
+    if (model.first_zero_missing == model.n_columns)
+      for (size_t i = first; i < stop; ++i) keys[i] = maker(keys[i]);
+    else
+      for (size_t i = first; i < stop; ++i) keys[i] = key_in(entries.columns[i], maker, keys[i]);
+    return stop;
   }
 
-  FF_NOINLINE Key special_key(const KeyMaker<Key> maker, Entry<Key> entry) const {
-    Key key = maker(entry.key);
-    if (entry.column < uint32_t(block.model->first_categorical))
-      return key == kZeroKey<Key> ? 0 : key;
+  Key key_in(int column, const KeyMaker<Key> maker, const Key bits) const {
+    Key key = maker(bits);
+    if (column < block.model->first_categorical)
+      return (key == kZeroKey<Key>)&(column >= block.model->first_zero_missing) ? 0 : key;
     // With no stride, every position of this table is the one value.
     Table cell = *block.table;
-    cell.first = {reinterpret_cast<const char*>(&entry.key), 0, sizeof(Key) == 8};
-    load_keys<Key>(*block.model, cell, {0, 1, int(entry.column), 1, &key, 1, 1});
+    cell.first = {reinterpret_cast<const char*>(&bits), 0, sizeof(Key) == 8};
+    load_keys<Key>(*block.model, cell, {0, 1, column, 1, &key, 1, 1});
     return key;
   }
 };
 
 template <bool KeepsEarliest, class Key>
-FF_NOINLINE void take_turns(const SparseTables tables, const Entry<Key>* entries, size_t count,
-                            uint64_t* __restrict states) {
+FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entries, size_t first,
+                            size_t stop, uint64_t* __restrict states) {
   memcpy(states, tables.first_states, tables.n_trees * sizeof(uint64_t));
-  const auto take = [=](uint32_t index, Key key) {
+  const auto take = [=](size_t index, Key key) {
     const Turn<Key>& turn = static_cast<const Turn<Key>*>(tables.turns)[index];
     const uint64_t state = turn.state | (uint64_t(Key(key - turn.low) < turn.span) - 1);
     uint64_t& kept = states[turn.tree];
     kept = KeepsEarliest ? smaller(kept, state) : kept & state;
   };
   // Short lists are joined into one, since the end of each would be a mispredicted branch.
-  for (size_t at = 0; at < count; at += kPieceEntries) {
+  for (size_t at = first; at < stop; at += kPieceEntries) {
+    using Indexes = Values<uint32_t, kShortList>::Type;
+    using Keys = typename Values<Key, kShortList>::Type;
+    static_assert(kShortList == 8);
     uint32_t indexes[kPieceEntries * kShortList], long_ones[kPieceEntries];
     Key keys[kPieceEntries * kShortList];
     size_t n_joined = 0, n_long = 0;
-    for (size_t i = at; i < smaller(count, at + kPieceEntries); ++i) {
-      const Entry<Key> entry = entries[i];
-      const uint32_t first = tables.turn_starts[entry.column];
-      const uint32_t length = tables.turn_starts[entry.column + 1] - first;
+    for (size_t i = at, end = smaller(stop, at + kPieceEntries); i < end; ++i) {
+      const uint32_t* bounds = tables.turn_starts + entries.columns[i];
+      const uint32_t start = bounds[0], length = bounds[1] - start;
       const uint32_t is_long = opaque(uint32_t(length > kShortList));
-      for (uint32_t k = 0; k < kShortList; ++k)
-        indexes[n_joined + k] = first + k, keys[n_joined + k] = entry.key;
+      const Key key = entries.keys[i];
+      const Indexes run = Indexes{start, start, start, start, start, start, start, start} +
+                          Indexes{0, 1, 2, 3, 4, 5, 6, 7};
+      const Keys same = {key, key, key, key, key, key, key, key};
+      memcpy(indexes + n_joined, &run, sizeof run), memcpy(keys + n_joined, &same, sizeof same);
       long_ones[n_long] = uint32_t(i);
       n_joined += length & (is_long - 1), n_long += is_long;
     }
+    FF_UNROLL_BY(2)
     for (size_t i = 0; i < n_joined; ++i) take(indexes[i], keys[i]);
     for (size_t i = 0; i < n_long; ++i) {
-      const Entry<Key> entry = entries[long_ones[i]];
-      const uint32_t stop = tables.turn_starts[entry.column + 1];
-      for (uint32_t index = tables.turn_starts[entry.column]; index < stop; ++index)
-        take(index, entry.key);
+      const uint32_t* bounds = tables.turn_starts + entries.columns[long_ones[i]];
+      const Key key = entries.keys[long_ones[i]];
+      for (size_t index = bounds[0], end = bounds[1]; index < end; ++index) take(index, key);
     }
   }
 }
@@ -185,8 +208,8 @@ struct SmallTrees {
     for (int row = 0; row < block.n_rows; row += kMostGroupRows) {
       const int n_rows = smaller(kMostGroupRows, block.n_rows - row);
       for (int r = 0; r < n_rows; ++r) {
-        const size_t count = reader.read(maker, block.first_row + row + r, reader.entries);
-        take_turns<false>(tables, reader.entries, count, states);
+        const size_t stop = reader.read(maker, block.first_row + row + r, 0);
+        take_turns<false>(tables, reader.entries, 0, stop, states);
         const uint8_t* bit_leaves = tables.bit_leaves + first * kStateBits;
         const uint64_t* state = states + first;
         uint8_t* leaf = leaves + r;
@@ -224,11 +247,15 @@ struct LargeTrees {
 
   // Writes a key for each entry of the group, in the run that starts at `slot`.
   template <class KeyOf>
-  FF_INLINE void set_keys(Entry<Key>* const* starts, int n_rows, size_t slot, KeyOf key_of) {
-    Key* keys = walk.keys + slot;
-    for (int r = 0; r < n_rows; ++r, keys += row_step)
-      for (const Entry<Key>* entry = starts[r]; entry < starts[r + 1]; ++entry)
-        keys[entry->column] = key_of(*entry);
+  FF_INLINE void set_keys(const size_t* starts, int n_rows, size_t slot, KeyOf key_of) {
+    const Entries<Key> entries = reader.entries;
+    for (int r = 0; r < n_rows; ++r) {
+      Key* keys = walk.keys + r * row_step + slot;
+      const size_t stop = starts[r + 1];
+      FF_UNROLL_BY(4)
+      for (size_t i = starts[r]; i < stop; ++i)
+        keys[entries.columns[i]] = key_of(entries.columns[i], entries.keys[i]);
+    }
   }
 
   void walk_group(const Walker<Key>& walker, int row, int n_rows) {
@@ -241,7 +268,15 @@ struct LargeTrees {
           walk.lanes.first_keys[r * n_trees + t] = uint32_t(r * walker.row_step);
         }
       }
-      walk_lanes(walker, walk.lanes, n_trees * n_rows, 0);
+      const auto advance =
+          walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
+      int n_lanes = n_trees * n_rows;
+      for (int i = 0; i < n_lanes; ++i) walk.lanes.numbers[i] = i;
+      // The longer a lane has gone on, the more steps it is likely to have left.
+      for (int n_steps = 2; (n_lanes = drop_lanes(walker, walk.lanes, n_lanes));) {
+        advance(walker, walk.lanes, n_lanes, n_steps);
+        n_steps = smaller(n_steps + 2, kMostStepsPerRound);
+      }
       collect<uint32_t>(block, {tree, n_trees, row, n_rows, walk.lanes.leaves, 1, n_trees});
     }
   }
@@ -254,24 +289,23 @@ struct LargeTrees {
     for (int r = 0; r < group_rows; ++r)
       memcpy(walk.keys + r * row_step, blank, row_step * sizeof(Key));
     const bool blank_has_missing = !blank[0] || model.first_zero_missing < model.first_categorical;
-    Entry<Key>* starts[kMostGroupRows + 1] = {reader.entries};
+    size_t starts[kMostGroupRows + 1] = {};
     for (int row = 0, r; row < block.n_rows; row += r) {
       const int most_rows = smaller(group_rows, block.n_rows - row);
-      for (r = 0; r < most_rows && starts[r] <= starts[0] + kGroupEntries; ++r) {
-        const size_t count = reader.read(maker, block.first_row + row + r, starts[r]);
-        starts[r + 1] = starts[r] + count;
-        take_turns<true>(tables, starts[r], count, states + r * tables.n_trees);
+      for (r = 0; r < most_rows && starts[r] <= kGroupEntries; ++r) {
+        starts[r + 1] = reader.read(maker, block.first_row + row + r, starts[r]);
+        uint64_t* own_states = states + r * tables.n_trees;
+        take_turns<true>(tables, reader.entries, starts[r], starts[r + 1], own_states);
       }
-      bool has_missing = blank_has_missing;
-      set_keys(starts, r, 0,
-               [&](Entry<Key> entry) { return has_missing |= !entry.key, entry.key; });
-      if (has_missing)
-        set_keys(starts, r, second, [](Entry<Key> entry) { return entry.key - !entry.key; });
+      Key has_missing = blank_has_missing;
+      for (size_t i = 0; i < starts[r]; ++i) has_missing |= reader.entries.keys[i] == 0;
+      set_keys(starts, r, 0, [](size_t, Key key) { return key; });
+      if (has_missing) set_keys(starts, r, second, [](size_t, Key key) { return key - !key; });
       Walker<Key> walker = walker_of(block, r, walk.keys, has_missing);
       walker.row_step = row_step;
       walk_group(walker, row, r);
       for (size_t slot = 0; slot <= second * has_missing; slot += second)
-        set_keys(starts, r, slot, [=](Entry<Key> entry) { return blank[slot + entry.column]; });
+        set_keys(starts, r, slot, [=](size_t column, Key) { return blank[slot + column]; });
     }
   }
 };
