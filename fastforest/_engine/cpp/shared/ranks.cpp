@@ -13,8 +13,11 @@
 namespace fastforest {
 namespace {
 
-// Their keys, and the cache lines that hold their cells, fit the level-1 cache.
-constexpr int kTileRows = 128, kTileColumns = 16;
+// Their keys fit the level-1 cache.
+constexpr int kTileRows = 128, kTileColumns = 48;
+
+// Not a power of two, so that the columns do not compete for the same cache sets.
+constexpr int kKeyStep = kTileRows + 16;
 
 struct ColumnRanks {
   uint8_t *low, *high;
@@ -182,7 +185,7 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
     };
     int column = tile.first_column;
 #if FF_HAS_BYTE_SHUFFLE
-    alignas(64) uint32_t keys[kTileColumns][kTileRows];
+    alignas(64) uint32_t keys[kTileColumns][kKeyStep];
     // Spare lanes hold missing values, which never tie.
     const bool has_spare_lanes = n_rows % 64 && n_rows != kVectorBytes;
     for (int i = 0; has_spare_lanes && i < smaller(kTileColumns, tile.n_columns); ++i)
@@ -190,7 +193,7 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
     while (column < stop_rounding) {
       const int count = smaller(kTileColumns, stop_rounding - column);
       load_keys<uint32_t>(rounding, *block.table,
-                          {first_row, n_rows, column, count, keys[0], 1, kTileRows});
+                          {first_row, n_rows, column, count, keys[0], 1, kKeyStep});
       for (int i = 0; i < count; ++i, ++column) {
         next_tile.fetch_for(column);
         rank_by_bytes<Key>(block, tables, first_row, n_rows, column, keys[i], ranks_of(column));
