@@ -19,7 +19,7 @@ def walking_time(trees: Trees, depth: float) -> float:
     forest = trees.forest
     is_wide = forest.nodes.dtype == np.uint64
     step = 3.3 if forest.first_categorical < forest.n_columns else 1.6 if is_wide else 1.1
-    return reading_time(forest, 2.5) + trees.count * (adding_time(forest) + 2.5 + step * depth)
+    return reading_time(forest, 1.2) + trees.count * (adding_time(forest) + 2.5 + step * depth)
 
 
 def _cost(trees: Trees, tables: WalkTables, isa: str) -> Times:

@@ -91,12 +91,12 @@ FF_NOINLINE int drop_lanes(const Walker<Key> walker, const Lanes lanes, size_t n
 }
 
 template <bool Categorical, class Key>
-FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
-                               int n_steps) {
-  size_t n_flown = 0;
-  // In the cache, lanes are better kept in registers from step to step.
-  for (; !walker.waits_for_memory && n_flown + kLanesInFlight <= n_lanes;
-       n_flown += kLanesInFlight) {
+FF_NOINLINE void fly_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
+                           int n_steps) {
+  // Copies of the first lane fill the last flight.
+  for (size_t i = n_lanes; i < n_lanes + kLanesInFlight; ++i)
+    lanes.nodes[i] = lanes.nodes[0], lanes.first_keys[i] = lanes.first_keys[0];
+  for (size_t n_flown = 0; n_flown < n_lanes; n_flown += kLanesInFlight) {
     size_t nodes[kLanesInFlight];
     FF_UNROLL
     for (int i = 0; i < kLanesInFlight; ++i) nodes[i] = opaque(size_t(lanes.nodes[n_flown + i]));
@@ -114,9 +114,16 @@ FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size
     for (int i = 0; i < kLanesInFlight; ++i)
       write_scalar(lanes.nodes + n_flown + i, uint32_t(nodes[i]));
   }
+}
+
+template <bool Categorical, class Key>
+FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
+                               int n_steps) {
+  // In the cache, lanes are better kept in registers from step to step.
+  if (!walker.waits_for_memory) return fly_lanes<Categorical>(walker, lanes, n_lanes, n_steps);
   for (; n_steps; --n_steps) {
     FF_UNROLL_BY(4)
-    for (size_t i = n_flown; i < n_lanes; ++i) {
+    for (size_t i = 0; i < n_lanes; ++i) {
       const auto key_at = [&](size_t slot) {
         return walker.keys[uint32_t(slot + lanes.first_keys[i])];
       };
