@@ -154,7 +154,8 @@ def _byte_thresholds(forest: Forest, nodes: Integers) -> Integers:
         return np.full(len(nodes), -1)
     zero = keys.dtype.type(1 << (8 * keys.itemsize - 1))
     keys_of_bytes = zero + np.arange(256, dtype=f"f{keys.itemsize}").view(keys.dtype)
-    return keys_of_bytes.searchsorted(keys, "right") - 1
+    highest: Integers = keys_of_bytes.searchsorted(keys, "right") - 1
+    return highest
 
 
 def _cost(trees: Trees, tables: SymmetricTables, isa: str) -> Times:
