@@ -1,5 +1,7 @@
 """Sends sparse rows to the engine that suits them."""
 
+from typing import Any
+
 from fastforest._engine import Engine
 from fastforest._inputs import Rows, SparseRows
 
@@ -15,4 +17,5 @@ def route(engine: Engine, rows: Rows) -> tuple[Engine, Rows]:
         twin = sparse_engine(engine, stored.absent_is_missing)
     if twin is None or not twin.is_cheaper(rows.n_rows, stored.n_entries, stored.sample):
         return engine, rows
-    return twin.engine, Rows(rows.n_rows, stored.compressed, stored.chunk_rows)
+    table: Any = stored.compressed  # only the twin takes what this gives
+    return twin.engine, Rows(rows.n_rows, table, stored.chunk_rows)

@@ -88,11 +88,19 @@ struct EntryReader {
     size_t stop = first;
     for (size_t at = 0; at < length; at += kPieceEntries) {
       const size_t piece = stop, end = smaller(length, at + kPieceEntries);
-      FF_UNROLL_BY(4)
-      for (size_t i = at; i < end; ++i) {
-        const uint32_t column = column_of[smaller(uint32_t(features[i]), last)];
-        out.columns[stop] = column, out.keys[stop] = bits_of<Key>(Rounded(values[i]));
-        stop = add_both_less(stop, 0, column, unused);
+      // The look-ups come first and overlap, and only the used entries are then copied.
+      for (size_t word = at; word < end; word += 64) {
+        uint32_t columns[64];
+        uint64_t used = 0;
+        FF_UNROLL_BY(4)
+        for (size_t i = smaller<size_t>(64, end - word); i--;) {
+          const uint32_t column = column_of[smaller(uint32_t(features[word + i]), last)];
+          columns[i] = column, used = used + used + opaque(uint64_t(column != unused));
+        }
+        for (; used; used &= used - 1, ++stop) {
+          const size_t i = lowest_bit(used);
+          out.columns[stop] = columns[i], out.keys[stop] = bits_of<Key>(Rounded(values[word + i]));
+        }
       }
       if (may_repeat) stop = join_repeats<Rounded>(first, piece, stop);
     }
@@ -152,11 +160,23 @@ template <bool KeepsEarliest, class Key>
 FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entries, size_t first,
                             size_t stop, uint64_t* __restrict states) {
   memcpy(states, tables.first_states, tables.n_trees * sizeof(uint64_t));
-  const auto take = [=](size_t index, Key key) {
-    const Turn<Key>& turn = static_cast<const Turn<Key>*>(tables.turns)[index];
-    const uint64_t state = turn.state | (uint64_t(Key(key - turn.low) < turn.span) - 1);
-    uint64_t& kept = states[turn.tree];
-    kept = KeepsEarliest ? smaller(kept, state) : kept & state;
+  const Turn<Key>* turns = static_cast<const Turn<Key>*>(tables.turns);
+  // Turns are read four at a time, ahead of their stores.
+  const auto take = [=](size_t count, auto index_at, auto key_at) {
+    for (size_t at = 0; at < count; at += 4) {
+      uint64_t left[4], *kept[4];
+      FF_UNROLL
+      for (size_t k = 0; k < 4; ++k) {
+        // Taking the last turn again changes nothing.
+        const size_t i = smaller(at + k, count - 1);
+        const Turn<Key>& turn = turns[index_at(i)];
+        left[k] = opaque(turn.state | (uint64_t(Key(key_at(i) - turn.low) < turn.span) - 1));
+        kept[k] = opaque(states + turn.tree);
+      }
+      FF_UNROLL
+      for (size_t k = 0; k < 4; ++k)
+        *kept[k] = KeepsEarliest ? smaller(*kept[k], left[k]) : *kept[k] & left[k];
+    }
   };
   // Short lists are joined into one, since the end of each would be a mispredicted branch.
   for (size_t at = first; at < stop; at += kPieceEntries) {
@@ -166,8 +186,14 @@ FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entrie
     uint32_t indexes[kPieceEntries * kShortList], long_ones[kPieceEntries];
     Key keys[kPieceEntries * kShortList];
     size_t n_joined = 0, n_long = 0;
-    for (size_t i = at, end = smaller(stop, at + kPieceEntries); i < end; ++i) {
-      const uint32_t* bounds = tables.turn_starts + entries.columns[i];
+    const size_t end = smaller(stop, at + kPieceEntries);
+    uint64_t lists[kPieceEntries];
+    FF_UNROLL_BY(4)
+    for (size_t i = at; i < end; ++i)
+      write_scalar(lists + (i - at), read_as<uint64_t>(tables.turn_starts + entries.columns[i]));
+    for (size_t i = at; i < end; ++i) {
+      uint32_t bounds[2];
+      memcpy(bounds, lists + (i - at), sizeof bounds);
       const uint32_t start = bounds[0], length = bounds[1] - start;
       const uint32_t is_long = opaque(uint32_t(length > kShortList));
       const Key key = entries.keys[i];
@@ -178,12 +204,12 @@ FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entrie
       long_ones[n_long] = uint32_t(i);
       n_joined += length & (is_long - 1), n_long += is_long;
     }
-    FF_UNROLL_BY(2)
-    for (size_t i = 0; i < n_joined; ++i) take(indexes[i], keys[i]);
+    take(n_joined, [&](size_t i) { return indexes[i]; }, [&](size_t i) { return keys[i]; });
     for (size_t i = 0; i < n_long; ++i) {
       const uint32_t* bounds = tables.turn_starts + entries.columns[long_ones[i]];
       const Key key = entries.keys[long_ones[i]];
-      for (size_t index = bounds[0], end = bounds[1]; index < end; ++index) take(index, key);
+      const size_t start = bounds[0];
+      take(bounds[1] - start, [=](size_t k) { return start + k; }, [=](size_t) { return key; });
     }
   }
 }
