@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastforest._model import Plan
 from fastforest._model.head import quantile_levels
-from fastforest._runtime import Model, check_n_jobs, prepare
+from fastforest._runtime import InputFeatures, Model, check_n_jobs, names_of, prepare
 from fastforest._sources import to_plan
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Predictor:
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         """The names of the columns, or None for a model that was trained without names."""
-        return self._model.reader.column_names
+        return names_of(self._model)
 
     @property
     def classes(self) -> Any:
@@ -51,7 +51,7 @@ class Predictor:
     @property
     def categories(self) -> dict[str | int, tuple[Any, ...]]:
         """The categories seen in training, by each feature's name, or else by its position."""
-        features = self._model.reader.features
+        features = InputFeatures.as_far_as_known(self._model).features
         return {each.name: each.categories for each in features if each.categories is not None}
 
     def describe(self) -> dict[str, Any]:
@@ -217,6 +217,20 @@ def with_unseen_categories(plan: Plan, choice: str | None) -> Plan:
     """Return `plan` with the rule that the keyword `unseen_categories` asks for."""
     if check_unseen_categories(choice) is None:
         return plan
+    for leaf in plan.leaves:
+        schema = leaf.schema
+        hashes = schema.hashed_features or (leaf.steps and leaf.steps.hashed_columns)
+        if hashes and choice == "error":
+            raise ValueError(
+                'unseen_categories="error" needs a model that lists its categories, and CatBoost '
+                "keeps only the hashes of some. It gives an unseen category the prior."
+            )
+        listed = schema.feature_categories or schema.ordered_categories or schema.lost_categories
+        if leaf.uncompiled and not (hashes or listed or schema.numeric_categories):
+            raise ValueError(
+                "unseen_categories has no effect on the steps that scikit-learn runs, so set their "
+                f"handle_unknown instead. In this pipeline, {leaf.uncompiled[-1].reason}."
+            )
     return plan.with_unseen_category("refuse" if choice == "error" else "missing")
 
 

@@ -173,6 +173,12 @@ class Steps:
     names: tuple[str, ...] = ()
     """The steps that were compiled."""
 
+    @property
+    def hashed_columns(self) -> set[int]:
+        """The columns whose values reach CatBoost, which hashes them."""
+        reads = (own.arguments[own.operations == Op.HASH] for own in self.programs.values())
+        return {column for columns in reads for column in columns.tolist()}
+
     def check(self, n_columns: int, n_features: int) -> None:
         """Raise a ValueError unless the steps lead from that many columns to that many features."""
         covered = [*self.programs, *(container for container, _ in self.refusals)]

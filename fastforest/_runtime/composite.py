@@ -187,7 +187,8 @@ class CompositeModel(Model):
         if formula is None or not formula.is_linear:
             raise ValueError(
                 "SHAP values need a raw score that is a weighted sum of trees, and this model "
-                "combines its members in another way; explain each member instead"
+                "does more after its trees, such as calibrating, voting or taking quantiles; "
+                "explain a plain tree model instead, such as one of its members"
             )
 
         def unrounded(operations: Any) -> Program:

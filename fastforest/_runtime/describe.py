@@ -11,18 +11,22 @@ from numpy.typing import NDArray
 from fastforest._inputs import Feature
 from fastforest._model import Task
 from fastforest._model.head import Output
+from fastforest._runtime.input_features import InputFeatures
+from fastforest._runtime.labels import split_targets
 from fastforest._runtime.model import Model
 
-_UNSEEN_RULES = {"missing": "missing", "refuse": "error", "by_steps": "steps"}
+# The strictest comes first, since one member that refuses a value is enough.
+_UNSEEN_RULES = {"refuse": "error", "by_steps": "steps", "missing": "missing"}
 _METHODS: dict[str, Output] = {"predict": "prediction", "classify": "labels"}
 
 
 def describe(model: Model) -> dict[str, Any]:
     """Return the inputs, steps, trees, kernels and outputs of `model`."""
-    parts = _scoring_models(model)
+    parts, inputs = _scoring_models(model), InputFeatures.as_far_as_known(model)
+    needed, rules = set(inputs.needed), {part.schema.unseen_category for part in parts}
     return {
-        "inputs": [_input(feature) for feature in model.reader.features],
-        "unseen_categories": _UNSEEN_RULES[model.schema.unseen_category],
+        "inputs": [_input(own, index in needed) for index, own in enumerate(inputs.features)],
+        "unseen_categories": next(name for rule, name in _UNSEEN_RULES.items() if rule in rules),
         "steps": _steps(model),
         "trees": _trees(parts),
         "kernels": _kernels(parts),
@@ -42,7 +46,7 @@ def _scoring_models(model: Model) -> list[Model]:
     return [part for member in model.members for part in _scoring_models(member)] or [model]
 
 
-def _input(feature: Feature) -> dict[str, Any]:
+def _input(feature: Feature, is_required: bool) -> dict[str, Any]:
     categories = feature.categories
     return {
         "name": feature.name,
@@ -50,6 +54,7 @@ def _input(feature: Feature) -> dict[str, Any]:
         "dtype": feature.dtype,
         "categories": None if categories is None else to_json(categories),
         "nullable": feature.nullable,
+        "required": is_required,
     }
 
 
@@ -107,6 +112,9 @@ def _outputs(model: Model) -> dict[str, Any]:
     for method, output in _METHODS.items():
         exists = output in head if head else output == "prediction" or task.kind != "regression"
         outputs[method] = _array(model.scorer(output).example) if exists else None
+    if len(task.classes) > 1 and outputs["predict"]:
+        parts = split_targets(model.scorer("prediction").example, task)
+        outputs["predict"] = [_array(part) for part in parts]
     return outputs
 
 

@@ -58,14 +58,15 @@ class StepReader(Reader):
     def features(self) -> tuple[Feature, ...]:
         """What a client has to send for each column that the steps do not drop."""
         names, steps = self.schema.feature_names or range(self.schema.n_features), self._steps
-        encoded = set(steps.category_columns)
+        encoded, hashed = set(steps.category_columns), steps.hashed_columns
 
         def describe(column: int) -> Feature:
             if column in encoded:
                 known = self._categories.get(column, ())
                 return Feature(names[column], "category", known, dtype_of(known))
             if steps.dtypes[column] == "object":
-                return Feature(names[column], "category", None, "object")
+                dtype = "str" if column in hashed else "object"
+                return Feature(names[column], "category", None, dtype)
             return Feature(names[column], "number", None, steps.dtypes[column])
 
         return tuple(map(describe, range(len(names))))

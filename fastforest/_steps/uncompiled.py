@@ -1,11 +1,14 @@
 """`UncompiledReader`: runs the steps that are left to their own library, and reads the result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from fastforest._inputs import Feature, Reader, Rows
 from fastforest._inputs.keys import Keys
+from fastforest._model import Conversion, Schema, ValueRules
 from fastforest._model.plan import Uncompiled
 
 
@@ -21,6 +24,11 @@ class UncompiledReader(Reader):
         # A vectorizer takes one column of texts.
         self.n_columns = getattr(first, "n_features_in_", 1)
         self.needed = range(self.n_columns)
+        values = ValueRules(n_features=self.n_columns, dtype="float64")
+        self._columns = Schema(
+            values=values, conversion=Conversion(), feature_names=self.column_names
+        )
+        self._keys = Keys(self._columns, self.needed)
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -43,13 +51,34 @@ class UncompiledReader(Reader):
 
     def _as_frame(self, X: Any) -> Any:
         """Return records as a pandas frame, for a step that was fitted on named columns."""
-        first = X[0] if isinstance(X, list | tuple) and X else X
-        if self.column_names is None or not isinstance(first, Mapping):
+        if self.column_names is None:
             return X
-        if X is first and not all(map(Keys.is_column, X.values())):
+        if Keys.is_record(X):
             X = [X]
-        import pandas
+            given = self._keys.as_dict(X[0], 0)
+            named = {name: given[name] for name in self.column_names if name in given}
+            if named and all(map(Keys.is_column, named.values())):
+                # Without their indexes, by which pandas would align them.
+                return _frame_of({name: getattr(own, "array", own) for name, own in named.items()})
+        if not (isinstance(X, list | tuple | np.ndarray) and len(X) and Keys.is_record(X[0])):
+            return X
+        records = [self._keys.as_dict(record, row) for row, record in enumerate(X)]
+        # Only the step knows whether it needs a key that no record has.
+        present = set().union(*records)
+        features = [f for f, name in enumerate(self.column_names) if name in present]
+        keys = Keys(self._columns, features or self.needed)
+        return _frame_of(
+            {
+                self.column_names[f]: [
+                    own[keys.find(own, f, row)] for row, own in enumerate(records)
+                ]
+                for f in features or self.needed
+            }
+        )
 
-        frame = pandas.DataFrame(X)
-        frame = frame[[name for name in self.column_names if name in frame]]
-        return frame.where(frame.notna(), float("nan")).infer_objects()
+
+def _frame_of(columns: dict[str, Any]) -> Any:
+    import pandas
+
+    frame = pandas.DataFrame(columns)
+    return frame.where(frame.notna(), float("nan")).infer_objects()
