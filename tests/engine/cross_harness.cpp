@@ -70,7 +70,6 @@ int main(int, char** names) {
   while (*++names) {
     const Kernel* const* kernel = FF_ISA::isa.kernels;
     while (strcmp((*kernel)->name, *names)) ++kernel;
-    block.may_use_vbmi = block.n_rows % 2;
     memset(block.sums, 0, sums_bytes);
     block.tables = read_tables((*kernel)->tables_bytes);
     block.scratch = static_cast<char*>(allocate((*kernel)->scratch_bytes(&block)));

@@ -1,4 +1,4 @@
-"""The kernels of instruction sets that this CPU may lack: NEON under qemu, AVX-512 with SIMDe."""
+"""The NEON kernels, cross-compiled and run under qemu. `make test-avx512` emulates AVX-512."""
 
 import itertools
 import shutil
@@ -15,29 +15,23 @@ from support import assert_same_bits
 from support.random_forests import random_forest
 
 CPP = Path(__file__).parents[2] / "fastforest" / "_engine" / "cpp"
-# The compiler's command, and what runs the program.
-TOOLS = {
-    "neon": (["aarch64-linux-gnu-g++", "-static"], ["qemu-aarch64"]),
-    "avx512": (["g++", f"-I{Path(__file__).with_name('simde')}", "-Wno-psabi"], []),
-}
+COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
 
 
-@pytest.fixture(scope="module", params=TOOLS)
-def harness(request, tmp_path_factory):
-    compiler, emulator = TOOLS[request.param]
-    has_simde = request.param != "avx512" or Path("/usr/include/simde").is_dir()
-    if not (has_simde and all(map(shutil.which, [compiler[0], *emulator]))):
-        pytest.skip(f"needs the tools to emulate {request.param}")
-    folder = tmp_path_factory.mktemp(request.param)
+@pytest.fixture(scope="module")
+def harness(tmp_path_factory):
+    if not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
+        pytest.skip("needs the tools to emulate neon")
+    folder = tmp_path_factory.mktemp("neon")
     names = [kernel.name for kernel in KERNELS]
     (folder / "built.hpp").write_text(f"#define FF_KERNELS(X) X({') X('.join(names)})\n")
     sources = [CPP / "entries.cpp", *CPP.glob("shared/*.cpp")]
     sources += [CPP / "kernels" / f"{name}.cpp" for name in names]
     sources.append(Path(__file__).with_name("cross_harness.cpp"))
-    flags = ["-std=c++17", "-O1", "-ffp-contract=off", f"-DFF_ISA={request.param}"]
-    command = [*compiler, *flags, f"-I{CPP}", f"-I{folder}", *sources, "-o", folder / "harness"]
+    flags = ["-std=c++17", "-O1", "-ffp-contract=off", "-static", "-DFF_ISA=neon"]
+    command = [COMPILER, *flags, f"-I{CPP}", f"-I{folder}", *sources, "-o", folder / "harness"]
     subprocess.run(command, check=True)
-    return [*emulator, folder / "harness"]
+    return [EMULATOR, folder / "harness"]
 
 
 def fields_of(tables):

@@ -1,6 +1,5 @@
 """The kernel for large trees, which sweeps the top of each and walks the rest."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 def _build(trees: Trees) -> DeepTables | None:
     heap = trees.heap(_TOP_DEPTH)
-    tops, below = build_tops(trees, heap, _TOP_DEPTH), math.ceil(trees.mean_depth) - _TOP_DEPTH
+    tops, below = build_tops(trees, heap, _TOP_DEPTH), round(trees.mean_depth + 0.3) - _TOP_DEPTH
     return tops and DeepTables(tops, heap[len(heap) // 2 :].copy(), max(1, below))
 
 

@@ -10,6 +10,7 @@ from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, 
 from fastforest._engine.kernels.ranks import Keys
 from fastforest._engine.kernels.tops import TopTables, build_tops, exit_times
 from fastforest._engine.kernels.trees import Trees
+from fastforest._model import Forest
 
 _TILE_ROWS = CONSTANTS["kKeyTileRows"]
 _DEPTHS = range(9, 17)
@@ -39,11 +40,19 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
     mean_leaves = trees.n_leaves[fits].mean()
     return fits & (
         2**depth <= max(1.5 * mean_leaves, min(4 * mean_leaves, 2**11))
-        and mean_leaves > 256
+        # Smaller trees are swept faster, and more so if they share their tests.
+        and mean_leaves > (700 if _shares_thresholds(trees.forest) else 256)
         and forest.first_categorical == forest.n_columns
         # With more columns than steps, moving the keys would outweigh the walk.
         and forest.n_columns < min(2**15 // _TILE_ROWS, trees.count * depth)
     )
+
+
+def _shares_thresholds(forest: Forest) -> bool:
+    """Return whether the first splits repeat many thresholds, as those of binned features do."""
+    keys, edges = forest.nodes[: 2**14].T
+    thresholds = np.sort(keys[edges != forest.n_columns])
+    return bool(np.count_nonzero(np.diff(thresholds)) < 0.7 * len(thresholds))
 
 
 def _build(trees: Trees) -> FixedTables | None:

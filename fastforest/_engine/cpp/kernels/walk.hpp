@@ -40,6 +40,7 @@ struct Walker {
   Key leaf_edge, first_categorical, n_categorical;
   const uint8_t* category_sets;
   bool waits_for_memory;
+  uint32_t some_leaf;
 
   // `key_at(slot)` is the row's key.
   template <bool Categorical, class KeyAt>
@@ -75,27 +76,33 @@ struct WalkScratch {
   }
 };
 
-// Notes the leaves, keeps the lanes that are not yet on one, and returns how many those are.
+// Notes a lane's leaf, and keeps the lane unless it is on one. Returns how many are then kept.
+template <class Key>
+FF_INLINE size_t settle_lane(const Walker<Key>& walker, const Lanes& lanes, size_t lane,
+                             size_t node, size_t kept) {
+  const uint32_t number = lanes.numbers[lane];
+  lanes.leaves[number] = uint32_t(walker.nodes[node].threshold);
+  lanes.nodes[kept] = uint32_t(node), lanes.first_keys[kept] = lanes.first_keys[lane],
+  lanes.numbers[kept] = number;
+  return add_both_less(kept, 0, walker.leaf_edge, walker.nodes[node].edge);
+}
+
+// Settles all the lanes, and returns how many are kept. So do the two ways to move them, below.
 template <class Key>
 FF_NOINLINE int drop_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes) {
   size_t kept = 0;
   FF_UNROLL_BY(2)
-  for (size_t i = 0; i < n_lanes; ++i) {
-    const uint32_t node = lanes.nodes[i], number = lanes.numbers[i];
-    lanes.leaves[number] = uint32_t(walker.nodes[node].threshold);
-    lanes.nodes[kept] = node, lanes.first_keys[kept] = lanes.first_keys[i],
-    lanes.numbers[kept] = number;
-    kept = add_both_less(kept, 0, walker.leaf_edge, walker.nodes[node].edge);
-  }
+  for (size_t i = 0; i < n_lanes; ++i) kept = settle_lane(walker, lanes, i, lanes.nodes[i], kept);
   return int(kept);
 }
 
 template <bool Categorical, class Key>
-FF_NOINLINE void fly_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
-                           int n_steps) {
-  // Copies of the first lane fill the last flight.
+FF_NOINLINE int fly_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
+                          int n_steps) {
+  // Spare lanes that sit on a leaf fill the last flight.
   for (size_t i = n_lanes; i < n_lanes + kLanesInFlight; ++i)
-    lanes.nodes[i] = lanes.nodes[0], lanes.first_keys[i] = lanes.first_keys[0];
+    lanes.nodes[i] = walker.some_leaf, lanes.first_keys[i] = 0, lanes.numbers[i] = kWalkLanes;
+  size_t kept = 0;
   for (size_t n_flown = 0; n_flown < n_lanes; n_flown += kLanesInFlight) {
     size_t nodes[kLanesInFlight];
     FF_UNROLL
@@ -112,13 +119,14 @@ FF_NOINLINE void fly_lanes(const Walker<Key> walker, const Lanes lanes, size_t n
     for (int left = n_steps; left; left = opaque(left - 1)) step();
     FF_UNROLL
     for (int i = 0; i < kLanesInFlight; ++i)
-      write_scalar(lanes.nodes + n_flown + i, uint32_t(nodes[i]));
+      kept = settle_lane(walker, lanes, n_flown + i, nodes[i], kept);
   }
+  return int(kept);
 }
 
 template <bool Categorical, class Key>
-FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
-                               int n_steps) {
+FF_NOINLINE int advance_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_lanes,
+                              int n_steps) {
   // In the cache, lanes are better kept in registers from step to step.
   if (!walker.waits_for_memory) return fly_lanes<Categorical>(walker, lanes, n_lanes, n_steps);
   for (; n_steps; --n_steps) {
@@ -132,6 +140,7 @@ FF_NOINLINE void advance_lanes(const Walker<Key> walker, const Lanes lanes, size
       FF_PREFETCH_NEAR(walker.nodes + node);
     }
   }
+  return drop_lanes(walker, lanes, n_lanes);
 }
 
 // Takes consecutive rows a few steps down one tree that is in the cache, eight at a time in
@@ -169,9 +178,8 @@ template <class Key>
 void walk_lanes(const Walker<Key>& walker, const Lanes& lanes, int n_lanes, int n_steps) {
   for (int i = 0; i < n_lanes; ++i) lanes.numbers[i] = i;
   for (; n_lanes; n_steps = kStepsPerRound) {
-    (walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>)(walker, lanes,
-                                                                                  n_lanes, n_steps);
-    n_lanes = drop_lanes(walker, lanes, n_lanes);
+    n_lanes = (walker.n_categorical ? advance_lanes<true, Key>
+                                    : advance_lanes<false, Key>)(walker, lanes, n_lanes, n_steps);
   }
 }
 
@@ -215,6 +223,7 @@ Walker<Key> walker_of(const Block& block, int n_rows, const Key* keys, bool has_
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
       n_rows < kWalkLanes && model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
+      uint32_t(model.node_starts[block.stop_tree] - 1),
   };
 }
 
