@@ -10,7 +10,7 @@ from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
 
-ROWS = np.arange(1.0, CONSTANTS["kSweepRows"] + 1)
+ROWS: NDArray[np.float64] = np.arange(1.0, CONSTANTS["kSweepRows"] + 1)
 """The batch sizes at which choices are made. Past them, time grows in proportion."""
 Times = NDArray[np.float64]
 """Nanoseconds for each of `ROWS`, fitted on x86. Only their ratios matter much."""
