@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _joined(parts: list[Batch], inputs: InputFeatures) -> Any:
-    """Return the rows in the form that most callers have: a matrix by rows, or else a frame."""
+    """Return the rows as a matrix, which most callers have, or else as columns by value."""
     tables = [
         pa.table(
             {
@@ -66,7 +66,7 @@ def _joined(parts: list[Batch], inputs: InputFeatures) -> Any:
     table = pa.concat_tables(tables, promote_options="permissive")
     if all(pa.types.is_floating(kind) for kind in table.schema.types):
         return np.column_stack([column.to_numpy() for column in table.columns])
-    return table
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _updates_own_file(options: argparse.Namespace) -> bool:

@@ -74,12 +74,16 @@ class Shortcuts:
         @functools.wraps(getattr(model, name))
         def method(X: Any, *arguments: Any, **options: Any) -> Any:
             compiled = current()
-            if (fast := compiled.methods.get(name)) and not options and not arguments:
+            fast = compiled.methods.get(name)
+            if fast and not options and not arguments:
                 try:
                     return fast(X)
                 except (TypeError, ValueError):
-                    if not _may_fall_back(X, compiled.wrapper):
+                    # scikit-learn has the last word on what it knows.
+                    if _are_records(X) or getattr(compiled.wrapper, "unseen_categories", None):
                         raise
+            elif fast and _are_records(X):
+                return fast(X, *arguments, **options)
             return getattr(without_shortcuts(model), name)(X, *arguments, **options)
 
         setattr(method, SHORTCUT, True)
@@ -112,7 +116,5 @@ def without_shortcuts(model: Any) -> Any:
     return plain
 
 
-def _may_fall_back(X: Any, wrapper: Wrapper | None) -> bool:
-    """Say whether scikit-learn is to have the last word on `X`. It does not know records."""
-    first = X[0] if isinstance(X, list | tuple) and X else X
-    return not isinstance(first, Mapping) and getattr(wrapper, "unseen_categories", None) is None
+def _are_records(X: Any) -> bool:
+    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)

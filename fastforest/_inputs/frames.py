@@ -282,7 +282,8 @@ def _route_for(X: Any) -> _Route:
             f"X is a {type(X).__name__}. Pass the array, frame or sparse matrix that it came from."
         )
     if library == "narwhals":
-        return lambda _, reader, X, by_value: reader.read(X.to_native(), by_value=by_value)
+        # Not `reader.read`, in which a pipeline would run its steps a second time.
+        return lambda self, reader, X, by_value: self.read(reader, X.to_native(), by_value)
     if containers.is_a(X, "pandas", "DataFrame"):
         return FrameReader.read_pandas
     if containers.is_a(X, "polars", "DataFrame"):

@@ -45,9 +45,11 @@ def to_plan(model: object) -> Plan:
 
 def to_uncompiled_plan(model: object) -> Plan:
     """Do the same for a member of another model, whose steps are compiled with that model's."""
-    steps, last = take_apart(model)
+    steps, last, unseen = take_apart(model)
     source = supported_source(last)
     plan: Plan = source.load(source.converter)(last)
+    if unseen:
+        plan = plan.with_unseen_category("refuse" if unseen == "error" else "missing")
     if (steps or is_pipeline(model)) and plan.task.kind == "classification" and plan.forests:
         # A pipeline is scikit-learn's, so it predicts a column for each class.
         plan = replace(plan, task=replace(plan.task, both_probabilities=not plan.raw_shape))
@@ -56,7 +58,7 @@ def to_uncompiled_plan(model: object) -> Plan:
 
 def dialect_of(model: object) -> "Dialect":
     """Return the dialect of a model, fitted or not. An unsupported model gets a TypeError."""
-    steps, model = take_apart(model)
+    steps, model, _ = take_apart(model)
     source = supported_source(model)
     dialect: Dialect = source.load(source.dialect)(model)
     if steps:

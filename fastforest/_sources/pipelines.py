@@ -16,19 +16,20 @@ PREDICTING = (
 )
 
 
-def take_apart(model: Any) -> tuple[list[Uncompiled], Any]:
+def take_apart(model: Any) -> tuple[list[Uncompiled], Any, str | None]:
     """Return the steps of a pipeline and its last model, or no steps and any other model.
 
-    That goes through searches, `FrozenEstimator`, `RFE`, and fastforest's own estimators.
+    That goes through searches, `FrozenEstimator`, `RFE`, and fastforest's own estimators, whose
+    `unseen_categories` comes third.
     """
     steps: list[Uncompiled] = []
-    prefix = ""
+    prefix, unseen = "", None
     while True:
         model = unfrozen(model)
         name = type(model).__name__
         bases = {base.__name__: package_of(base) for base in type(model).__mro__}
         if bases.get("Wrapper") == "fastforest":
-            model = model.__fastforest_source__()
+            unseen, model = unseen or model.unseen_categories, model.__fastforest_source__()
         elif "BaseSearchCV" in bases:
             refuse_overrides(model, PREDICTING, "sklearn")
             if not model.refit:
@@ -43,7 +44,7 @@ def take_apart(model: Any) -> tuple[list[Uncompiled], Any]:
             steps += [step for key, inner in before for step in _flatten(prefix + key, inner)]
             prefix += f"{last}__"
         else:
-            return steps, model
+            return steps, model, unseen
 
 
 def unfrozen(model: Any) -> Any:

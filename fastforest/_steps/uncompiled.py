@@ -29,6 +29,7 @@ class UncompiledReader(Reader):
             values=values, conversion=Conversion(), feature_names=self.column_names
         )
         self._keys = Keys(self._columns, self.needed)
+        self._texts = {name for step in steps for name in _text_columns(step.transformer)}
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -59,7 +60,9 @@ class UncompiledReader(Reader):
             named = {name: given[name] for name in self.column_names if name in given}
             if named and all(map(Keys.is_column, named.values())):
                 # Without their indexes, by which pandas would align them.
-                return _frame_of({name: getattr(own, "array", own) for name, own in named.items()})
+                return self._frame_of(
+                    {name: getattr(own, "array", own) for name, own in named.items()}
+                )
         if not (isinstance(X, list | tuple | np.ndarray) and len(X) and Keys.is_record(X[0])):
             return X
         records = [self._keys.as_dict(record, row) for row, record in enumerate(X)]
@@ -67,7 +70,7 @@ class UncompiledReader(Reader):
         present = set().union(*records)
         features = [f for f, name in enumerate(self.column_names) if name in present]
         keys = Keys(self._columns, features or self.needed)
-        return _frame_of(
+        return self._frame_of(
             {
                 self.column_names[f]: [
                     own[keys.find(own, f, row)] for row, own in enumerate(records)
@@ -76,9 +79,23 @@ class UncompiledReader(Reader):
             }
         )
 
+    def _frame_of(self, columns: dict[str, Any]) -> Any:
+        import pandas
 
-def _frame_of(columns: dict[str, Any]) -> Any:
-    import pandas
+        frame = pandas.DataFrame(columns)
+        frame = frame.where(frame.notna(), float("nan")).infer_objects()
+        # A column of only missing values has become floats, which an encoder of text refuses.
+        floats = [name for name in self._texts if name in frame and frame[name].dtype.kind == "f"]
+        return frame.astype(dict.fromkeys(floats, object)) if floats else frame
 
-    frame = pandas.DataFrame(columns)
-    return frame.where(frame.notna(), float("nan")).infer_objects()
+
+def _text_columns(step: Any) -> set[str]:
+    """Return the names of the columns that `step`, or a step inside it, encodes as objects."""
+    encoded = zip(
+        getattr(step, "feature_names_in_", ()), getattr(step, "categories_", ()), strict=False
+    )
+    texts = {name for name, known in encoded if getattr(known, "dtype", None) == np.dtype(object)}
+    if type(step).__module__.startswith("sklearn."):
+        for attribute in ("steps", "transformers_", "transformer_list"):
+            texts = texts.union(*(_text_columns(part[1]) for part in getattr(step, attribute, ())))
+    return texts

@@ -53,6 +53,11 @@ INPUTS: Keys = VALUES | {
     "hashed_features": Key(Schema, "hashed_features", ()),
     "unseen_category": Key(Schema, "unseen_category", "missing"),
 }
+HINTS = ("category_features", "numeric_categories", "garbled_categories")
+"""Keys of `INPUTS` without which every answer is still right, though more data are refused.
+
+A bare model has them in `tuned`, the one part that the first release passes over.
+"""
 SCORING: Keys = {
     "n_outputs": Key(Scoring, "n_outputs"),
     "dtype": Key(Scoring, "dtype", "float64"),

@@ -46,11 +46,16 @@ def encode(stored: Stored, objects: Objects | None = None) -> list[bytes | memor
     arrays: Arrays = {}
     description: dict[str, Any] = {"written_by": __version__}
     description |= _write_plan(stored.plan, "", RecordWriter(objects), arrays, [])
-    if stored.tuned is not None:
-        description["tuned"] = stored.tuned
+    is_plain = stored.plan.is_bare and stored.plan.forest.lookups is None
+    tuned = stored.tuned
+    if is_plain:
+        inputs = description["inputs"]
+        if hints := {name: inputs.pop(name) for name in keys.HINTS if name in inputs}:
+            tuned = (tuned or {}) | {"hints": hints}
+    if tuned is not None:
+        description["tuned"] = tuned
     text = json.dumps(description, separators=(",", ":")).encode()
     arrays["description"] = np.frombuffer(text, np.uint8)
-    is_plain = stored.plan.is_bare and stored.plan.forest.lookups is None
     return pack(arrays, version=1 if is_plain else 2)
 
 
@@ -61,6 +66,10 @@ def decode(content: NDArray[np.uint8], objects: Objects | None = None) -> Stored
     reader = RecordReader(objects or {}, description.pop("written_by", None))
     tuned = description.pop("tuned", None)
     require(isinstance(tuned, dict | None), "its tuned settings are not a JSON object")
+    if tuned and "hints" in tuned:
+        hints, inputs = tuned.pop("hints"), description.get("inputs")
+        require(isinstance(hints, dict) and isinstance(inputs, dict), "its hints are damaged")
+        description["inputs"], tuned = inputs | hints, tuned or None
     if version == 1:
         reader.refuse_unknown(description.keys() - {"inputs", "scoring", "task"})
     plan = _read_plan(description, "", reader, arrays, [])

@@ -42,6 +42,12 @@ def medians(runs: list[Times]) -> Times:
     return {size: statistics.median(run[size] for run in runs) for size in runs[0]}
 
 
+def timed_method(predictor: Predictor) -> Predict:
+    """Return `predict`, or `classify` for a model that gives only labels."""
+    head = model_of(predictor).plan.head
+    return predictor.classify if head and "prediction" not in head else predictor.predict
+
+
 class Bench:
     """The predictor, batches and records of one call of `tune`."""
 
@@ -123,7 +129,7 @@ class Bench:
         """Return the `predict` of a copy, since other threads may be using the predictor."""
         twin = copy.copy(self._predictor)
         model_of(twin).adopt(make_tuned(params, self.isa))
-        return twin.predict
+        return timed_method(twin)
 
     def _time(
         self, call: Predict, stage: str, params: Params | None, rival: Times | None, deadline: float
@@ -166,5 +172,7 @@ def _is_same(got: Any, expected: Any) -> bool:
     """Compare bit for bit, except that any NaN equals any other."""
     if isinstance(expected, list):
         return all(map(_is_same, got, expected))
+    if expected.dtype.kind != "f":
+        return bool(np.array_equal(got, expected))
     same = (got == expected) & (np.signbit(got) == np.signbit(expected))
     return bool(np.all(same | (np.isnan(got) & np.isnan(expected))))

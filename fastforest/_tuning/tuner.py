@@ -13,7 +13,7 @@ from fastforest._engine.tuned import Params, make_tuned, params_of
 from fastforest._predictor import Predictor, load, model_of
 from fastforest._tuning import arguments
 from fastforest._tuning.batches import Batches
-from fastforest._tuning.bench import Bench
+from fastforest._tuning.bench import Bench, timed_method
 from fastforest._tuning.moves import Moves
 from fastforest._tuning.result import TuningResult
 from fastforest._tuning.search import Report, search_grid, search_until
@@ -151,7 +151,7 @@ def _affordable_size(
     size = min(batches.n_rows, 64)
     while size < batches.n_rows:
         watch = Stopwatch([batches.first(size)], protocol)
-        seconds = min(watch.sample(predictor.predict, 1) for _ in range(2))
+        seconds = min(watch.sample(timed_method(predictor), 1) for _ in range(2))
         if 2 * seconds > longest:
             break
         size = min(batches.n_rows, 2 * size)

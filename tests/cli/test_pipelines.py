@@ -116,3 +116,11 @@ def test_a_step_that_is_not_compiled_is_named(run, people):
     for own in (model, fastforest.FastForestRegressor(model)):
         joblib.dump(own, "model.joblib")
         assert "PCA" in run("predict", "model.joblib", "data.csv", "--allow-pickle").error
+
+
+def test_tuning_takes_dates_as_predicting_does(predict, run):
+    days = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2021-05-06"] * 4), "x": range(8)})
+    steps = make_column_transformer((OrdinalEncoder(), ["day"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor()).fit(days, days["x"])
+    assert_same_bits(scores(predict(model, days.to_csv(index=False))), model.predict(days))
+    assert run("tune", "model.ff", "data.csv", "--budget", "0.02").status == 0

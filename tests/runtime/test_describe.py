@@ -5,6 +5,7 @@ from sklearn import ensemble
 
 import fastforest
 from support import assert_same_bits, towns
+from support.model_files import take_apart
 
 
 def test_a_saved_file_is_enough_to_write_a_client(tmp_path):
@@ -58,3 +59,7 @@ def test_unused_numeric_categories_are_kept(tmp_path):
     model = ensemble.HistGradientBoostingRegressor(max_iter=1, categorical_features=[0])
     fastforest.load(model.fit(X, X[:, 1] > 39)).save(tmp_path / "model")
     assert fastforest.load(tmp_path / "model").categories == {0: (0, 5, 10)}
+    # The first release refuses a key of `inputs` that it does not know, and passes over `tuned`.
+    description, _ = take_apart((tmp_path / "model").read_bytes())
+    assert "numeric_categories" in description["tuned"]["hints"].keys() - description["inputs"]
+    assert fastforest.load(tmp_path / "model").describe()["kernels"]["tuned"] is False

@@ -2,6 +2,7 @@
 
 import copy
 
+import narwhals
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +11,15 @@ from lightgbm import LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, VotingRegressor
+from sklearn.ensemble import (
+    BaggingRegressor,
+    HistGradientBoostingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fastforest
@@ -66,6 +72,7 @@ def test_the_names_are_those_that_all_members_take():
     assert list(predictor.feature_names) == listed(predictor, "name") == ["my age", "id"]
     record = dict(zip(predictor.feature_names, numbers.iloc[0], strict=True))
     assert_same_bits(predictor.predict(record), model.predict(numbers[:1]))
+    assert predictor.explain(record).feature_names == ["my age", "id"]
 
 
 def test_each_target_has_its_shape():
@@ -81,6 +88,8 @@ def test_records_before_an_uncompiled_step():
         assert_same_bits(fast.predict(data), model.predict(X))
     for row in (records[0], X.iloc[0], {"my age": 0, "town": "Early", "tags": []}):
         assert_same_bits(fast.predict(row), model.predict(X[:1]))
+    no_town = X[:1].astype({"town": object}).assign(town=np.array([np.nan], object))
+    assert_same_bits(fast.predict(records[0] | {"town": None}), model.predict(no_town))
     with pytest.raises(ValueError, match="Record 1 lacks the key 'my age'"):
         fast.predict([records[0], {"town": "a", "id": 7}])
 
@@ -97,3 +106,34 @@ def test_a_rule_for_unseen_categories_that_cannot_be_followed_is_refused():
     for model in (copy.deepcopy(booster), make_pipeline(kept, booster)):
         with pytest.raises(ValueError, match="CatBoost keeps only the hashes"):
             fastforest.load(model.fit(X, y), unseen_categories="error")
+
+
+def test_the_rule_of_an_estimator_inside_a_pipeline_is_kept():
+    frame = X.astype({"town": "category"})
+    booster = LGBMRegressor(n_estimators=1, verbose=-1, n_jobs=1)
+    inner = fastforest.FastForestRegressor(booster, unseen_categories="error")
+    for model in (make_pipeline(inner), make_pipeline(FunctionTransformer(), inner)):
+        predictor = fastforest.load(model.fit(frame, y))
+        assert_same_bits(predictor.predict(frame), model.predict(frame))
+        with pytest.raises(ValueError, match="unseen in training"):
+            predictor.predict({"my age": 1, "town": "New", "id": 7})
+
+
+def test_records_with_keywords_on_an_accelerated_pipeline():
+    booster = LGBMRegressor(n_estimators=3, min_child_samples=2, verbose=-1, n_jobs=1)
+    model = encoded(booster).fit(X, y)
+    answer = fastforest.accelerate(model).predict(X.to_dict("records"), num_iteration=2)
+    assert_same_bits(answer, model.predict(X, num_iteration=2))
+
+
+def test_a_model_that_gives_only_labels_is_tuned():
+    labels = np.array(["no", "yes"], object)[y]
+    model = VotingClassifier([("a", DecisionTreeClassifier())]).fit(numbers, labels)
+    tuned = fastforest.load(model).tune(numbers, budget=0.02, repeat=1).predictor
+    assert tuned.classify(numbers).tolist() == model.predict(numbers).tolist()
+
+
+def test_a_narwhals_frame_goes_through_the_steps_once():
+    model = make_pipeline(StandardScaler(), DecisionTreeRegressor()).fit(numbers, X["my age"])
+    answer = fastforest.load(model).predict(narwhals.from_native(numbers))
+    assert_same_bits(answer, model.predict(numbers))

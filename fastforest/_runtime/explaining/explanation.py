@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._inputs import replayable
-from fastforest._model import Schema, Task
+from fastforest._model import Task
+from fastforest._runtime.input_features import names_of
 from fastforest._runtime.model import Model
 
 
@@ -27,7 +28,7 @@ def make_explanation(model: Model, X: Any, background: Any) -> Any:
         values,
         base_values=np.repeat(expected[None], len(values), axis=0),
         data=_cells(model, X),
-        feature_names=_feature_names(model.schema, X),
+        feature_names=_feature_names(model, X),
         output_names=_output_names(model.task, explainer.n_outputs),
     )
 
@@ -61,12 +62,12 @@ def _cells(model: Model, X: Any) -> NDArray[Any]:
     return cells.astype(np.float64) if are_numbers else cells
 
 
-def _feature_names(schema: Schema, X: Any) -> list[str] | None:
+def _feature_names(model: Model, X: Any) -> list[str] | None:
     """Return the model's names, or a frame's where the model has none or has lost their spaces."""
-    names = None if schema.feature_names is None else list(schema.feature_names)
+    names = list(names_of(model) or ()) or None
     # pyarrow's `columns` are the columns themselves.
     labels = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
     given = [str(label) for label in labels]
     if names is None:
-        return given if len(given) == schema.n_features else None
+        return given if len(given) == model.schema.n_features else None
     return given if [name.replace(" ", "_") for name in given] == names else names
