@@ -137,3 +137,9 @@ def test_a_narwhals_frame_goes_through_the_steps_once():
     model = make_pipeline(StandardScaler(), DecisionTreeRegressor()).fit(numbers, X["my age"])
     answer = fastforest.load(model).predict(narwhals.from_native(numbers))
     assert_same_bits(answer, model.predict(numbers))
+
+
+def test_a_strict_encoder_says_why_it_refuses_a_value_read_as_missing():
+    model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X[["town"]], y)
+    with pytest.raises(ValueError, match=r"nor a missing value.*handle_unknown.*'town'"):
+        fastforest.load(model, unseen_categories="missing").predict({"town": "New"})

@@ -80,7 +80,10 @@ def refuse_unseen(trace: Trace, column: Column, places: Node, n_categories: int)
     if column.fills is not None:
         trace.findings.strict.add(column.source)
     is_unseen = trace.builder.look_up(places, [1, 1, *[0] * n_categories])
-    message = f"Found unknown categories during transform. {trace.step} does not accept them."
+    message = (
+        f"Found unknown categories during transform. {trace.step} does not accept them, nor a "
+        "missing value if training had none, unless its handle_unknown is set."
+    )
     trace.builder.refuse_above(is_unseen, 0.0, message)
 
 
