@@ -1,4 +1,4 @@
-# Every target makes its own virtual environment, and needs only Python and a C++ compiler.
+# The targets make and share one virtual environment, and need only Python and a C++ compiler.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin

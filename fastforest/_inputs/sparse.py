@@ -48,7 +48,7 @@ class SparseRows:
         step = count // _SAMPLE_ENTRIES | 1
         if X.format == "csr":
             return np.asarray(X.indices[:count:step])
-        entries = np.arange(0, count, step, X.indptr.dtype)
+        entries = np.arange(0, count, step, dtype=X.indptr.dtype)
         return np.asarray(X.indptr.searchsorted(entries, "right") - 1)
 
     def compressed(self, start: int, stop: int) -> SparseTable:

@@ -52,7 +52,7 @@ class _Sides:
         return self.columns(nodes) < self.forest.first_categorical
 
     def columns(self, nodes: _Integers) -> _Integers:
-        return (self.forest.nodes[nodes, 1] & (1 << self.forest.column_bits) - 1).astype(np.intp)
+        return np.asarray(self.forest.nodes[nodes, 1] & (1 << self.forest.column_bits) - 1, np.intp)
 
     def goes_right(self, nodes: _Integers) -> NDArray[np.bool_]:
         thresholds, edges = self.forest.nodes[nodes].T
@@ -101,7 +101,8 @@ def row_time(trees: Trees, tables: SparseTables) -> float:
 
 def entry_times(tables: SparseTables) -> NDArray[np.float64]:
     """Return the time of an entry in each column, and lastly of one in no column."""
-    return _ENTRY_TIME + np.append(_USED_ENTRY_TIME + _TURN_TIME * np.diff(tables.turn_starts), 0)
+    in_columns = _USED_ENTRY_TIME + _TURN_TIME * np.diff(tables.turn_starts)
+    return np.asarray(_ENTRY_TIME + np.append(in_columns, 0))
 
 
 def _blank_keys(forest: Forest, absent_is_missing: bool) -> _Integers:
