@@ -31,6 +31,13 @@ def is_a(X: object, module: str, name: str) -> bool:
     return isinstance(X, getattr(sys.modules.get(module), name, ()))
 
 
+def has_sparse_columns(X: Any) -> bool:
+    """Say whether `X` is a pandas frame with a sparse column."""
+    if not is_a(X, "pandas", "DataFrame"):
+        return False
+    return sys.modules["pandas"].arrays.SparseArray in map(type, private.blocks_of(X)[0])
+
+
 def is_in_memory(X: Any) -> bool:
     """Say whether `X`, which exports Arrow data, holds them already and so is no stream."""
     return _holds_its_data(X.__class__)

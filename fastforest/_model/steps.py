@@ -172,6 +172,8 @@ class Steps:
     """The columns that a step encodes. Others have categories only to mark missing values."""
     names: tuple[str, ...] = ()
     """The steps that were compiled."""
+    absent_is_missing: bool = False
+    """Whether the model tells a zero that a sparse matrix lacks from one in an array."""
 
     @property
     def hashed_columns(self) -> set[int]:

@@ -14,6 +14,7 @@ from fastforest._inputs import Reader, Rows, Table
 from fastforest._inputs.coders import Categories, Coder, Numbers
 from fastforest._inputs.column_types import ColumnType
 from fastforest._inputs.column_types import Container as Given
+from fastforest._inputs.containers import has_sparse_columns
 from fastforest._inputs.features import Feature, dtype_of
 from fastforest._inputs.hashing import Hasher
 from fastforest._inputs.rows import READABLE, check_shape, rows_per_chunk
@@ -111,6 +112,12 @@ class StepReader(Reader):
                 runner = self._uniform_runner("sparse", X.dtype)
                 self._sparse[X.dtype] = SparseSteps(runner, self.n_columns)
             return self._sparse[X.dtype].read(X)
+        if self._steps.absent_is_missing and has_sparse_columns(X):
+            raise TypeError(
+                "X has sparse columns of pandas, which some steps turn into a sparse matrix, whose "
+                "zeros this model takes for missing. Pass dense columns or a SciPy matrix, "
+                "whichever it was trained on."
+            )
         rows = super().read(X, by_value=by_value)
         runner = self._runner(rows.container, rows.types)
         chunk_rows = min(rows.chunk_rows, rows_per_chunk(runner.linked.n_outputs))

@@ -17,6 +17,7 @@ STEPS: Keys = {
     "ignored_columns": Key(Steps, "ignored_columns", ()),
     "strict_columns": Key(Steps, "strict_columns", ()),
     "category_columns": Key(Steps, "category_columns", ()),
+    "absent_is_missing": Key(Steps, "absent_is_missing", False),
 }
 PROGRAM: Keys = {
     "type_rules": Key(Program, "type_rules"),

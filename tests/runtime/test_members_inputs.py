@@ -19,8 +19,9 @@ from sklearn.ensemble import (
 )
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 import fastforest
 from support import assert_same_bits
@@ -143,3 +144,12 @@ def test_a_strict_encoder_says_why_it_refuses_a_value_read_as_missing():
     model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X[["town"]], y)
     with pytest.raises(ValueError, match=r"nor a missing value.*handle_unknown.*'town'"):
         fastforest.load(model, unseen_categories="missing").predict({"town": "New"})
+
+
+def test_sparse_columns_are_not_read_as_dense_where_that_differs(tmp_path):
+    frame = (numbers % 3).astype(pd.SparseDtype(float, 0))
+    model = make_pipeline(MaxAbsScaler(), XGBRegressor(n_estimators=2, n_jobs=1)).fit(frame, y)
+    fastforest.load(model).save(tmp_path / "model")
+    with pytest.raises(TypeError, match="sparse columns"):
+        fastforest.load(tmp_path / "model").predict(frame)
+    assert_same_bits(fastforest.accelerate(model).predict(frame), model.predict(frame))

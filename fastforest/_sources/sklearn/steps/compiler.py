@@ -98,6 +98,7 @@ def _compile(plans: list[Plan], steps: Sequence[Uncompiled]) -> list[Plan]:
         strict_columns=tuple(sorted(findings.strict)),
         category_columns=tuple(sorted(findings.encoded)),
         names=tuple(findings.names),
+        absent_is_missing=plans[0].schema.conversion.sparse == "missing",
     )
     return [
         Plan(schema=schema, steps=compiled, forests=(forest,), task=plan.task)
