@@ -99,7 +99,7 @@ def test_setting_the_estimator_converts_again(forest):
     fast.estimator = forest
     assert_same_calls(fast, forest, X)
     fast.estimator = DecisionTreeRegressor()
-    assert vars(fast).keys() == {"estimator", "n_jobs"}
+    assert vars(fast).keys() == {"estimator", "n_jobs", "unseen_categories"}
 
 
 def test_setting_a_parameter_of_the_model_calls_for_fit(forest):
@@ -125,7 +125,11 @@ def test_a_refused_parameter_changes_nothing(forest, params):
     fast = FastForestRegressor(forest)
     with pytest.raises((TypeError, ValueError), match=r"n_jobs|Ridge"):
         fast.set_params(**params)
-    assert fast.get_params(deep=False) == {"estimator": forest, "n_jobs": None}
+    assert fast.get_params(deep=False) == {
+        "estimator": forest,
+        "n_jobs": None,
+        "unseen_categories": None,
+    }
     assert_same_calls(fast, forest, X)
 
 
@@ -164,7 +168,8 @@ def test_an_unfitted_model_is_refused():
     ids=lambda model: type(model).__name__,
 )
 def test_an_unsupported_model_is_refused_by_name(model):
-    words = f"{type(model).__name__} is not a supported model"
+    at_fault = model[-1] if hasattr(model, "steps") else model
+    words = f"{type(at_fault).__name__} is not a supported model"
     with pytest.raises(TypeError, match=words):
         FastForestRegressor(model).fit(X, y)
     for convert in (FastForestRegressor, fastforest.load):
