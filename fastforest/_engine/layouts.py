@@ -86,7 +86,7 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layout
         isas = [name for name, isa in ISAS.items() if isa and kernel.name in isa.kernels]
         return Stage(kernel, tables, {isa: kernel.cost(trees, tables, isa) for isa in isas})
 
-    routes = {}
+    routes, kernels = {}, kernels if forest.n_trees else [walk.KERNEL]
     for name in ROUTES:
         on_route = [kernel for kernel in kernels if name in kernel.routes]
         route = _share_out(forest.n_trees, on_route, trees_of, stage_of)

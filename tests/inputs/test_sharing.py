@@ -44,10 +44,10 @@ def test_nothing_leaks(predict):
         return counts, pa.total_allocated_bytes(), sys.getallocatedblocks()
 
     made = containers()
-    before, after = score(50), score(200)
-    assert after[:2] == before[:2]
-    # One leaked object a round would be more.
-    assert after[2] - before[2] < 200
+    before, between, after = score(50), score(200), score(200)
+    assert after[:2] == between[:2] == before[:2]
+    # The libraries' caches fill in the first rounds. One leaked object a round would be more.
+    assert after[2] - between[2] < 200
 
 
 def test_threads_share_a_fresh_model(predict):

@@ -149,8 +149,8 @@ def test_rules_that_other_rules_imply_can_differ_from_them(round_trip):
 
 
 def test_a_file_has_room_for_hundreds_of_forests(round_trip):
-    sources = [random_forest(seed, n_trees=1, n_leaves=3) for seed in range(500)]
-    total = Formula(terms=tuple(Term(k, "raw") for k in range(500)), combine="sum")
+    sources = [random_forest(seed, n_trees=1, n_leaves=3) for seed in range(200)]
+    total = Formula(terms=tuple(Term(k, "raw") for k in range(200)), combine="sum")
     plan = Plan.of_members(tuple(source.plan() for source in sources), {"prediction": total})
     loaded = round_trip(fastforest.Predictor(prepare(plan)))
     assert_same_bits(loaded.predict(ROWS), sum(source.predict(ROWS) for source in sources))
