@@ -17,7 +17,7 @@ from xgboost import XGBRegressor
 import fastforest
 from support import assert_same_bits, towns
 from support.towns import fit_histogram, to_records
-from support.versions import has
+from support.versions import has, require
 
 CODES = np.arange(60) % 4
 DAYS = pd.date_range("2020-01-30", periods=4)
@@ -52,6 +52,8 @@ def frame_of(categories, codes=CODES):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_categories_of_any_type(kind, tmp_path):
+    if kind == "durations":
+        require("scikit-learn<1.10")  # Its encoder fails on them.
     X = frame_of(KINDS[kind])
     model = fit_histogram(X, CODES * 3 % 4)
     fastforest.load(model).save(tmp_path / "model")
