@@ -299,10 +299,9 @@ struct LargeTrees {
       int n_lanes = n_trees * n_rows;
       for (int i = 0; i < n_lanes; ++i) walk.lanes.numbers[i] = i;
       // The longer a lane has gone on, the more steps it is likely to have left.
-      for (int n_steps = 2; (n_lanes = drop_lanes(walker, walk.lanes, n_lanes));) {
-        advance(walker, walk.lanes, n_lanes, n_steps);
-        n_steps = smaller(n_steps + 2, kMostStepsPerRound);
-      }
+      n_lanes = drop_lanes(walker, walk.lanes, n_lanes);
+      for (int n_steps = 2; n_lanes; n_steps = smaller(n_steps + 2, kMostStepsPerRound))
+        n_lanes = advance(walker, walk.lanes, n_lanes, n_steps);
       collect<uint32_t>(block, {tree, n_trees, row, n_rows, walk.lanes.leaves, 1, n_trees});
     }
   }
