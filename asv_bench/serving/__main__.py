@@ -6,6 +6,7 @@ import http.client
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -93,17 +94,20 @@ def measure(folder: Path, n_rounds: int) -> bool:
         fastapi = start(_HERE / "rivals.py", "fastapi", folder / "model.pickle")
         usual = [load(fastapi, requests) for _ in range(2)]
     rate, ceiling, rival = (max(own.rate for own in x) for x in (*zip(*rounds, strict=True), usual))
+    # The machine's speed drifts, so each round is compared with the one beside it.
+    share = statistics.median(own.rate / other.rate for own, other in rounds)
     n_soaked = sum(own.n_requests for own in soak)
     n_errors = sum(own.n_errors for loads in (*rounds, soak, usual) for own in loads)
     print(
         f"{folder.name}: {rate:,.0f} requests/s\n"
-        f"  {rate / ceiling:.0%} of a constant's {ceiling:,.0f} "
+        f"  {share:.0%} of a constant's {ceiling:,.0f} "
         f"(target {_LEAST_SHARE_OF_CONSTANT:.0%})\n"
         f"  {rate / rival:.0f}x FastAPI's {rival:,.0f} (target {_LEAST_LEAD_OVER_FASTAPI}x)\n"
         f"  {n_errors} errors; memory {before:,} KiB, {growth:+,} over {n_soaked:,} requests"
     )
     return (
-        rate >= max(_LEAST_SHARE_OF_CONSTANT * ceiling, _LEAST_LEAD_OVER_FASTAPI * rival)
+        share >= _LEAST_SHARE_OF_CONSTANT
+        and rate >= _LEAST_LEAD_OVER_FASTAPI * rival
         and n_soaked >= _SOAK_REQUESTS
         and growth <= _MOST_GROWTH_KIB
         and not n_errors
@@ -114,7 +118,7 @@ def main() -> int:
     """Fit the pipelines that are not yet in the folder, and measure them."""
     parser = argparse.ArgumentParser("serving", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=pipelines.MODELS, default=pipelines.MODELS)
-    parser.add_argument("--rounds", type=int, default=5, help="the best one counts (default: 5)")
+    parser.add_argument("--rounds", type=int, default=9, help="of a second each (default: 9)")
     parser.add_argument("--folder", type=Path, default=_HERE.parent / "build" / "serving")
     options = parser.parse_args()
     if shutil.which("wrk") is None:

@@ -9,7 +9,13 @@ from typing import Any
 
 from fastforest._serving import inference_protocol
 from fastforest._serving.json_bodies import encode
-from fastforest._serving.limits import MOST_BODY_BYTES, MOST_HELD_BYTES, MOST_IDLE_SECONDS, Refusal
+from fastforest._serving.limits import (
+    MOST_BODY_BYTES,
+    MOST_HELD_BYTES,
+    MOST_IDLE_SECONDS,
+    SMALL_BODY_BYTES,
+    Refusal,
+)
 from fastforest._serving.openapi import describe_api
 from fastforest._serving.service import Service
 
@@ -21,17 +27,13 @@ _Reply = bytes | tuple[bytes, int]
 """JSON, or a body with the length of the JSON before its binary data."""
 _Handler = Callable[[bytes], _Reply]
 
-_JSON = [(b"content-type", b"application/json")]
+_JSON_TYPE = (b"content-type", b"application/json")
+_JSON = [_JSON_TYPE]
 _BINARY_TYPE = (b"content-type", b"application/octet-stream")
 _UNREAD: _Message = {"more_body": True}
 _LONGEST_SHOWN_PATH = 200
 _LENGTH, _ENCODING = b"content-length", b"content-encoding"
 _JSON_LENGTH = b"inference-header-content-length"
-_WATCHED_HEADERS = frozenset((_LENGTH, _ENCODING, _JSON_LENGTH))
-# A length of so few digits is within the limit.
-_FEW_DIGITS = len(str(MOST_BODY_BYTES)) - 1
-# Up to this size, a prediction costs less than handing it to a thread would add.
-_SMALL_BODY_BYTES = 2**14
 # More threads would only compete with the event loop for the GIL.
 _N_THREADS = 2
 _LINGER_SECONDS = 5
@@ -44,17 +46,26 @@ class App:
         documents = inference_protocol.documents(service) | {"/openapi.json": describe_api(service)}
         self._documents = {path: encode(document) for path, document in documents.items()}
         self._handlers: dict[str, tuple[_Handler, int]] = {
-            "/predict": (service.predict, _SMALL_BODY_BYTES),
+            "/predict": (service.predict, SMALL_BODY_BYTES),
             "/explain": (service.explain, 0),
         }
         """Each POST route's handler, and the largest body that it takes on the event loop."""
         self._infer = partial(inference_protocol.infer, service)
         for path in inference_protocol.model_paths(service.name):
-            self._handlers[f"{path}/infer"] = self._infer, _SMALL_BODY_BYTES
+            self._handlers[f"{path}/infer"] = self._infer, SMALL_BODY_BYTES
         self._name, self._held_bytes = service.name, 0
-        self._threads = ThreadPoolExecutor(_N_THREADS)
+        self._threads, self._batched_answer = ThreadPoolExecutor(_N_THREADS), service.batcher.answer
+        self.offer_body = service.batcher.offer
+        """The server calls this with a scope and each part of its body, as they arrive."""
 
     async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
+        if (body := self._batched_answer(scope)) is None:
+            return await self._route(scope, receive, send)
+        headers = [_JSON_TYPE, (_LENGTH, b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+
+    async def _route(self, scope: _Message, receive: _Receive, send: _Send) -> None:
         route = self._handlers.get(scope["path"]) if scope["method"] == "POST" else None
         body: Any
         status, headers, message = 200, _JSON, _UNREAD
@@ -64,12 +75,11 @@ class App:
             else:
                 handler, most_inline_bytes = route
                 for name, value in scope["headers"]:
-                    if name in _WATCHED_HEADERS and (name != _LENGTH or len(value) > _FEW_DIGITS):
-                        handler = self._heed_header(name, value, handler)
+                    handler = self._heed_header(name, value, handler)
                 message = await receive()
                 body = message.get("body", b"")
                 if not message.get("more_body") and len(body) <= most_inline_bytes:
-                    body = handler(body)
+                    body = self._batched_answer(scope) or handler(body)
                 else:
                     body = await self._answer_in_thread(handler, message, receive)
                 if type(body) is tuple:
@@ -116,7 +126,7 @@ class App:
                 size += len(parts[-1])
                 self._held_bytes += len(parts[-1])
                 _check_size(size)
-                if self._held_bytes > MOST_HELD_BYTES and size > _SMALL_BODY_BYTES:
+                if self._held_bytes > MOST_HELD_BYTES and size > SMALL_BODY_BYTES:
                     raise Refusal(429, "too many large requests are in progress; try again later")
                 if not message.get("more_body"):
                     break

@@ -2,6 +2,8 @@
 
 MOST_HEAD_BYTES = 2**18
 MOST_BODY_BYTES = 2**25
+SMALL_BODY_BYTES = 2**14
+"""Up to this size, a prediction costs less than handing it to a thread would add."""
 MOST_HELD_BYTES = 8 * MOST_BODY_BYTES
 """For all the large bodies that one worker is receiving or answering."""
 MOST_LEVELS = 32

@@ -1,6 +1,6 @@
 py.extension_module(
-  'one_record',
-  'one_record.pyx',
+  'batching',
+  'batching.pyx',
   dependencies: numpy,
   subdir: 'fastforest/_serving',
   install: true,

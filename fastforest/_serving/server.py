@@ -7,11 +7,10 @@ import sys
 from typing import Any, NamedTuple
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from fastforest._predictor import Predictor, load
 from fastforest._serving.app import App
-from fastforest._serving.limits import MOST_HEAD_BYTES
+from fastforest._serving.connection import Connection
 from fastforest._serving.service import Service
 
 # uvicorn starts its workers afresh, and hands them nothing but the environment.
@@ -51,7 +50,7 @@ def run(app: Any, address: Address, workers: int = 1, factory: bool = False) -> 
         port=address.port,
         workers=workers,
         factory=factory,
-        http=_BoundedProtocol,
+        http=Connection,
         interface="asgi3",
         ws="none",
         lifespan="off",
@@ -60,23 +59,3 @@ def run(app: Any, address: Address, workers: int = 1, factory: bool = False) -> 
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-
-
-class _BoundedProtocol(HttpToolsProtocol):
-    """uvicorn's fast protocol would keep a path or headers of any length in memory."""
-
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > MOST_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers are over the limit of {MOST_HEAD_BYTES:,} bytes.")
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)

@@ -1,7 +1,7 @@
 """`Service`: the answers of one model to `/predict` and `/explain`."""
 
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from fastforest._model.head import Formula, Operation
 from fastforest._predictor import Predictor, model_of
 from fastforest._runtime import AnswerColumns, InputFeatures, Model, obstacle_to_probabilities
+from fastforest._serving.batching import Batcher
 from fastforest._serving.json_bodies import decode, encodable, encode, plain_values
 from fastforest._serving.limits import check_value_count
-from fastforest._serving.one_record import OneRecord
 
 # A higher raw score never has a lower probability under these links.
 _RISING_LINKS = ("sigmoid", "softmax", "numpy_softmax", "numpy_softmax_by_column")
@@ -30,16 +30,16 @@ class Service:
         """One row with the names and dtypes of the answer's columns."""
         self._keys = [feature.name for feature in self.inputs.features]
         self._names = list(self.example)
-        self.predict: Callable[[bytes], bytes] = self._predict_rows
-        """Returns the columns of the answer, each as a list."""
         # Finding a label by its own scorer would take as long again as the probabilities do.
-        labels = _labels_by_probability(model) if has_probabilities else None
+        labels, score = _labels_by_probability(model) if has_probabilities else None, None
         if labels or model.task.kind == "regression":
             scorer = model.scorer("probabilities" if labels else "prediction")
             score = getattr(scorer, "try_native", scorer)
-            self.predict = OneRecord(score, self._names, labels or (), self._predict_rows)
+        self.batcher = Batcher(score, self._names, labels or ())
+        """Gives the answers of `predict` to single records, faster."""
 
-    def _predict_rows(self, body: bytes) -> bytes:
+    def predict(self, body: bytes) -> bytes:
+        """Return the columns of the answer, each as a list."""
         X, n_rows = self._rows(decode(body))
         return encode({name: encodable(own) for name, own in self.columns(X, n_rows).items()})
 

@@ -37,11 +37,24 @@ def ask(method, data):
     return json.loads(method(json.dumps(data).encode()), parse_constant=refuse)
 
 
+def batched(service, rows):
+    """Return the answers to rows that arrive together, with None for those left to `predict`."""
+    scopes = []
+    for row in rows:
+        body = json.dumps(row).encode()
+        headers = [(b"content-length", b"%d" % len(body))]
+        scopes.append({"method": "POST", "path": "/predict", "headers": headers})
+        service.batcher.offer(scopes[-1], body)
+    return [json.loads(service.batcher.answer(scope) or "null") for scope in scopes]
+
+
 def assert_serves(service, rows, expected):
     assert ask(service.predict, rows) == expected
+    together = batched(service, rows[:40])
     for number, row in enumerate(rows[:40]):
         alone = ask(service.predict, row if isinstance(row, dict) else [row])
         assert alone == {name: [column[number]] for name, column in expected.items()}
+        assert together[number] in (alone, None)
 
 
 def assert_fits(document, name, value):
@@ -56,6 +69,14 @@ def test_a_pipeline_takes_records_rows_and_columns():
     assert ask(service.predict, X.to_dict("list")) == expected
     assert_serves(service, [{"id": [[1]], **record} for record in records], expected)
     assert ask(service.predict, []) == {name: [] for name in expected}
+
+
+def test_a_faulty_request_leaves_the_others_of_its_batch_their_answers():
+    service, first = service_of(pipeline()), {"age": 41, "town": "Oslo", "kids": 4}
+    second = {"kids": 0, "age": None, "town": "Åre"}
+    faulty = [{}, first | {"age": "old"}, first | {"age": [1]}, [first, second], "{"]
+    answers = batched(service, [first, *faulty, [second]])
+    assert answers == [ask(service.predict, first), *[None] * 5, ask(service.predict, second)]
 
 
 @pytest.mark.parametrize("path", KEPT_FILES, ids=lambda path: path.stem)
@@ -135,6 +156,7 @@ def test_labels_keep_their_type(labels, spelled):
         answer = ask(service.predict, rows)
         assert repr(answer["prediction"]) == repr(spelled[: len(rows)])
         assert_fits(describe_api(service), "Answer", answer)
+    assert repr(batched(service, rows)) == repr([answer])
 
 
 def test_large_integers_and_infinities_reach_the_model():

@@ -62,7 +62,26 @@ def test_other_routes_methods_and_encodings(server):
     assert client.get("/predict").headers["allow"] == "POST"
     assert client.post("/v2/health/live").status_code == 405
     assert client.head("/v2/health/live").status_code == 200
-    assert client.post("/predict", headers={"Content-Encoding": "gzip"}).status_code == 415
+    assert (
+        client.post("/predict", json=GOOD, headers={"Content-Encoding": "gzip"}).status_code == 415
+    )
+    assert client.put("/predict", json=GOOD).status_code == 405
+
+
+def test_a_record_is_not_answered_before_its_body_ends(server):
+    body = json.dumps(GOOD).encode()
+    length = {"Content-Length": str(len(body) + 1)}
+    for headers in ({}, length):
+        response = server.client.post("/predict", content=iter([body, b"}"]), headers=headers)
+        assert response.status_code == 400
+
+
+def test_an_offer_of_http_2_is_declined_and_the_body_kept(server):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    for rows in (GOOD, [GOOD] * 3000, GOOD):
+        expected = server.client.post("/predict", json=rows).json()
+        assert server.client.post("/predict", json=rows, headers=offer).json() == expected
+    assert server.client.request("CONNECT", "/predict", headers=offer).is_client_error
 
 
 def test_a_declared_size_is_refused_before_the_body_comes(server):

@@ -1,0 +1,9 @@
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+class Batcher:
+    def __init__(
+        self, score: Callable[[Any], Any] | None, names: Iterable[str], labels: Iterable[Any]
+    ) -> None: ...
+    def offer(self, scope: Mapping[str, Any], part: bytes) -> None: ...
+    def answer(self, scope: Mapping[str, Any]) -> bytes | None: ...
