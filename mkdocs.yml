@@ -20,18 +20,19 @@ nav:
       - catboost.md
       - onnx.md
       - explaining.md
-  - Serving:
-      - threads.md
-      - tuning.md
+  - In production:
       - deployment.md
       - serving.md
       - command-line.md
-      - file-format.md
+      - integrations.md
   - Speed:
+      - tuning.md
       - performance.md
       - benchmarks.md
+  - How it works:
+      - architecture.md
       - kernels.md
-  - architecture.md
+      - file-format.md
   - api.md
 
 markdown_extensions:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from fastapi.testclient import TestClient
 
-PAGE = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text(encoding="utf-8")
 
 
 def test_the_recipes_take_missing_values_and_name_faults(tmp_path, monkeypatch):
