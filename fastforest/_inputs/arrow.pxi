@@ -44,14 +44,19 @@ cdef class ArrowData:
 
     def __init__(self, source, bint may_block=True):
         """`may_block` says that the producer may compute, and need the GIL on other threads."""
-        if hasattr(type(source), "__arrow_c_stream__"):
+        self.take(source, may_block)
+
+    cdef int take(self, source, bint may_block) except -1:
+        # What holds its data and has both is one batch, which is cheaper to export as an array.
+        if hasattr(source, "__arrow_c_stream__") and (
+            may_block or not hasattr(source, "__arrow_c_array__")
+        ):
             # polars 1.3 has no default for the requested schema.
             self.capsule = source.__arrow_c_stream__(None)
-            self.drain(
+            return self.drain(
                 <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream"),
                 may_block,
             )
-            return
         described, filled = source.__arrow_c_array__()
         cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(described, "arrow_schema")
         cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(filled, "arrow_array")
@@ -61,6 +66,7 @@ cdef class ArrowData:
         self.schema = schema[0]
         schema.release = NULL
         array.release = NULL
+        return 0
 
     cdef int drain(self, ArrowArrayStream* stream, bint may_block) except -1:
         cdef ArrowArray batch
@@ -90,13 +96,8 @@ cdef class ArrowData:
         if self.schema.release != NULL:
             self.schema.release(&self.schema)
 
-    @property
-    def is_table(self):
-        return strcmp(self.schema.format, "+s") == 0
-
-    @property
-    def packed_names(self):
-        """The names of the columns, each ended by a zero byte: far cheaper than a list."""
+    cdef bytes packed_names(self):
+        """Return the names of the columns, each ended by a zero byte: far cheaper than a list."""
         cdef string packed
         cdef int64_t index
         for index in range(self.schema.n_children):
@@ -105,9 +106,36 @@ cdef class ArrowData:
             packed.push_back(0)
         return <bytes>packed
 
-    @property
+    cdef bytes packed_texts(self):
+        """Return the size and the bytes of each cell, or None unless all of them are text."""
+        cdef Py_ssize_t size
+        cdef Piece piece = blank_piece(arrow_storage(self.schema.format, &size), 0)
+        cdef string packed
+        cdef const char* text
+        cdef int64_t row
+        cdef size_t index
+        cdef const ArrowArray* array
+        piece.stride = size
+        for index in range(self.batches.size()):
+            array = &self.batches[index]
+            if not TEXT <= piece.storage <= TEXT_VIEW or array.null_count != 0:
+                return None
+            piece.data, piece.buffers = <const char*>array.buffers[1], array.buffers + 2
+            for row in range(array.offset, array.offset + array.length):
+                text = text_at(&piece, row, &size)
+                packed.append(<const char*>&size, sizeof(size))
+                packed.append(text, size)
+        return <bytes>packed
+
     def names(self):
-        return self.packed_names.decode("utf-8", "replace").split("\0")[:self.schema.n_children]
+        """Return the names of the columns."""
+        return self.packed_names().decode("utf-8", "replace").split("\0")[:self.schema.n_children]
+
+
+cdef ArrowData export(source, bint may_block):
+    cdef ArrowData data = ArrowData.__new__(ArrowData)
+    data.take(source, may_block)
+    return data
 
 
 cdef Storage arrow_storage(const char* format, Py_ssize_t* width) noexcept:

@@ -17,6 +17,8 @@ cdef class ColumnBuilder:
     cdef vector[Piece] pieces, labels
     cdef list owners
     cdef readonly int64_t n_rows
+    # Some column is one of pandas' arrays that has to be converted, which `types` does not show.
+    cdef bint has_slices
 
     def __cinit__(self):
         self.owners, self.n_rows = [], -1
@@ -27,6 +29,9 @@ cdef class ColumnBuilder:
     @property
     def types(self):
         """A byte for the type of each column."""
+        return self.packed_types()
+
+    cdef bytes packed_types(self):
         cdef string packed
         cdef size_t index
         for index in range(self.columns.size()):
@@ -40,25 +45,29 @@ cdef class ColumnBuilder:
             picked.push_back(Column(0, 0, ABSENT) if place is None else self.columns.at(place))
         self.columns.swap(picked)
 
-    def place(self, list positions):
-        """Reorder the columns, given a vector of positions for each group that was added."""
+    cdef int place(self, list groups) except -1:
+        """Reorder the columns, given a slice or a vector of positions for each group of them."""
         cdef vector[Column] placed = vector[Column](self.columns.size())
         cdef size_t taken = 0
-        cdef Py_ssize_t row
-        cdef Piece group
-        for vector_of_group in positions:
-            group = array_piece(<cnp.ndarray?>vector_of_group, 0)
-            if not INT8 <= group.storage <= UINT64:
-                raise TypeError("positions must be integers")
-            for row in range(group.n_rows):
-                (&placed.at(integer_at(&group, row)))[0] = self.columns.at(taken)
+        cdef Py_ssize_t position, start = 0, stop, step = 0, count, index
+        for group in groups:
+            if type(group) is slice:
+                PySlice_GetIndicesEx(group, placed.size(), &start, &stop, &step, &count)
+            else:
+                group = group.tolist()
+                count = len(group)
+            for index in range(count):
+                position = start + index * step if type(group) is slice else group[index]
+                (&placed.at(position))[0] = self.columns.at(taken)
                 taken += 1
         self.columns.swap(placed)
+        return 0
 
-    def add_array(self, cnp.ndarray array not None, cnp.ndarray mask=None):
+    cpdef add_array(self, cnp.ndarray array, cnp.ndarray mask=None):
         """Add a vector, or each row of a matrix. `mask` marks the nulls of a vector."""
-        cdef Py_ssize_t row, ndim = cnp.PyArray_NDIM(array)
+        cdef Py_ssize_t row, ndim = 0 if array is None else cnp.PyArray_NDIM(array)
         cdef Piece piece
+        cdef uint8_t code
         if ndim != 1 and (ndim != 2 or mask is not None):
             raise ValueError(f"expected one value to a row, not several values in {ndim} axes")
         self.owners.append(array)
@@ -78,29 +87,50 @@ cdef class ColumnBuilder:
             self.pieces.push_back(piece)
             self.end_column(self.pieces.size() - 1, code)
 
-    def add_slices(self, source, uint8_t code):
+    cdef int add_rows(self, list rows, const string& codes) except -1:
+        """Add a column for each of `codes`, given the cells of each row as a tuple."""
+        cdef cnp.npy_intp[2] shape = [codes.size(), len(rows)]
+        cdef cnp.ndarray cells = cnp.PyArray_SimpleNew(2, shape, cnp.NPY_OBJECT)
+        cdef PyObject** slots = <PyObject**>cnp.PyArray_DATA(cells)
+        cdef Py_ssize_t row, column
+        cdef tuple values
+        self.keep(cells)
+        self.reserve(shape[0], 1)
+        for row, values in enumerate(rows):
+            if len(values) != shape[0]:
+                raise ValueError("X changed while it was read.")
+            for column in range(shape[0]):
+                value = values[column]
+                Py_INCREF(value)
+                slots[column * shape[1] + row] = <PyObject*>value
+        for column in range(shape[0]):
+            self.pieces.push_back(array_piece(cells, column))
+            self.end_column(self.pieces.size() - 1, codes[column])
+        return 0
+
+    cdef add_slices(self, source, uint8_t code):
         """Add a column that NumPy has to convert, a slice at a time."""
         cdef Piece piece = blank_piece(SLICES, len(source))
-        piece.source = self.keep(source)
+        piece.source, self.has_slices = self.keep(source), True
         self.pieces.push_back(piece)
         self.end_column(self.pieces.size() - 1, code)
 
-    def add_categories(self, cnp.ndarray codes not None, ColumnBuilder labels not None):
+    cdef add_categories(self, cnp.ndarray codes, ColumnBuilder labels):
         """Add a column of indices, with -1 for a null, into the one piece that `labels` has."""
         cdef Piece piece = array_piece(codes, 0)
         if not INT8 <= piece.storage <= INT64 or cnp.PyArray_NDIM(codes) != 1:
             raise TypeError("codes must be a vector of integers")
-        if labels.pieces.size() > 1 or labels.labels.size():
+        if labels.pieces.size() != 1 or labels.labels.size():
             raise ValueError("labels must be plain values in one piece")
         self.keep(codes)
         self.keep(labels)
         piece.labels = self.labels.size()
-        self.labels.push_back(labels.pieces[0] if labels.pieces.size() else blank_piece(NULLS, 0))
+        self.labels.push_back(labels.pieces[0])
         self.pieces.push_back(piece)
         code = labels.columns.at(0).type & DTYPE_BITS
         self.end_column(self.pieces.size() - 1, code | IS_CATEGORY)
 
-    def add_arrow(self, ArrowData data not None, bint nullable=False):
+    cpdef add_arrow(self, ArrowData data, bint nullable=False):
         """Add `data` as one column."""
         cdef Py_ssize_t first_piece = self.pieces.size()
         cdef size_t index
@@ -111,7 +141,7 @@ cdef class ColumnBuilder:
             self.pieces.push_back(self.arrow_piece(data, &data.schema, array, 0, array.length))
         self.end_column(first_piece, arrow_code(&data.schema) | (NULLABLE if nullable else 0))
 
-    def add_arrow_table(self, ArrowData data not None):
+    cdef add_arrow_table(self, ArrowData data):
         """Add each field of `data` as a column."""
         cdef Py_ssize_t first_piece
         cdef size_t index
@@ -126,7 +156,7 @@ cdef class ColumnBuilder:
                 raise ValueError("X has rows that are null as a whole, or that lack columns.")
             n_rows += batch.length
         self.n_rows = n_rows
-        self.pieces.reserve(data.schema.n_children * data.batches.size())
+        self.reserve(data.schema.n_children, data.batches.size())
         for field in range(data.schema.n_children):
             first_piece, schema = self.pieces.size(), data.schema.children[field]
             for index in range(data.batches.size()):
@@ -168,6 +198,11 @@ cdef class ColumnBuilder:
             piece.labels = self.labels.size()
             self.labels.push_back(labels)
         return piece
+
+    cdef int reserve(self, size_t n_columns, size_t pieces_each) except -1:
+        self.columns.reserve(n_columns)
+        self.pieces.reserve(n_columns * pieces_each)
+        return 0
 
     cdef PyObject* keep(self, owner) except NULL:
         self.owners.append(owner)
@@ -213,6 +248,10 @@ cdef int arrow_code(const ArrowSchema* schema) except -1:
 
 cdef bint has_nulls(const Piece* piece) noexcept:
     cdef int64_t row
+    if piece.storage == OBJECTS:
+        for row in range(piece.n_rows):
+            if (<PyObject**>(piece.data + row * piece.stride))[0] == <PyObject*>None:
+                return True
     if piece.validity != NULL or piece.mask != NULL or piece.labels >= 0:
         for row in range(piece.n_rows):
             if is_null_at(piece, row) or (piece.labels >= 0 and integer_at(piece, row) < 0):

@@ -1,10 +1,6 @@
 """Coders, each of which turns the cells of one column into the numbers that the trees compare."""
 
 cimport cython
-from cpython.exc cimport PyErr_Clear
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
-from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
-from cpython.unicode cimport PyUnicode_Check
 from libc.math cimport NAN, isinf, isnan
 from libc.stdint cimport int64_t, uint64_t
 
@@ -13,16 +9,15 @@ import numpy as np
 from fastforest._inputs.cells import UnseenCategoryError, parse_category, to_number
 from fastforest._model.category_values import is_null, plain_category
 
-
-cdef extern from "Python.h":
-    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size)
-
 cdef tuple NUMPY_REALS = (float, np.float32, np.float16), NUMPY_INTEGERS = (np.integer, np.bool_)
 
 
 @cython.auto_pickle(False)
 cdef class Coder:
     """The base class. A `read_` method that returns False leaves its cell to `read_object`."""
+
+    def __cinit__(self):
+        self.reads_labels = type(self).read_labels is not Coder.read_labels
 
     cdef bint read_real(self, double value, double* out) noexcept nogil:
         return False
@@ -50,26 +45,8 @@ cdef class Coder:
         self.read_any(value, &number)
         return number
 
-    cdef bint read_plain(self, object value, double* out) noexcept:
-        """Try the types of JSON. This runs no Python code."""
-        cdef const char* text
-        cdef Py_ssize_t size
-        cdef int64_t integer
-        cdef int overflow
-        if PyFloat_CheckExact(value):
-            return self.read_real(PyFloat_AS_DOUBLE(value), out)
-        if PyUnicode_Check(value):
-            text = PyUnicode_AsUTF8AndSize(value, &size)
-            if text == NULL:
-                PyErr_Clear()
-            return text != NULL and self.read_text(text, size, out)
-        if PyLong_Check(value):
-            integer = PyLong_AsLongLongAndOverflow(value, &overflow)
-            return not overflow and self.read_integer(integer, out)
-        return value is None and self.read_null(out)
-
     cdef int read_any(self, object value, double* out) except -1:
-        if self.read_plain(value, out):
+        if read_plain(self, value, out):
             return 0
         if isinstance(value, NUMPY_REALS):
             value = float(value)
@@ -77,7 +54,7 @@ cdef class Coder:
             value = None
         elif isinstance(value, NUMPY_INTEGERS) and not isinstance(value, np.timedelta64):
             value = value.item()
-        if not self.read_plain(value, out):
+        if not read_plain(self, value, out):
             out[0] = self.read_object(value)
         return 0
 
@@ -200,6 +177,7 @@ cdef class Categories(Coder):
         self.allows_nan, self.nan = nan is not None, NAN if nan is None else nan
         self.takes_text = self.takes_numbers = not self.checks_type
         self.lookup.reserve(len(self.values), seed())
+        self.known = &self.lookup
         if outputs is None:
             outputs = range(len(self.values))
         for value, output in zip(self.values, outputs, strict=True):

@@ -5,6 +5,8 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF
+from cpython.slice cimport PySlice_GetIndicesEx
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport NAN
 from libc.stdint cimport (
@@ -22,7 +24,7 @@ from libc.string cimport memcpy, memset, strcmp, strrchr
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from fastforest._inputs.coders cimport Coder
+from fastforest._inputs.coders cimport Coder, Lookup, read_plain
 
 from functools import partial
 
@@ -38,6 +40,8 @@ cnp.import_array()
 include "pieces.pxi"
 include "arrow.pxi"
 include "building.pxi"
+include "private.pxi"
+include "gathering.pxi"
 
 # Winning the GIL back can take milliseconds, so it is kept for less work than this.
 cdef int64_t RELEASE_GIL_FROM = 16384
@@ -49,8 +53,10 @@ cdef class Columns(ColumnBuilder):
     """The columns of one call. `get_names` returns their labels, for errors."""
 
     cdef public object get_names
+    # Of a gathered frame: something hashable that is equal only for equal labels.
+    cdef readonly object names_key
 
-    def read(self, tuple columns, tuple coders, int64_t start, int64_t stop):
+    cpdef read(self, tuple columns, tuple coders, int64_t start, int64_t stop):
         """Return a matrix of rows `start:stop`, with `coders[i]` applied to `columns[i]`."""
         cdef cnp.npy_intp[2] shape = [stop - start, len(columns)]
         cdef cnp.ndarray matrix = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, True)
@@ -148,12 +154,13 @@ cdef class Columns(ColumnBuilder):
                 return self.code(&part, coder, 0, n, out)
             except CellError as error:
                 raise CellError(*error.args[:2], first + error.args[2]) from None
-        if piece.storage != OBJECTS and n >= RELEASE_GIL_FROM:
+        if piece.storage == OBJECTS:
+            return code_objects(piece, coder, first, n, out)
+        if n >= RELEASE_GIL_FROM:
             with nogil:
                 done = code_natively(piece, coder, first, n, out)
         while done < n:
-            if piece.storage != OBJECTS:
-                done += code_natively(piece, coder, first + done, n - done, out + done)
+            done += code_natively(piece, coder, first + done, n - done, out + done)
             if done < n:
                 read_cell(coder, value_at(piece, first + done), first + done, out + done)
                 done += 1
@@ -169,7 +176,9 @@ cdef class Columns(ColumnBuilder):
         # The last item is for nulls. Remembering does not pay for a few rows of many labels.
         cdef vector[double] numbers
         cdef vector[char] is_known
-        given = coder.read_labels(n_labels, partial(self.list_labels, piece.labels))
+        given = None
+        if coder.reads_labels:
+            given = coder.read_labels(n_labels, partial(self.list_labels, piece.labels))
         cdef bint remembers = given is not None or n_labels < 16 * n - 16
         if remembers:
             numbers.resize(n_labels + 1)
@@ -204,11 +213,20 @@ class CellError(Exception):
 
 
 cdef inline int read_cell(Coder coder, value, int64_t row, double* out) except -1:
-    if not coder.read_plain(value, out):
+    if not read_plain(coder, value, out):
         try:
             coder.read_any(value, out)
         except (TypeError, ValueError) as error:
             raise CellError(error, value, row) from None
+    return 0
+
+
+cdef int code_objects(
+    const Piece* piece, Coder coder, int64_t first, int64_t n, double* out
+) except -1:
+    cdef int64_t i
+    for i in range(n):
+        read_cell(coder, value_at(piece, first + i), first + i, out + i)
     return 0
 
 

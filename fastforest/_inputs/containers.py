@@ -1,6 +1,5 @@
 """Gathers the columns of pandas, Arrow, NumPy and Python containers into `Columns`."""
 
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._inputs import private
 from fastforest._inputs.coders import Coder
-from fastforest._inputs.column_types import code_of
-from fastforest._inputs.columns import ArrowData, Columns
-
-_SHORT = 16
-
-
-def library_of(X: object) -> str:
-    """Return the name of the package that defines the type of `X`."""
-    return type(X).__module__.partition(".")[0]
+from fastforest._inputs.column_types import Container
+from fastforest._inputs.columns import (
+    ArrowData,
+    Columns,
+    Gatherer,
+    PandasGatherer,
+    PolarsGatherer,
+    TableGatherer,
+    add_pandas_array,
+    blocks_of,
+)
+from fastforest._model import Schema
+from fastforest._model.libraries import is_a, package_of
 
 
 def exports_arrow(X: object) -> bool:
@@ -26,27 +28,31 @@ def exports_arrow(X: object) -> bool:
     return hasattr(type(X), "__arrow_c_stream__") or hasattr(type(X), "__arrow_c_array__")
 
 
-def is_a(X: object, module: str, name: str) -> bool:
-    """Test a type without importing, since an object cannot come from a library not loaded."""
-    return isinstance(X, getattr(sys.modules.get(module), name, ()))
-
-
 def has_sparse_columns(X: Any) -> bool:
     """Say whether `X` is a pandas frame with a sparse column."""
     if not is_a(X, "pandas", "DataFrame"):
         return False
-    return sys.modules["pandas"].arrays.SparseArray in map(type, private.blocks_of(X)[0])
+    return any(is_a(array, "pandas.arrays", "SparseArray") for array, _ in blocks_of(X))
 
 
 def is_in_memory(X: Any) -> bool:
     """Say whether `X`, which exports Arrow data, holds them already and so is no stream."""
-    return _holds_its_data(X.__class__)
+    is_known = package_of(type(X)) in ("pandas", "polars", "pyarrow", "narwhals")
+    return is_known and hasattr(type(X), "__len__")
 
 
-@functools.lru_cache(maxsize=32)
-def _holds_its_data(kind: type) -> bool:
-    library = kind.__module__.partition(".")[0]
-    return library in ("pandas", "polars", "pyarrow", "narwhals") and hasattr(kind, "__len__")
+def gatherer_for(X: Any, schema: Schema) -> tuple[Gatherer, Container] | None:
+    """Return how to gather objects of the type of `X`, or None if they are no frames."""
+    if is_a(X, "pandas", "DataFrame"):
+        return PandasGatherer(schema.feature_names is not None), "pandas"
+    if is_a(X, "polars", "DataFrame"):
+        # Garbled categories are recognised by all the labels of a column, which cells lack.
+        return Gatherer() if schema.lost_categories else PolarsGatherer(), "polars"
+    if is_a(X, "pyarrow", "Table"):
+        return TableGatherer(), "arrow"
+    if isinstance(X, ArrowData) or (package_of(type(X)) != "pandas" and exports_arrow(X)):
+        return Gatherer(not is_in_memory(X)), "arrow"
+    return None
 
 
 def import_arrow(X: Any) -> ArrowData:
@@ -60,22 +66,16 @@ def replayable(X: Any) -> Any:
     return import_arrow(X) if is_stream else X
 
 
-def as_float_matrix(block: Any, positions: NDArray[Any]) -> NDArray[Any] | None:
-    """Return the only block of a pandas frame as a matrix, if it holds floats in their order."""
+def as_float_matrix(frame: Any) -> NDArray[Any] | None:
+    """Return a pandas frame as a matrix, if one block holds all its columns as floats, in order."""
+    blocks = blocks_of(frame)
+    if len(blocks) != 1:
+        return None
+    block, positions = blocks[0]
     if type(block) is not np.ndarray or block.ndim != 2 or block.dtype.kind != "f":
         return None
-    in_order = positions.tobytes() == np.arange(len(block), dtype=positions.dtype).tobytes()
-    return block.T if in_order else None
-
-
-def short_polars_matrix(X: Any) -> NDArray[Any] | None:
-    """Return a polars frame of a few rows as a matrix, if it holds only numbers."""
-    if not 0 < X.height <= _SHORT:
-        return None
-    boolean = sys.modules["polars"].Boolean
-    dtypes: set[Any] = set(map(type, X.dtypes))
-    are_numbers = all(own.is_float() or own.is_integer() or own is boolean for own in dtypes)
-    return X.to_numpy() if are_numbers else None
+    order = np.arange(len(block))
+    return block.T if np.array_equal(order[positions], order) else None
 
 
 def code_column(coder: Coder, column: Any, name: object = None) -> NDArray[np.float64]:
@@ -108,34 +108,3 @@ def add_column(columns: Columns, column: Any) -> None:
         add_column(columns, np.asarray(column))
     else:
         raise TypeError(f"expected a column like the others, not {type(column).__name__}")
-
-
-def pandas_columns(arrays: list[Any], positions: list[NDArray[Any]]) -> Columns:
-    """Return the columns of a frame, given what `private.blocks_of` returns."""
-    columns = Columns()
-    for array in arrays:
-        if type(array) is np.ndarray:
-            columns.add_array(array)
-        elif array.ndim == 2:
-            for vector in array:
-                add_pandas_array(columns, vector)
-        else:
-            add_pandas_array(columns, array)
-    columns.place(positions)
-    return columns
-
-
-def add_pandas_array(columns: Columns, array: Any) -> None:
-    """Add the array behind a series."""
-    if type(array) is np.ndarray:
-        columns.add_array(array)
-    elif (chunked := private.arrow_of(array)) is not None:
-        columns.add_arrow(ArrowData(chunked, False), True)
-    elif (parts := private.codes_and_labels(array)) is not None:
-        labels = Columns()
-        add_pandas_array(labels, parts[1])
-        columns.add_categories(parts[0], labels)
-    elif (parts := private.values_and_mask(array)) is not None:
-        columns.add_array(*parts)
-    else:
-        columns.add_slices(array, code_of(array.dtype))

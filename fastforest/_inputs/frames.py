@@ -1,22 +1,24 @@
 """`FrameReader`: reads whatever has named columns or keys."""
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._inputs import containers, private
+from fastforest._inputs import containers
 from fastforest._inputs.arrays import read_matrix
 from fastforest._inputs.choice import DatesAsNumbersError
 from fastforest._inputs.coders import Coder
 from fastforest._inputs.column_types import ColumnType, Container, decode
-from fastforest._inputs.columns import ArrowData, Columns
+from fastforest._inputs.columns import SHORT_ROWS, Columns, Gatherer, ShortFrames
 from fastforest._inputs.keys import Keys
 from fastforest._inputs.names import match_columns, match_needed_columns
 from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk, to_floats
 from fastforest._model import Schema
+from fastforest._model.libraries import package_of
 
 if TYPE_CHECKING:
     from fastforest._inputs.reader import Reader
@@ -27,7 +29,6 @@ _Route = Callable[["FrameReader", "Reader", Any, bool], Rows | None]
 _FEW_ROWS = 1024
 # How many cells of a column are looked at, where the model leaves open what it is.
 _SAMPLE_ROWS = 1000
-_WIDE = 32
 _MOST_REMEMBERED = 32
 
 
@@ -48,11 +49,14 @@ class FrameReader:
         self._positions: dict[object, Sequence[int | None] | None] = {}
         self._layouts: dict[object, _Layout] = {}
         self._routes: dict[object, _Route] = {}
+        self.short_frames = ShortFrames()
         self._placed_readers: dict[object, Reader] = {}
 
     def read(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
         """Return the rows of `X`, or None if it is to be read as an array."""
-        route = self._routes.get(type(X)) or _remember(self._routes, type(X), _route_for(X))
+        route = self._routes.get(type(X)) or _remember(
+            self._routes, type(X), _route_for(X, self._schema)
+        )
         return route(self, reader, X, by_value)
 
     def read_matrix(self, reader: "Reader", matrix: NDArray[Any]) -> Rows:
@@ -62,55 +66,38 @@ class FrameReader:
         columns.get_names = lambda: self._keys.names
         return self._read_columns(reader, columns, "array")
 
-    def read_pandas(self, reader: "Reader", X: Any, by_value: bool) -> Rows:
-        """Read a pandas frame."""
+    def read_frame(
+        self, reader: "Reader", X: Any, by_value: bool, gatherer: Gatherer, container: Container
+    ) -> Rows | None:
+        """Read a frame of pandas or polars, or whatever exports an Arrow table."""
+        if (columns := gatherer.gather(X)) is None:
+            return None
         schema, positions = self._schema, None
+        own_types, is_short = columns.types, columns.n_rows <= SHORT_ROWS
         if schema.feature_names is not None:
-            labels = tuple(private.labels_of(X))
-            positions = self._match(labels, lambda: labels)
-        arrays, places = private.blocks_of(X)
-        if len(arrays) == 1 and positions is None and self._needs_no_coder(reader):
-            matrix = containers.as_float_matrix(arrays[0], places[0])
+            positions = self._match((container, columns.names_key), columns.get_names)
+        if container == "pandas" and not is_short and positions is None:
+            matrix = containers.as_float_matrix(X) if self._needs_no_coder(reader) else None
             if matrix is not None:
                 check_shape(matrix.shape, schema)
                 return read_matrix(matrix, schema.dtype)
-        columns, container = containers.pandas_columns(arrays, places), _named("pandas", by_value)
         try:
-            return self._read_frame(reader, columns, container, positions, lambda: list(X.columns))
+            rows, is_by_type = self._read_named(
+                reader, columns, "columns" if by_value else container, positions
+            )
         except DatesAsNumbersError:
-            picked = X if positions is None else X.iloc[:, positions]
-            return self._read_with_times(picked.iloc, len(X))
-
-    def read_polars(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
-        """Read a polars frame."""
-        schema = self._schema
-        if schema.n_features >= _WIDE and self._needs_no_coder(reader):
-            # Exporting costs microseconds a column, far more than converting a few rows does.
-            rounds_alike = schema.conversion.check_array or schema.dtype == "float64"
-            if rounds_alike and (matrix := containers.short_polars_matrix(X)) is not None:
-                labels = tuple(X.columns)
-                if schema.feature_names is None or self._match(labels, lambda: labels) is None:
-                    check_shape(matrix.shape, schema)
-                    return read_matrix(matrix, schema.dtype)
-        return self.read_arrow(reader, X, by_value, "polars")
-
-    def read_arrow(
-        self, reader: "Reader", X: Any, by_value: bool, container: Container = "arrow"
-    ) -> Rows | None:
-        """Read whatever exports Arrow data, if that is a table."""
-        data, positions = containers.import_arrow(X), None
-        if not data.is_table:
-            return None
-        if self._schema.feature_names is not None:
-            positions = self._match(data.packed_names, lambda: data.names)
-        columns, container = Columns(), _named(container, by_value)
-        columns.add_arrow_table(data)
-        try:
-            return self._read_frame(reader, columns, container, positions, lambda: data.names)
-        except DatesAsNumbersError:
+            if container == "pandas":
+                picked = X if positions is None else X.iloc[:, positions]
+                return self._read_with_times(picked.iloc, len(X))
             if positions is not None or not containers.is_in_memory(X):
                 raise
             return self._read_with_times(X, columns.n_rows)
+        if is_short and is_by_type and not by_value and containers.is_in_memory(X):
+            types, features, coders, _ = self._layout(reader, container, columns.types)
+            places = features if positions is None else tuple(positions[f] for f in features)
+            layout = (places, coders, reader.steps_for(container, types))
+            self.short_frames.remember(type(X), gatherer, columns.names_key, own_types, layout)
+        return rows
 
     def read_sequence(self, reader: "Reader", X: Any, by_value: bool) -> Rows | None:
         """Read a structured array, or a sequence if it holds records."""
@@ -155,7 +142,8 @@ class FrameReader:
                 raise type(error)(f"Key {key!r} of X: {error}.") from None
         places = {feature: place for place, feature in enumerate(keys)}
         positions = [places.get(feature) for feature in range(self._schema.n_features)]
-        return self._read_frame(reader, columns, "columns", positions, lambda: list(keys.values()))
+        columns.get_names = lambda: list(keys.values())
+        return self._read_named(reader, columns, "columns", positions)[0]
 
     def _read_records(self, reader: "Reader", records: Any) -> Rows:
         def values_of(feature: int, stop: int | None = None) -> list[Any]:
@@ -175,41 +163,39 @@ class FrameReader:
         n_rows, cells = len(matrix), partial(self._cells, values_of)
         return Rows(n_rows, lambda a, b: matrix[a:b], n_rows, False, matrix, "records", None, cells)
 
-    def _read_frame(
+    def _read_named(
         self,
         reader: "Reader",
         columns: Columns,
         container: Container,
         positions: Sequence[int | None] | None,
-        get_names: Callable[[], Sequence[Any]],
-    ) -> Rows:
-        columns.get_names = get_names
+    ) -> tuple[Rows, bool]:
+        """Return the rows, and whether their values had no say in how they were read."""
         if positions is not None:
             columns.pick(positions)
+            get_names = columns.get_names
             columns.get_names = lambda: [p if p is None else get_names()[p] for p in positions]
         check_shape((columns.n_rows, len(columns)), self._schema)
         lists = self._schema.ordered_categories
-        if not lists:
-            return self._read_columns(reader, columns, container)
+        if not lists or len(categorical := _categorical(columns.types)) == len(lists):
+            return self._read_columns(reader, columns, container), True
         if not reader.choice.is_open:
-            try:
-                return self._read_columns(reader, columns, container)
-            except (TypeError, ValueError):
-                pass
+            with contextlib.suppress(TypeError, ValueError):
+                return self._read_columns(reader, columns, container), True
         # The data may show more of where the lists belong than the model does.
-        categorical = [f for f, code in enumerate(columns.types) if decode(code).is_category]
-        if len(categorical) != len(lists):
-            sample = partial(columns.values, stop=_SAMPLE_ROWS)
-            reader = self._placed_by(reader, sample, container, categorical)
-        return self._read_columns(reader, columns, container)
+        sample = partial(columns.values, stop=_SAMPLE_ROWS)
+        reader = self._placed_by(reader, sample, container, list(categorical))
+        return self._read_columns(reader, columns, container), False
 
-    def _read_columns(self, reader: "Reader", columns: Columns, container: Container) -> Rows:
-        n_rows, codes = columns.n_rows, columns.types
+    def _layout(self, reader: "Reader", container: Container, codes: bytes) -> _Layout:
         key = (container, codes, reader.schema.category_features)
-        layout = self._layouts.get(key) or _remember(
+        return self._layouts.get(key) or _remember(
             self._layouts, key, _lay_out(reader, container, codes)
         )
-        types, features, coders, chunk_rows = layout
+
+    def _read_columns(self, reader: "Reader", columns: Columns, container: Container) -> Rows:
+        n_rows = columns.n_rows
+        types, features, coders, chunk_rows = self._layout(reader, container, columns.types)
         cells = partial(self._cells, columns.values)
         if n_rows <= _FEW_ROWS and n_rows * len(features) <= 2**19:
             matrix = columns.read(features, coders, 0, n_rows)
@@ -272,9 +258,9 @@ class FrameReader:
             )
 
 
-def _route_for(X: Any) -> _Route:
+def _route_for(X: Any, schema: Schema) -> _Route:
     """Return the method that reads objects of the type of `X`."""
-    library = containers.library_of(X)
+    library = package_of(type(X))
     if type(X).__name__ == "LazyFrame":
         raise TypeError("X is a LazyFrame. Call its collect() first.")
     if library in ("xgboost", "catboost"):
@@ -284,18 +270,15 @@ def _route_for(X: Any) -> _Route:
     if library == "narwhals":
         # Not `reader.read`, in which a pipeline would run its steps a second time.
         return lambda self, reader, X, by_value: self.read(reader, X.to_native(), by_value)
-    if containers.is_a(X, "pandas", "DataFrame"):
-        return FrameReader.read_pandas
-    if containers.is_a(X, "polars", "DataFrame"):
-        return FrameReader.read_polars
-    if isinstance(X, ArrowData) or (library != "pandas" and containers.exports_arrow(X)):
-        return FrameReader.read_arrow
+    if (found := containers.gatherer_for(X, schema)) is not None:
+        return partial(FrameReader.read_frame, gatherer=found[0], container=found[1])
     is_sequence = isinstance(X, list | tuple | np.ndarray)
     return FrameReader.read_sequence if is_sequence else FrameReader.read_other
 
 
-def _named(container: Container, by_value: bool) -> Container:
-    return "columns" if by_value else container
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _categorical(codes: bytes) -> tuple[int, ...]:
+    return tuple(place for place, code in enumerate(codes) if decode(code).is_category)
 
 
 def _lay_out(reader: "Reader", container: Container, codes: bytes) -> _Layout:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._model import Schema
+from fastforest._model.libraries import is_a
 
 
 class Keys:
@@ -34,7 +35,7 @@ class Keys:
         """Say whether `value` is a mapping, a named row of pandas or one of a structured array."""
         if isinstance(value, np.void):
             return value.dtype.names is not None
-        if isinstance(value, getattr(sys.modules.get("pandas"), "Series", ())):
+        if is_a(value, "pandas", "Series"):
             return value.index.dtype.kind in "OUT"  # type: ignore[attr-defined]
         return isinstance(value, Mapping)
 

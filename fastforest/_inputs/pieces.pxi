@@ -146,7 +146,7 @@ cdef void copy_numbers(
     const Piece* piece, int64_t first, int64_t n, bint narrows, double* out
 ) noexcept nogil:
     """Read numbers as they are, with NaN for a null."""
-    cdef int64_t i
+    cdef int64_t i, start
     cdef double[2] choices = [0, NAN]
     if piece.storage == FLOAT64:
         copy_as(piece, first, n, narrows, out, <double>0)
@@ -171,10 +171,50 @@ cdef void copy_numbers(
     else:
         for i in range(n):
             out[i] = integer_at(piece, first + i)
-    if piece.validity != NULL or piece.mask != NULL:
-        for i in range(n):
-            choices[0] = out[i]
-            out[i] = choices[is_null_at(piece, first + i)]
+    if piece.validity == NULL and piece.mask == NULL:
+        return
+    for start in range(0, n, 8):
+        if start + 16 > n or not are_eight_valid(piece, first + start):
+            for i in range(start, min(start + 8, n)):
+                choices[0] = out[i]
+                out[i] = choices[is_null_at(piece, first + i)]
+
+
+cdef inline bint are_eight_valid(const Piece* piece, int64_t row) noexcept nogil:
+    """Say so if that is quick to see. The piece must have sixteen rows from `row` on."""
+    cdef int64_t bit = piece.first_bit + row
+    if piece.validity == NULL:
+        return piece.mask_stride == 1 and load(piece.mask + row, <uint64_t>0) == 0
+    cdef const uint8_t* bits = piece.validity + (bit >> 3)
+    return <uint8_t>((bits[0] | bits[1] << 8) >> (bit & 7)) == 255
+
+
+cdef inline int64_t find_texts(
+    Piece piece, Storage storage, const Lookup* lookup, int64_t first, int64_t n, double* out
+) noexcept nogil:
+    """Return how many cells were found before a null, a new value or the end of the buffer.
+
+    Each call gives a constant for `storage`, so that the compiler makes a loop for it.
+    """
+    cdef Py_ssize_t size, room = 16
+    cdef const char* text
+    cdef const char* end = NULL
+    cdef int64_t i
+    piece.storage = storage
+    if storage != TEXT_VIEW:
+        end = text_at(&piece, piece.n_rows - 1, &size)
+        end += size
+    for i in range(n):
+        if piece.validity != NULL and not bit_at(piece.validity, piece.first_bit + first + i):
+            return i
+        text = text_at(&piece, first + i, &size)
+        if storage == TEXT_VIEW:
+            room = max(size, 12)
+        elif end - text < room:
+            return i
+        if not lookup.find_padded_text(text, size, room, out + i):
+            return i
+    return n
 
 
 cdef int64_t code_natively(
@@ -183,20 +223,24 @@ cdef int64_t code_natively(
     """Return how many cells were read before one that needs Python."""
     # A copy, which the compiler knows that no call can change.
     cdef Piece piece = shared[0]
-    cdef int64_t i, integer
+    cdef const Lookup* known = coder.known
+    cdef int64_t i = 0, integer
     cdef Py_ssize_t size
     cdef const char* text
     cdef bint is_read
     if coder.keeps_numbers and piece.storage <= BITS:
         copy_numbers(&piece, first, n, coder.narrows_integers, out)
         return n
-    if TEXT <= piece.storage <= TEXT_VIEW and piece.validity == NULL:
-        for i in range(n):
-            text = text_at(&piece, first + i, &size)
-            if not coder.read_text(text, size, out + i):
-                return i
-        return n
-    for i in range(n):
+    while i < n:
+        if known != NULL:
+            if piece.storage == TEXT:
+                i += find_texts(piece, TEXT, known, first + i, n - i, out + i)
+            elif piece.storage == LARGE_TEXT:
+                i += find_texts(piece, LARGE_TEXT, known, first + i, n - i, out + i)
+            elif piece.storage == TEXT_VIEW:
+                i += find_texts(piece, TEXT_VIEW, known, first + i, n - i, out + i)
+            if i == n:
+                break
         if is_null_at(&piece, first + i) or piece.storage == NULLS:
             is_read = coder.read_null(out + i)
         elif piece.storage > BITS:
@@ -211,6 +255,7 @@ cdef int64_t code_natively(
             )
         if not is_read:
             return i
+        i += 1
     return n
 
 

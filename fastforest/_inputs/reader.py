@@ -85,6 +85,17 @@ class Reader:
         """Gives the table for a dict or a list of dicts, or None if `read` has to take over."""
         return self.records.try_read
 
+    @cached_property
+    def try_frame(self) -> Callable[[object], NDArray[np.float64] | None]:
+        """Gives the table for a short frame like one that `read` has taken, and otherwise None."""
+        return self._frames.short_frames.try_read
+
+    def steps_for(
+        self, container: Container, types: tuple[ColumnType, ...] | None
+    ) -> Callable[[NDArray[np.float64]], NDArray[np.float64]] | None:
+        """Return what makes the forest's features of the columns that `choose` gives, if any."""
+        return None
+
     def try_array(self, X: NDArray[Any]) -> NDArray[Any] | None:
         """Return the table for an array, where `takes_matrices` is false but no coder is needed."""
         return None

@@ -6,9 +6,10 @@ from cpython.dict cimport PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM
 
-from fastforest._inputs.coders cimport Coder
+from fastforest._inputs.coders cimport Coder, read_plain
 
 from fastforest._inputs.cells import locate_error
 
@@ -64,7 +65,7 @@ cdef class RecordReader:
         try:
             if type(X) is dict:
                 matrix = self.new_matrix(1)
-                if self.read_record(X, 0, <double*>cnp.PyArray_DATA(matrix), True):
+                if self.read_record(X, 0, None, <double*>cnp.PyArray_DATA(matrix)):
                     return matrix
             elif type(X) is list and type(next(iter(X), None)) is dict:
                 return self.read(X)
@@ -79,48 +80,54 @@ cdef class RecordReader:
         cdef cnp.ndarray matrix = self.new_matrix(len(held))
         cdef double* out = <double*>cnp.PyArray_DATA(matrix)
         cdef Py_ssize_t row, width = len(self.names)
+        cdef list spelled = list(self.names)
         for row in range(len(held)):
             if row % 4096 == 4095:
                 PyErr_CheckSignals()
-            self.read_record(held[row], row, out + row * width, False)
+            self.read_record(held[row], row, spelled, out + row * width)
         return matrix
 
     cdef inline new_matrix(self, Py_ssize_t n_rows):
         cdef cnp.npy_intp[2] shape = [n_rows, len(self.names)]
         return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_DOUBLE)
 
-    cdef inline Py_ssize_t read_in_order(self, dict record, double* out) noexcept:
+    cdef inline Py_ssize_t read_in_order(self, dict record, list spelled, double* out) noexcept:
         """Return how many columns were read by walking the dict, which beats looking keys up.
 
         Most records have the order of training. The walk ends at the second key in a row that
-        does not fit it, and at the first value that needs Python.
+        does not fit it, and at the first value that needs Python. Records of one batch tend to
+        share their keys, so `spelled`, unless it is None, keeps those that last had the names.
         """
         cdef Py_ssize_t place = 0, column = 0, width = len(self.names)
+        cdef PyObject** names = PySequence_Fast_ITEMS(self.names if spelled is None else spelled)
         cdef PyObject* key
         cdef PyObject* found
-        cdef PyObject* name
         cdef bint has_skipped = False
         with cython.critical_section(record):
             while column < width and PyDict_Next(record, &place, &key, &found):
-                name = PyTuple_GET_ITEM(self.names, column)
-                if key != name and not is_same_ascii(key, name):
-                    if has_skipped:
-                        break
-                    has_skipped = True
-                    continue
-                value = <object>found
-                if not (<Coder>self.coders[column]).read_plain(value, out + column):
+                if key != names[column]:
+                    if not is_same_ascii(key, names[column]):
+                        if has_skipped:
+                            break
+                        has_skipped = True
+                        continue
+                    if spelled is not None:
+                        spelled[column] = <object>key
+                if not read_plain(
+                    <Coder>PyTuple_GET_ITEM(self.coders, column), <object>found, out + column
+                ):
                     break
                 column, has_skipped = column + 1, False
         return column
 
-    cdef int read_record(self, record, Py_ssize_t row, double* out, bint may_be_columns) except -1:
+    cdef int read_record(self, record, Py_ssize_t row, list spelled, double* out) except -1:
+        """Return False for a dict of columns, which only one that is in no batch can be."""
         cdef Py_ssize_t column
         cdef PyObject* found
         cdef Coder coder
         if type(record) is not dict:
             record = self.keys.as_dict(record, row)
-        for column in range(self.read_in_order(<dict>record, out), len(self.names)):
+        for column in range(self.read_in_order(<dict>record, spelled, out), len(self.names)):
             key, coder = self.names[column], <Coder>self.coders[column]
             if not get_item(record, key, &found):
                 key = self.spellings.get(key, key)
@@ -131,9 +138,9 @@ cdef class RecordReader:
                         raise ValueError(f"Record {row} lost the key {key!r} while it was read.")
             value = <object>found
             Py_DECREF(value)
-            if coder.read_plain(value, out + column):
+            if read_plain(coder, value, out + column):
                 continue
-            if may_be_columns and self.keys.is_column(value):
+            if spelled is None and self.keys.is_column(value):
                 return False
             try:
                 coder.read_any(value, out + column)

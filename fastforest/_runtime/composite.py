@@ -90,7 +90,7 @@ def _native_reader(reader: Reader, most_rows: int) -> Callable[[Any], Any]:
     def read_once(X: Any) -> Any:
         if type(X) is dict or (type(X) is list and 0 < len(X) <= most_rows and type(X[0]) is dict):
             return reader.try_records(X)
-        return reader.try_array(X) if type(X) is np.ndarray else None
+        return reader.try_array(X) if type(X) is np.ndarray else reader.try_frame(X)
 
     return read_once
 

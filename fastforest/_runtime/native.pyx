@@ -26,7 +26,7 @@ cdef class NativeScorer:
             return self.try_matrix(X if self.takes_matrices else self.reader.try_array(X))
         if type(X) is dict or (type(X) is list and starts_with_dict(X, self.most_rows)):
             return self.try_matrix(self.reader.try_records(X))
-        return self.try_matrix(X) if self.takes_matrices and self.finish is None else None
+        return self.try_matrix(self.reader.try_frame(X))
 
     cpdef try_matrix(self, matrix):
         """Do the same for a matrix that has been through the reader, or for None."""

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fastforest._model import Plan
+from fastforest._model.libraries import package_of
 from fastforest._sources.pipelines import PREDICTING, is_pipeline, take_apart, unfrozen
 from fastforest._sources.source import Source
-from fastforest._sources.subclasses import package_of, refuse_overrides
+from fastforest._sources.subclasses import refuse_overrides
 
 if TYPE_CHECKING:
     from fastforest._sources.dialect import Dialect

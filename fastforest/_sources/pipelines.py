@@ -1,10 +1,10 @@
 """Finds the model that makes the predictions, inside whatever only passes calls on to it."""
 
-import sys
 from typing import Any
 
+from fastforest._model.libraries import is_a, package_of
 from fastforest._model.plan import Uncompiled
-from fastforest._sources.subclasses import overrides, package_of, refuse_overrides
+from fastforest._sources.subclasses import overrides, refuse_overrides
 
 PREDICTING = (
     "apply",
@@ -49,17 +49,16 @@ def take_apart(model: Any) -> tuple[list[Uncompiled], Any, str | None]:
 
 def unfrozen(model: Any) -> Any:
     """Return the model inside a `FrozenEstimator`, or `model` itself."""
-    frozen = sys.modules.get("sklearn.frozen")
-    while frozen is not None and isinstance(model, frozen.FrozenEstimator):
+    while is_a(model, "sklearn.frozen", "FrozenEstimator"):
         model = model.estimator
     return model
 
 
 def is_pipeline(model: object) -> bool:
     """Say whether `model` is a Pipeline of scikit-learn or imbalanced-learn, with their code."""
-    kind = getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", ())
-    methods = (*PREDICTING, "_iter", "transform")
-    return isinstance(model, kind) and not any(overrides(model, m, "imblearn") for m in methods)
+    return is_a(model, "sklearn.pipeline", "Pipeline") and not any(
+        overrides(model, method, "imblearn") for method in (*PREDICTING, "_iter", "transform")
+    )
 
 
 def steps_of(pipeline: Any) -> list[tuple[str, Any]]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 
+from fastforest._model.libraries import package_of
+
 SHORTCUT = "__fastforest_shortcut__"
 """Marks the methods that `accelerate` gives a model, whose answers are those of its class."""
-
-
-def package_of(owner: type) -> str:
-    return owner.__module__.partition(".")[0]
 
 
 def overrides(model: object, method: str, library: str) -> str | None:

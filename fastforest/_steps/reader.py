@@ -103,6 +103,11 @@ class StepReader(Reader):
         reads = self._runner(container, types).linked.reads
         return [(read.column, self._coder(read, container, types)) for read in reads]
 
+    def steps_for(
+        self, container: Given, types: _Types
+    ) -> Callable[[NDArray[np.float64]], NDArray[np.float64]]:
+        return self._runner(container, types).run
+
     def read(self, X: Any, *, by_value: bool = False) -> Rows:
         if isinstance(X, Rows):
             return X

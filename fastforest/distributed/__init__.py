@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from fastforest._model.libraries import package_of
 from fastforest._predictor import load
-from fastforest._sources.subclasses import package_of
 from fastforest.distributed._request import Request
 
 __all__ = ["predict"]

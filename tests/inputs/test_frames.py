@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fastforest._inputs import private
+from fastforest._inputs import columns
 from support.towns import fit_lightgbm
 
 NAMES = ("a", "b c", "d", "é")
@@ -85,9 +85,9 @@ def test_pandas_views(fitted, source, frame):
 
 
 def test_without_pandas_internals(fitted, frame, monkeypatch):
-    blocks_of = private.blocks_of
+    blocks_of = columns.blocks_of
     monkeypatch.setattr(
-        private, "blocks_of", lambda frame: blocks_of(types.SimpleNamespace(items=frame.items))
+        columns, "blocks_of", lambda frame: blocks_of(types.SimpleNamespace(items=frame.items))
     )
     for last in ("f8", "Int64", "category"):
         fitted("forest", NAMES).check(with_dtypes(frame, "f8", "i4", "f4", last))
@@ -218,3 +218,16 @@ def test_a_short_and_wide_polars_frame(pair_type, source):
     pair.check(pl.from_pandas(X[:3]).cast({"x1": pl.Float32}), like=X[:3])
     with pytest.raises(ValueError, match="same order"):
         pair.predict(pl.from_pandas(X.iloc[:3, ::-1]))
+
+
+@pytest.mark.parametrize("n_rows", [1, 3, 16, 17])
+def test_short_frames_after_others_of_their_kind(fitted, source, frame, convert, n_rows):
+    pair = fitted(source, NAMES)
+    kinds = [frame, with_dtypes(frame, "f4", "i8", "u1", "?"), frame.mask(frame > 7)]
+    for start in (0, 20, 40):
+        for whole in kinds:
+            pair.check(convert(whole[start : start + n_rows]), like=whole[start : start + n_rows])
+    with pytest.raises(ValueError, match="same order"):
+        pair.predict(convert(frame[:n_rows].iloc[:, ::-1]))
+    with pytest.raises(ValueError, match="feature names should match"):
+        pair.predict(convert(frame[:n_rows].set_axis(["ab", " c", "d", "é"], axis=1)))

@@ -6,11 +6,11 @@ from typing import Any
 from scipy import sparse
 
 from fastforest._inputs.rows import check_shape
+from fastforest._model.libraries import package_of
 from fastforest._runtime import Iterations, Model, Output
 from fastforest._sources.dialect import Dialect
 from fastforest._sources.lightgbm import private
 from fastforest._sources.lightgbm.models import refuse_early_stop
-from fastforest._sources.subclasses import package_of
 
 _THREADS = ("num_threads", "num_thread", "nthread", "nthreads", "n_jobs")
 

@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.utils import check_array
 
-from fastforest._sources.subclasses import package_of, refuse_overrides
+from fastforest._model.libraries import package_of
+from fastforest._sources.subclasses import refuse_overrides
 
 FORESTS = (
     _forest.ExtraTreesClassifier,
