@@ -60,8 +60,8 @@ def test_pandas_objects_and_categories(pair_type, source):
 
 @pytest.mark.parametrize("n_copies", [1, 9000])
 @pytest.mark.parametrize("null", [[], [None]])
-def test_polars_and_pyarrow(pair, source, null, n_copies):
-    if source == "lightgbm":
+def test_polars_and_pyarrow(pair, null, n_copies):
+    if isinstance(pair.model, lightgbm.Booster):
         require("lightgbm>=4.7")
     for first, second in itertools.product(["i8", "u8"], ["i8", "u8", "i1", "f4", "f8", "?"]):
         values = pa.array([HUGE, ODD] * n_copies + null, pa.from_numpy_dtype(first))

@@ -239,6 +239,7 @@ class RandomPipelines:
             try:
                 with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                     pipeline.fit(X, y > 0 if is_classifier(pipeline) else y)
-            except (TypeError, ValueError):
+            # The RuntimeError is SciPy's, when an older PowerTransformer finds no exponent.
+            except (RuntimeError, TypeError, ValueError):
                 continue
             return pipeline, X

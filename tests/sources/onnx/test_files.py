@@ -182,7 +182,13 @@ def mutate_attribute(original, chance):
     return model.SerializeToString()
 
 
-RUNTIME_ERRORS = (runtime.Fail, runtime.InvalidGraph, runtime.InvalidArgument, RuntimeError)
+RUNTIME_ERRORS = (
+    runtime.Fail,
+    runtime.InvalidArgument,
+    runtime.InvalidGraph,
+    runtime.RuntimeException,
+    RuntimeError,
+)
 
 
 @each_model

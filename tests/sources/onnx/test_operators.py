@@ -15,7 +15,6 @@ from support.onnx_models import (
     TRANSFORMS,
     VALUES,
     assert_matches,
-    assert_session_matches,
     branch,
     classifier,
     edge_rows,
@@ -252,8 +251,10 @@ def test_large_sums_drift_as_in_onnxruntime(dtype):
 def test_what_load_refuses_stays_with_onnxruntime_in_a_session(model, cause):
     with pytest.raises(ValueError, match=cause):
         fastforest.load(model)
+    feeds = {"X": edge_rows(np.float32)}
+    expected = judge(model).run(None, feeds)
     with pytest.warns(UserWarning, match=f"stays with onnxruntime: .*{cause}"):
-        assert_session_matches(model, {"X": edge_rows(np.float32)})
+        assert_same_outputs(InferenceSession(model).run(None, feeds), expected)
 
 
 def test_apply_gives_the_node_ids():
