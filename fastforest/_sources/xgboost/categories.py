@@ -17,10 +17,9 @@ _MOST_INVERTED_CODES = 2**22
 
 def read_sets(parts: Parts, starts: NDArray[np.int64]) -> tuple[NDArray[np.int64], CategorySets]:
     """Return the nodes that have a set, counted through all trees, and their sets."""
-    n_sets, n_members = parts.lengths("categories_nodes"), parts.lengths("categories")
-    nodes = parts.integers("categories_nodes", n_sets)
-    sizes = parts.integers("categories_sizes", n_sets)
-    members, first_members = parts.integers("categories", n_members), starts_of(n_members)
+    nodes, n_sets = parts.lists("categories_nodes")
+    members, n_members = parts.lists("categories")
+    sizes, first_members = parts.integers("categories_sizes", n_sets), starts_of(n_members)
     trees = owners_of(starts_of(n_sets))
 
     in_tree = (nodes >= 0) & (nodes < np.diff(starts)[trees])

@@ -1,6 +1,5 @@
 """Parses a model in either encoding, and gives checked access to its parts."""
 
-import array
 import re
 import reprlib
 from collections.abc import Collection, Iterator
@@ -9,11 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._sources.xgboost.parsing import lift_arrays, parse_ubjson
-
-# The only float32 whose shortest decimal rounds to its neighbour when it goes through float64.
-_ROUNDS_TWICE = 7.038531e-26
-_ROUNDED_ONCE = float(np.uint32(0x15AE43FD).view(np.float32))
+from fastforest._sources.xgboost.parsing import join_numbers, lift_arrays, parse_ubjson, read_count
 
 
 class Part:
@@ -60,32 +55,25 @@ class Part:
         return tuple(texts)
 
     def count(self, key: str, default: int | None = None) -> int:
-        """XGBoost writes most counts as strings."""
         if default is not None and key not in self:
             return default
-        count = self._get(key)
-        if not _is_count(count):
-            raise self.fault(key, f"is {reprlib.repr(count)}, not a count")
-        return int(count)
+        if (count := read_count(self._get(key))) < 0:
+            raise self.fault(key, f"is {reprlib.repr(self._get(key))}, not a count")
+        return count
 
     def integers(self, key: str, length: int | None = None) -> NDArray[np.int64]:
-        return self.numbers(key, length, "q").astype(np.int64, copy=False)
+        return self.numbers(key, length, are_reals=False)
 
     def floats(self, key: str, length: int | None = None) -> NDArray[np.float32]:
-        return to_float32(self.numbers(key, length, "d"))
+        return self.numbers(key, length, are_reals=True)
 
-    def numbers(self, key: str, length: int | None, code: str) -> NDArray[Any]:
-        """Return a list as an array that can be cast to the type `code`."""
-        values = self._get(key)
-        if isinstance(values, list):
-            try:
-                values = np.asarray(array.array(code, values))
-            except (TypeError, OverflowError):
-                values = None
-        if not isinstance(values, np.ndarray) or not np.can_cast(values.dtype, code):
-            raise self.fault(key, f"is not a list of {'integers' if code == 'q' else 'numbers'}")
-        if length is not None and len(values) != length:
-            raise self.fault(key, f"has {len(values)} items instead of {length}")
+    def numbers(self, key: str, length: int | None, *, are_reals: bool) -> NDArray[Any]:
+        """Return a list as an array of float32 or of int64."""
+        values, (found,) = join_numbers([self._get(key)], are_reals)
+        if found < 0:
+            raise self.fault(key, f"is not a list of {'numbers' if are_reals else 'integers'}")
+        if length is not None and found != length:
+            raise self.fault(key, f"has {found} items instead of {length}")
         return values
 
     def _get(self, key: str) -> Any:
@@ -131,57 +119,33 @@ class Parts:
         return Parts(self._all(key), f"{key} of {self._each}")
 
     def counts(self, key: str) -> NDArray[np.int64]:
-        counts = self._all(key)
-        if not all(map(_is_count, counts)):
-            counts = [part.count(key) for part in self]
-        return np.fromiter(map(int, counts), np.int64)
+        counts = np.fromiter(map(read_count, self._all(key)), np.int64)
+        for index in np.flatnonzero(counts < 0)[:1]:
+            self[index].count(key)
+        return counts
 
-    def lengths(self, key: str) -> NDArray[np.int64]:
-        return np.fromiter(map(len, self._lists(key, "q")), np.int64)
+    def lists(self, key: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return lists of integers put end to end, and their lengths."""
+        values, lengths = join_numbers(self._all(key), False)
+        for index in np.flatnonzero(lengths < 0)[:1]:
+            self[index].integers(key)
+        return values, lengths
 
     def integers(self, key: str, lengths: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the lists put end to end, provided that they have these lengths."""
-        return self._joined(key, lengths, "q").astype(np.int64, copy=False)
+        return self._joined(key, lengths, are_reals=False)
 
     def floats(self, key: str, lengths: NDArray[np.int64]) -> NDArray[np.float32]:
-        return to_float32(self._joined(key, lengths, "d"))
+        return self._joined(key, lengths, are_reals=True)
 
     def _all(self, key: str) -> list[Any]:
         return [item.get(key) for item in self._items]
 
-    def _lists(self, key: str, code: str) -> list[Any]:
-        """Return an array or an empty list for each object."""
-        return [
-            values
-            if type(values) is np.ndarray or values == []
-            else self[index].numbers(key, None, code)
-            for index, values in enumerate(self._all(key))
-        ]
-
-    def _joined(self, key: str, lengths: NDArray[np.int64], code: str) -> NDArray[Any]:
-        lists = self._lists(key, code)
-        filled = list(filter(len, lists))
-        dtypes = {values.dtype for values in filled}
-        fits = all(np.can_cast(dtype, code) for dtype in dtypes)
-        if not fits or list(map(len, lists)) != lengths.tolist():
-            for part, length in zip(self, lengths, strict=True):
-                part.numbers(key, length, code)
-        if len(dtypes) == 1:
-            return np.frombuffer(bytearray().join(filled), *dtypes)
-        return np.concatenate([np.empty(0, code), *filled])
-
-
-def _is_count(count: object) -> bool:
-    digits = str(count) if type(count) is int else count
-    return type(digits) is str and digits.isascii() and digits.isdigit() and len(digits) <= 18
-
-
-def to_float32(values: NDArray[Any]) -> NDArray[np.float32]:
-    """Round parsed decimals as a parser of float32 would have."""
-    if values.dtype == np.float64 and (twice := np.abs(values) == _ROUNDS_TWICE).any():
-        values = np.where(twice, np.copysign(_ROUNDED_ONCE, values), values)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return values.astype(np.float32)
+    def _joined(self, key: str, lengths: NDArray[np.int64], *, are_reals: bool) -> NDArray[Any]:
+        values, found = join_numbers(self._all(key), are_reals)
+        for index in np.flatnonzero(found != lengths)[:1]:
+            self[index].numbers(key, lengths[index], are_reals=are_reals)
+        return values
 
 
 def parse(content: bytes) -> Part:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from fastforest._model import Scoring, Task
 from fastforest._model.limits import check_limit
 from fastforest._sources.xgboost import intercepts
-from fastforest._sources.xgboost.document import Part, to_float32
+from fastforest._sources.xgboost.document import Part
+from fastforest._sources.xgboost.parsing import join_numbers
 
 Version = tuple[int, ...]
 
@@ -96,8 +97,8 @@ def _base_scores(parameters: Part, n_outputs: int) -> NDArray[np.float32]:
     """Written as one number before 3.1, and as a list since."""
     text = parameters.text("base_score")
     try:
-        scores = np.array([float(item) for item in text.strip("[]").split(",", n_outputs)])
-        return np.broadcast_to(to_float32(scores), n_outputs)
+        scores = [float(item) for item in text.strip("[]").split(",", n_outputs)]
+        return np.broadcast_to(join_numbers([scores], True)[0], n_outputs)
     except ValueError:
         problem = f"is {reprlib.repr(text)}, not one number or one for each of {n_outputs} outputs"
         raise parameters.fault("base_score", problem) from None

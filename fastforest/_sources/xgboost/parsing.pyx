@@ -1,30 +1,26 @@
-"""Reads the two encodings of a model, with its long lists of numbers as NumPy arrays.
+"""Reads the two encodings of a model, without making an object of each number.
 
 The UBJSON parsers on PyPI do not fit. bjdata 0.6.6 fails on the files of XGBoost 3.2. py-ubjson
 0.16.1 allocates whatever count a damaged file states: 13 bytes make it ask for gigabytes.
 """
 
+cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.math cimport copysign, fabs
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.string cimport string
-from libcpp.vector cimport vector
 
 import numpy as np
 
 include "../decimals.pxi"
+include "numbers.pxi"
 
 cdef enum:
     MOST_NESTED = 32
     # An empty list or object takes 2 bytes in a file and 70 in Python. XGBoost's take 9 or more.
     FEWEST_BYTES_PER_CONTAINER = 8
     FREE_CONTAINERS = 4096
-    MOST_DIGITS = 18
-
-cdef object frombuffer = np.frombuffer
-cdef object INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
-cdef dict DTYPES = {
-    ord(marker): np.dtype(">" + code) for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)
-}
 
 
 cdef int check_containers(Py_ssize_t count, Py_ssize_t depth, Py_ssize_t n_bytes) except -1:
@@ -39,15 +35,15 @@ cdef int check_containers(Py_ssize_t count, Py_ssize_t depth, Py_ssize_t n_bytes
 def lift_arrays(bytes text):
     """Return JSON with NaN in place of each list of numbers, and what each constant stands for.
 
-    That is an array, or None for a NaN or Infinity of the text's own.
+    That is `Numbers`, or None for a NaN or Infinity of the text's own.
     """
     cdef const char* at = text
     cdef const char* end = at + len(text)
     cdef const char* copied = at
     cdef const char* after
-    cdef string rest
-    cdef vector[int64_t] integers
-    cdef vector[double] reals
+    cdef string rest, items
+    cdef uint8_t marker = 0
+    cdef bytes owner
     cdef Py_ssize_t n_containers = 0, depth = 0
     lifted = []
     while at < end:
@@ -55,19 +51,17 @@ def lift_arrays(bytes text):
             at += 1
             while at < end and at[0] != c'"':
                 at += 2 if at[0] == c"\\" else 1
-        elif at[0] == c"N" or at[0] == c"I":
+        elif at[0] == c"I" or (at[0] == c"N" and at[1] == c"a"):
             lifted.append(None)
         elif at[0] == c"}" or at[0] == c"]":
             depth -= 1
         elif at[0] == c"{" or at[0] == c"[":
             n_containers, depth = n_containers + 1, depth + 1
             check_containers(n_containers, depth, len(text))
-            after = read_list(at, end, integers, reals) if at[0] == c"[" else NULL
+            after = read_list(at, end, items, &marker) if at[0] == c"[" else NULL
             if after:
-                if reals.size():
-                    lifted.append(frombuffer((<char*>reals.data())[:8 * reals.size()], FLOAT64))
-                else:
-                    lifted.append(frombuffer((<char*>integers.data())[:8 * integers.size()], INT64))
+                owner = items
+                lifted.append(numbers_at(owner, owner, items.size() // 8, marker))
                 rest.append(copied, at - copied).append(b"NaN")
                 at, copied, depth = after - 1, after, depth - 1
         at += 1
@@ -81,38 +75,43 @@ cdef inline const char* skip_space(const char* at) noexcept:
 
 
 cdef const char* read_list(
-    const char* at, const char* end, vector[int64_t]& integers, vector[double]& reals
+    const char* at, const char* end, string& items, uint8_t* marker
 ) except? NULL:
     """Return where a list of all integers or all reals ends, or NULL for any other list."""
     cdef const char* first
     cdef const char* digits
-    cdef int64_t integer
+    cdef int64_t bits
     cdef double real = 0
-    integers.clear()
-    reals.clear()
+    cdef bint is_real
+    cdef char[8] item
+    cdef int index
+    items.clear()
     while True:
         first = skip_space(at + 1)
         at = digits = first + (first[0] == c"-")
-        integer = 0
+        bits = 0
         while c"0" <= at[0] <= c"9" and at - digits < MOST_DIGITS:
-            integer = 10 * integer + (at[0] - c"0")
+            bits = 10 * bits + (at[0] - c"0")
             at += 1
-        if at[0] in b".eENI":
+        is_real = at[0] in b".eENI"
+        if is_real:
             at = read_double(first, end, &real)
-            reals.push_back(real)
-        elif at > digits:
-            integers.push_back(-integer if first < digits else integer)
-        else:
+            memcpy(&bits, &real, 8)
+        elif first < digits:
+            bits = -bits
+        if at == NULL or at == digits or (items.size() and is_real != (marker[0] == c"D")):
             return NULL
-        if at == NULL or integers.size() and reals.size():
-            return NULL
+        marker[0] = c"D" if is_real else c"L"
+        for index in range(8):
+            item[index] = <char>(<uint64_t>bits >> (56 - 8 * index))
+        items.append(item, 8)
         at = skip_space(at)
         if at[0] != c",":
             return at + 1 if at[0] == c"]" else NULL
 
 
 def parse_ubjson(bytes content):
-    """Like `json.loads`, but an array of one numeric type is a NumPy view of `content`."""
+    """Like `json.loads`, but an array of one numeric type is `Numbers`."""
     cdef Reader reader = Reader(content)
     value = reader.value(reader.take(1)[0], 0)
     if reader.position != reader.size:
@@ -120,6 +119,8 @@ def parse_ubjson(bytes content):
     return value
 
 
+@cython.final
+@cython.auto_pickle(False)
 cdef class Reader:
     cdef bytes content
     cdef const uint8_t* origin
@@ -143,13 +144,7 @@ cdef class Reader:
         return found
 
     cdef int64_t integer(self, uint8_t marker) except? -1:
-        cdef int index
-        cdef int width = 8 if marker == c"L" else 4 if marker == c"l" else 1 + (marker == c"I")
-        cdef const uint8_t* digits = self.take(width)
-        cdef uint64_t bits = <uint64_t>-1 if marker != c"U" and digits[0] >> 7 else 0
-        for index in range(width):
-            bits = bits << 8 | digits[index]
-        return <int64_t>bits
+        return integer_at(self.take(width_of(marker)), marker)
 
     cdef int64_t length(self) except -1:
         cdef uint8_t marker = self.take(1)[0]
@@ -165,10 +160,6 @@ cdef class Reader:
         except UnicodeDecodeError:
             self.refuse("a string is not UTF-8")
 
-    cdef object numbers(self, dtype, int64_t count):
-        start = self.take(count, dtype.itemsize) - self.origin
-        return frombuffer(self.content, dtype, count, start)
-
     cdef object value(self, uint8_t marker, int depth):
         if marker == c"[" or marker == c"{":
             return self.container(marker == c"{", depth + 1)
@@ -177,7 +168,7 @@ cdef class Reader:
         if marker in b"iUIlL":
             return self.integer(marker)
         if marker in b"dD":
-            return self.numbers(DTYPES[marker], 1).item()
+            return real_at(self.take(width_of(marker)), marker)
         if marker not in b"ZTF":
             self.refuse(f"unexpected marker {bytes([marker])!r}")
         return None if marker == c"Z" else marker == c"T"
@@ -191,8 +182,8 @@ cdef class Reader:
         # A constant takes no bytes, so nothing would bound the count.
         if is_typed and (count < 0 or marker in b"ZTF"):
             self.refuse("a typed container is cut short, or has no count or no content")
-        if is_typed and not is_object and marker in DTYPES:
-            return self.numbers(DTYPES[marker], count)
+        if is_typed and not is_object and width_of(marker):
+            return numbers_at(self.content, self.take(count, width_of(marker)), count, marker)
         items = {} if is_object else []
         while done < count if count >= 0 else not self.accept(c"}" if is_object else c"]"):
             key = self.text(self.length()) if is_object else None

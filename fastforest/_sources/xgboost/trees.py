@@ -98,7 +98,11 @@ def read_trees(model: Part, n_outputs: int, version: Version) -> Trees:
 
 def _largest_below(conditions: NDArray[np.float32]) -> NDArray[np.float32]:
     """Turn `x < condition` into `x <= threshold`. Nothing is below minus infinity."""
-    return np.where(conditions == -np.inf, np.nan, np.nextafter(conditions, -np.inf))
+    # np.nextafter takes ten times as long. Both zeros go through the bits of -0.0.
+    bits = (-(0 - conditions)).view(np.int32)
+    below = (bits - (bits >> 31 | 1)).view(np.float32)
+    below[np.isnan(conditions)] = np.nan
+    return below
 
 
 def _values(

@@ -137,6 +137,13 @@ def test_a_decimal_that_float64_would_round_wrongly(load):
     assert_same_bits(load(document).predict(X[:1]), np.array([value]))
 
 
+@pytest.mark.parametrize("constant", ["NaN", "Infinity", "-Infinity"])
+def test_a_constant_among_whole_numbers_and_reals_shifts_no_other_list(constant, load):
+    document = document_of(BOOSTER)
+    trees_of(document)[0]["loss_changes"][:3] = [float(constant), 0, 0.5]
+    assert_same_bits(load(document).predict(FRAME), EXPECTED)
+
+
 def edited(*path_and_value, name="categories"):
     """The model with one item replaced, or removed if the value is None."""
     *path, last, value = path_and_value
@@ -183,6 +190,7 @@ BAD_FILES = [
     (edited(*TREE, "split_type", 0, 2), "neither 0 nor 1"),
     (edited(*TREE, "split_type", [1] * 7), "category set that does not exist"),
     (edited(*TREE, "split_conditions", 3, "1"), "not a list of numbers"),
+    (edited(*TREE, "split_conditions", 3, [1.5]), "of tree 0 is not a list of numbers"),
     (edited(*TREE, "categories", 0, 2**24), "has a code outside"),
     (edited(*TREE, "categories_sizes", 0, 2**40), "does not agree"),
     (edited(*TREE, "categories_nodes", 0, 99), "does not list nodes"),
