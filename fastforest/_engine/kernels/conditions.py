@@ -79,7 +79,9 @@ def build_conditions(
     n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
     condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
     masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
-    masks[numeric] = digits[which] if join_digits else condition_starts[0] + which[:, None]
+    places = digits.T.take(which, axis=1) if join_digits else [condition_starts[0] + which]
+    for side, own in enumerate(places):
+        masks[:, side][numeric] = own
 
     sizes: list[Integers] = [np.empty(0, np.int64)]
     members = sizes.copy()

@@ -36,6 +36,7 @@ class Splits(NamedTuple):
     mid: Integers
     hi: Integers
     tests: Tests
+    node: Integers
 
 
 def read_splits(forest: Forest, chosen: NDArray[np.bool_]) -> Splits:
@@ -43,12 +44,13 @@ def read_splits(forest: Forest, chosen: NDArray[np.bool_]) -> Splits:
     starts = starts_of(np.diff(forest.node_starts) // 2 * chosen)
     roots = forest.node_starts[:-1][chosen]
     node, lo, mid, hi, depth = describe_splits(forest.nodes, roots, starts[-1], forest.column_bits)
-    return Splits(starts, owners_of(starts), depth, lo, mid, hi, read_tests(forest, node))
+    return Splits(starts, owners_of(starts), depth, lo, mid, hi, read_tests(forest, node), node)
 
 
 def read_tests(forest: Forest, nodes: Integers) -> Tests:
     """Describe the tests of some splits, and rank each column's thresholds among them."""
-    keys, edges = forest.nodes[:, 0][nodes], forest.nodes[:, 1][nodes].astype(np.int64)
+    keys, edges = forest.nodes.take(nodes, axis=0).T
+    edges = edges.astype(np.int64)
     column = edges & ((1 << forest.column_bits) - 1)
     n_numeric = forest.first_categorical
     numeric = np.flatnonzero(column < n_numeric)

@@ -12,7 +12,6 @@ from fastforest._engine.kernels.conditions import (
     condition_times,
 )
 from fastforest._engine.kernels.kernel import ROWS, Times, reading_time
-from fastforest._engine.kernels.splits import read_tests
 from fastforest._engine.kernels.trees import Trees
 
 
@@ -34,11 +33,14 @@ def build_tops(trees: Trees, heap: NDArray[np.uint32], depth: int) -> TopTables 
     treelets = np.concatenate(lowest, axis=2).reshape(trees.count, 7 * n_treelets)
     nodes = np.hstack([*levels[:-3], treelets]).ravel()
     splits = np.flatnonzero(forest.nodes[:, 1][nodes] != forest.n_columns)
-    conditions = build_conditions(forest, read_tests(forest, nodes[splits]), 0)
+    asked, order = trees.tests_of(nodes[splits])
+    conditions = build_conditions(forest, asked, 0)
     if conditions is None:
         return None
-    tests = np.zeros((len(nodes), 2), np.uint32)
-    tests[splits] = conditions.places
+    # NumPy moves one word far faster than a row of two.
+    words = np.zeros(len(nodes), np.uint64)
+    words[splits] = conditions.places.view(np.uint64).ravel()[order]
+    tests = words.view(np.uint32).reshape(-1, 2)
     return TopTables(conditions.tables, tests, np.cumsum(trees.chosen) - 1, depth)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.kernels.splits import Splits, read_splits
+from fastforest._engine.kernels.splits import Integers, Splits, Tests, read_splits, read_tests
 from fastforest._model import Forest
 from fastforest._model.structure import describe_splits, fill_heap
 
@@ -23,6 +23,14 @@ class Trees:
     def splits(self) -> Splits:
         """All their splits."""
         return read_splits(self.forest, self.chosen)
+
+    def tests_of(self, nodes: Integers) -> tuple[Tests, Integers]:
+        """Return the tests of some distinct splits, and the place of each split among them."""
+        if len(nodes) < self.n_leaves[self.chosen].sum() - self.count:
+            return read_tests(self.forest, nodes), np.arange(len(nodes))
+        places = np.empty(len(self.forest.nodes), np.int32)
+        places[self.splits.node] = np.arange(len(nodes))
+        return self.splits.tests, places[nodes]
 
     def heap(self, depth: int) -> NDArray[np.uint32]:
         """Return their nodes as complete trees: level k is `[count << k : 2 * count << k]`."""
