@@ -1,12 +1,11 @@
 """What is left to onnxruntime: some nodes of a graph, or small calls of a whole one."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from onnx import NodeProto
 
-from fastforest._sources.onnx.graphs import Graph
 from fastforest._sources.onnx.operators import is_tree_operator
 
 _CPU = "CPUExecutionProvider"
@@ -46,11 +45,13 @@ class Runtime:
                 raise
             raise ValueError(f"onnxruntime refuses the model: {error}") from None
 
-    def most_rows_whole(self, graph: Graph) -> int:
-        """Return the largest call that is quicker, with the same bits, if `graph` is not cut."""
+    def most_rows_whole(self, counts: Sequence[int]) -> int:
+        """Return the largest call that is quicker, with the same bits, if a graph is not cut.
+
+        `counts` has the number of trees in each of its operators.
+        """
         import onnxruntime
 
-        counts = [_count_trees(node) for node in graph.nodes if is_tree_operator(node)]
         version = tuple(map(int, re.findall(r"\d+", onnxruntime.__version__)))
         # On several threads, onnxruntime adds an operator's trees in another order.
         is_serial = self.sess_options is None or self.sess_options.intra_op_num_threads == 1
@@ -75,8 +76,13 @@ def is_runtime_error(error: Exception) -> bool:
     return type(error).__module__.startswith("onnxruntime")
 
 
+def count_trees(nodes: Iterable[NodeProto]) -> list[int]:
+    """Return the number of trees in each tree operator among `nodes`."""
+    return list(map(_count_trees, filter(is_tree_operator, nodes)))
+
+
 def _count_trees(node: NodeProto) -> int:
-    """Return the number of trees, taking them to be numbered in order as converters do."""
+    """Take the trees to be numbered in order, as converters do."""
     for item in node.attribute:
         if item.name == "tree_roots":
             return max(len(item.ints), 1)

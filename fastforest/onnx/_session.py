@@ -14,8 +14,7 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from fastforest._runtime import check_n_jobs
 from fastforest._sources.files import check_size, read_whole
 from fastforest._sources.onnx.graphs import Graph, dtype_of, nested_nodes, parse, subgraphs_of
-from fastforest._sources.onnx.operators import is_tree_operator
-from fastforest.onnx._fallback import Runtime, bare_run
+from fastforest.onnx._fallback import Runtime, bare_run, count_trees
 from fastforest.onnx._planning import MOST_OPERATORS, Planner
 from fastforest.onnx._steps import Function, Stage, Step, Trees, TreesAfterColumns, Values
 from fastforest.onnx._values import ModelMetadata, NodeArg, describe, describe_model, feed_checker
@@ -66,43 +65,49 @@ class InferenceSession:
         self._runtime = Runtime(sess_options, providers, provider_options, **options)
         self._n_jobs = check_n_jobs(n_jobs)
         try:
-            self._open(_read_model(model))
+            self._open(*_read_model(model))
         except ValueError as error:
             if not isinstance(model, str | os.PathLike):
                 raise
             raise ValueError(f"cannot load {os.fsdecode(model)}: {error}") from None
 
-    def _open(self, model: onnx.ModelProto) -> None:
-        graph = Graph(model)
-        self._inputs = [describe(value.name, value.type) for value in graph.inputs]
-        self._metadata = describe_model(graph.model)
-        defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
-        self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
-        self._required = frozenset(value.name for value in graph.inputs)
-        self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
-        self._all_names = tuple(value.name for value in graph.outputs)
+    def _open(self, model: onnx.ModelProto, content: bytes | None) -> None:
+        self._metadata = describe_model(model)
+        self._all_names = tuple(value.name for value in model.graph.output)
         self._shortcut: _Shortcut | None = None
         self._steps: list[Step] = []
-        self._uncut: bytes | None = None
+        self._uncut = content
         self._whole: Any = None
         self._whole_rows = 0
         """Calls of up to this many rows go to onnxruntime as a whole."""
-        operators = sum(map(is_tree_operator, graph.nodes))
-        if _MANY_OPERATORS <= operators <= MOST_OPERATORS and self._runtime.most_rows_whole(graph):
+        self._counts = counts = count_trees(model.graph.node)
+        has_many = _MANY_OPERATORS <= len(counts) <= MOST_OPERATORS
+        if has_many and self._runtime.most_rows_whole(counts):
             # Converting so many takes long, and only pays once enough rows have come.
-            self._uncut = model.SerializeToString()
+            self._uncut = content or model.SerializeToString()
             with contextlib.suppress(ValueError):
-                self._whole = self._runtime.open(self._uncut, one_thread=True)
-        if self._whole is None:
-            self._outputs = self._cut(graph)
-        else:
-            self._outputs = [NodeArg(o.name, o.type, o.shape) for o in self._whole.get_outputs()]
-            self._whole_rows = _ROWS_TO_REPAY_CUTTING
+                one_thread = max(counts) > 1 or self._n_jobs == 1
+                self._whole = self._runtime.open(self._uncut, one_thread=one_thread)
+        if (whole := self._whole) is None:
+            self._cut(Graph(model))
+            return
+        self._inputs, self._outputs, self._defaults = (
+            [NodeArg(value.name, value.type, value.shape) for value in get()]
+            for get in (whole.get_inputs, whole.get_outputs, whole.get_overridable_initializers)
+        )
+        self._whole_rows = _ROWS_TO_REPAY_CUTTING
 
-    def _cut(self, graph: Graph) -> list[NodeArg]:
-        """Cut the graph into steps, and return its outputs."""
+    def _cut(self, graph: Graph) -> None:
+        """Cut the graph into steps."""
         planner = Planner(graph, self._runtime.open, self._n_jobs)
         steps = planner.steps
+        if self._whole is None:
+            self._inputs = [describe(value.name, value.type) for value in graph.inputs]
+            self._outputs = [_describe_output(value, planner) for value in graph.outputs]
+            defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
+            self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
+        self._required = frozenset(value.name for value in graph.inputs)
+        self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
         # onnxruntime checks what it reads.
         ours = {name for step in steps if not isinstance(step, Stage) for name in step.inputs}
         self._checks = [(v.name, feed_checker(v)) for v in graph.inputs if v.name in ours]
@@ -111,10 +116,10 @@ class InferenceSession:
         self._shortcut = self._find_shortcut(graph)
         kinds = set(map(type, steps))
         if Stage in kinds and kinds & {Trees, TreesAfterColumns}:
-            self._whole_rows = self._runtime.most_rows_whole(graph)
-            if self._whole_rows and self._whole is None:
-                self._uncut = graph.model.SerializeToString()
-        return [_describe_output(value, planner) for value in graph.outputs]
+            self._whole_rows = self._runtime.most_rows_whole(self._counts)
+        if self._whole is None:
+            is_wanted = self._whole_rows > 0
+            self._uncut = (self._uncut or graph.model.SerializeToString()) if is_wanted else None
 
     def _cut_if_put_off(self) -> None:
         if not self._steps and self._uncut is not None:
@@ -261,23 +266,28 @@ class InferenceSession:
         return steps
 
 
-def _read_model(model: object) -> onnx.ModelProto:
+def _read_model(model: object) -> tuple[onnx.ModelProto, bytes | None]:
+    """Return the model, and its bytes if all of them are at hand."""
     if isinstance(model, onnx.ModelProto):
-        return model
+        return model, None
     if isinstance(model, bytes):
         check_size(len(model))
-        return parse(model)
+        return parse(model), model
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"expected a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
     with open(model, "rb") as file:
-        parsed = parse(read_whole(file))
+        content = read_whole(file)
+    parsed = parse(content)
+    # The key of a tensor's file. Looking for it is far quicker than visiting every tensor.
+    if b"location" not in content:
+        return parsed, content
     folder = os.path.dirname(os.path.abspath(model))
     try:
         check_size(sum(_external_sizes(parsed, folder)))
         onnx.load_external_data_for_model(parsed, folder)
     except (onnx.checker.ValidationError, OSError) as error:
         raise ValueError(f"its external data cannot be read: {error}") from None
-    return parsed
+    return parsed, None
 
 
 def _external_sizes(model: onnx.ModelProto, folder: str) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """Reads the nodes of either generation of tree operator into one form."""
 
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -140,30 +141,48 @@ class _Directory:
     """Finds nodes by tree id and node id."""
 
     def __init__(self, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]) -> None:
-        keys = self._keys("nodes_treeids or nodes_nodeids", tree_ids, node_ids)
-        self._roots = np.flatnonzero(node_ids == 0)
-        self._order = np.argsort(keys, kind="stable")
-        self._sorted = keys[self._order]
-        require(np.all(np.diff(self._sorted)), "two nodes of a tree have the same id")
+        self._check_range("nodes_treeids or nodes_nodeids", tree_ids, node_ids)
+        self._tree_ids, self._node_ids = tree_ids, node_ids
+        self._starts = np.append(np.flatnonzero(node_ids == 0), len(node_ids))
+        own = self._guess(tree_ids, node_ids)
+        self._is_numbered = own is not None and np.array_equal(own, np.arange(len(own)))
+        if not self._is_numbered:
+            require(np.all(np.diff(self._sorted[1])), "two nodes of a tree have the same id")
 
     def find(
         self, name: str, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]
     ) -> NDArray[np.int64]:
-        keys = self._keys(name, tree_ids, node_ids)
-        # Converters number the trees, and each tree's nodes, from 0. Then no search is needed.
-        if len(self._roots):
-            places = self._roots.take(tree_ids, mode="clip") + node_ids
-            if np.array_equal(self._sorted.take(places, mode="clip"), keys):
-                return self._order.take(places, mode="clip")
-        places = np.searchsorted(self._sorted[:-1], keys)
-        for stray in np.flatnonzero(self._sorted[places] != keys)[:1]:
+        self._check_range(name, tree_ids, node_ids)
+        if self._is_numbered and (guess := self._guess(tree_ids, node_ids)) is not None:
+            return guess
+        (order, known), keys = self._sorted, tree_ids << 31 | node_ids
+        places = np.searchsorted(known[:-1], keys)
+        for stray in np.flatnonzero(known[places] != keys)[:1]:
             node = f"node {node_ids[stray]} of tree {tree_ids[stray]}"
             raise ValueError(f"invalid model: {name} refers to {node}, which does not exist")
-        return self._order[places]
+        return order[places]
+
+    def _guess(
+        self, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]
+    ) -> NDArray[np.int64] | None:
+        """Return the places if trees and nodes are numbered from 0, as converters do."""
+        places: NDArray[np.int64] = self._starts.take(tree_ids, mode="clip")
+        places += node_ids
+        is_right = (
+            places.max(initial=0) < len(self._tree_ids)
+            and np.array_equal(self._tree_ids[places], tree_ids)
+            and np.array_equal(self._node_ids[places], node_ids)
+        )
+        return places if is_right else None
+
+    @cached_property
+    def _sorted(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The nodes in the order of their keys, and those keys."""
+        keys = self._tree_ids << 31 | self._node_ids
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
 
     @staticmethod
-    def _keys(
-        name: str, tree_ids: NDArray[np.int64], node_ids: NDArray[np.int64]
-    ) -> NDArray[np.int64]:
-        require(not np.any((tree_ids | node_ids) >> 31), f"an id in {name} is out of range")
-        return tree_ids << 31 | node_ids
+    def _check_range(name: str, *ids: NDArray[np.int64]) -> None:
+        in_range = all(own.min(initial=0) >= 0 and own.max(initial=0) < 2**31 for own in ids)
+        require(in_range, f"an id in {name} is out of range")

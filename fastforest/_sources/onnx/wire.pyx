@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
+from libcpp.string cimport string
+from libcpp.vector cimport vector
 
 cdef enum:
     # The parser refuses whatever is deeper.
@@ -23,12 +25,12 @@ def match_strings(bytes message, uint64_t field, list choices, uint8_t[::1] plac
     cdef const uint8_t* end = at + len(message)
     cdef uint64_t tag = 0, size = 0
     cdef Py_ssize_t place, done = 0
-    cdef bytes choice
+    cdef vector[string] words = choices
     while at < end and done < places.shape[0]:
         at = read_field(at, end, &tag, &size)
         if tag == field << 3 | 2:
-            for place, choice in enumerate(choices):
-                if <uint64_t>len(choice) == size and memcmp(<const char*>choice, at, size) == 0:
+            for place in range(<Py_ssize_t>words.size()):
+                if words[place].size() == size and memcmp(words[place].data(), at, size) == 0:
                     places[done] = place
                     done += 1
                     break
@@ -40,12 +42,13 @@ cdef inline const uint8_t* read_varint(
     const uint8_t* at, const uint8_t* end, uint64_t* value
 ) noexcept:
     cdef int shift = 0
-    value[0] = 0
+    cdef uint64_t bits = 0
     while at < end and shift < 64:
-        value[0] |= <uint64_t>(at[0] & 127) << shift
+        bits |= <uint64_t>(at[0] & 127) << shift
         at, shift = at + 1, shift + 7
         if at[-1] < 128:
             break
+    value[0] = bits
     return at
 
 

@@ -15,6 +15,7 @@ from support.onnx_models import (
     TRANSFORMS,
     VALUES,
     assert_matches,
+    assert_same_outputs,
     branch,
     classifier,
     edge_rows,
