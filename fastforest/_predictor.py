@@ -271,9 +271,9 @@ def load(
         from fastforest._sources.files import naming_file, read_file
 
         with naming_file(source):
-            plan, tuned = read_file(source, mapped=mmap)
+            plan, tuned, is_foreign = read_file(source, mapped=mmap)
             plan = with_unseen_categories(plan, unseen_categories)
-            return Predictor(prepare(plan, n_jobs, tuned))
+            return Predictor(prepare(plan, n_jobs, tuned, defers_tables=is_foreign))
     if mmap:
         raise ValueError("mmap=True needs the path of a file written by Predictor.save")
     converted = getattr(source, "predictor_", source)

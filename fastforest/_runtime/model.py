@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastforest._engine import Engine, Settings, build_layouts
+from fastforest._engine import Engine, Settings
 from fastforest._engine.driver.links import Linker
 from fastforest._engine.threads import check_n_jobs
 from fastforest._engine.tuned import Tuned, choose_settings
@@ -15,6 +15,7 @@ from fastforest._inputs import Reader
 from fastforest._model import Plan, Scoring
 from fastforest._model.head import Output
 from fastforest._runtime import per_tree
+from fastforest._runtime.deferred import DeferredEngine, build_engine
 from fastforest._runtime.labels import split_targets
 from fastforest._runtime.routing import route
 from fastforest._runtime.scorer import CHUNK_CELLS, Iterations, Scorer, Step
@@ -36,13 +37,22 @@ class Model:
 
     members: "Sequence[Model]" = ()
 
-    def __init__(self, plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        n_jobs: int | None = None,
+        tuned: Tuned | None = None,
+        *,
+        defers_tables: bool = False,
+    ) -> None:
+        """With `defers_tables`, one small call can be answered before the tables are built."""
         self.plan, self.schema, self.task, self.forest = plan, plan.schema, plan.task, plan.forest
         self.reader = _reader_of(plan)
         self.n_jobs, self.tuned = check_n_jobs(n_jobs), tuned
-        layouts = build_layouts(self.forest)
-        settings = choose_settings(self.forest, layouts, tuned)
-        self.engine = Engine(self.forest, layouts, settings, self.n_jobs)
+        if defers_tables and tuned is None:
+            self.engine = cast("Engine", DeferredEngine(self.forest, self.n_jobs, self._use_engine))
+        else:
+            self.engine = build_engine(self.forest, self.n_jobs, tuned)
         self.default_iterations = self.iterations(0, None)
         self._obstacle_to_std = per_tree.obstacle_to_std(self.forest)
         self._scorers: dict[object, Scorer] = {}
@@ -157,11 +167,19 @@ class Model:
         self.use_settings(choose_settings(self.forest, self.engine.layouts, tuned))
         self.tuned = tuned
 
+    def build_tables(self) -> None:
+        """Build now any tables that were deferred, so that no call waits for them."""
+        if isinstance(engine := cast("object", self.engine), DeferredEngine):
+            engine.build()
+
     def use_settings(self, settings: Settings) -> None:
         """Run with `settings` from now on, without recording them in `tuned`."""
-        self.engine = Engine(self.forest, self.engine.layouts, settings, self.n_jobs)
+        self._use_engine(Engine(self.forest, self.engine.layouts, settings, self.n_jobs))
+
+    def _use_engine(self, engine: Engine) -> None:
+        self.engine = engine
         for scorer in list(self._scorers.values()):
-            scorer.engine = self.engine
+            scorer.engine = engine
 
     def with_n_jobs(self, n_jobs: int | None) -> Self:
         """Return a copy that shares the trees and tables, and is tuned apart from this model."""
@@ -185,10 +203,16 @@ def _reader_of(plan: Plan) -> Reader:
     return UncompiledReader(plan.uncompiled, reader)
 
 
-def prepare(plan: Plan, n_jobs: int | None = None, tuned: Tuned | None = None) -> Model:
+def prepare(
+    plan: Plan,
+    n_jobs: int | None = None,
+    tuned: Tuned | None = None,
+    *,
+    defers_tables: bool = False,
+) -> Model:
     """Make any plan ready on this machine."""
     if not plan.members:
-        return Model(plan, n_jobs, tuned)
+        return Model(plan, n_jobs, tuned, defers_tables=defers_tables)
     from fastforest._runtime.composite import CompositeModel
 
     return CompositeModel(plan, n_jobs, tuned)

@@ -23,6 +23,7 @@ class Service:
 
     def __init__(self, predictor: Predictor, name: str) -> None:
         model = model_of(predictor)
+        model.build_tables()
         self.name, self.inputs, self._predictor = name, InputFeatures.of(model), predictor
         has_probabilities = obstacle_to_probabilities(model) is None
         self._columns = AnswerColumns(model, probabilities=has_probabilities)

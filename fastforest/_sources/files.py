@@ -36,8 +36,8 @@ def naming_file(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"cannot load {os.fsdecode(path)}: {error}") from None
 
 
-def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> tuple[Plan, Any]:
-    """Read the model at `path`, with its tuned settings if it has any."""
+def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> tuple[Plan, Any, bool]:
+    """Return the model at `path`, any tuned settings, and whether another library wrote it."""
     with open(path, "rb") as file:
         # A foreign file may be huge, so it is refused before the rest is read.
         opening = file.read(_OPENING_BYTES)
@@ -46,7 +46,7 @@ def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> tuple[Pl
             from fastforest._storage import OPENING, decode, read_content
 
             if re.match(OPENING, opening):
-                return decode(read_content(file, opening, mapped=mapped))
+                return *decode(read_content(file, opening, mapped=mapped)), False
         source, found = _recognise(opening)
         if mapped:
             raise ValueError(
@@ -54,7 +54,7 @@ def read_file(path: str | os.PathLike[str], *, mapped: bool = False) -> tuple[Pl
             )
         content = read_whole(file, opening)
     content = _plain_text(content) if found.is_text else content
-    return source.load(found.reader)(content), None
+    return source.load(found.reader)(content), None, True
 
 
 def read_whole(file: BinaryIO, opening: bytes = b"") -> bytes:

@@ -85,7 +85,7 @@ class Planner:
         source: str | FeedReader = node.input[0]
         if tracer is not None:
             plan, source = tracer.attach_to(plan)
-        model, dtype = Model(plan, self._n_jobs), scores_dtype(node, operand)
+        model, dtype = Model(plan, self._n_jobs, defers_tables=True), scores_dtype(node, operand)
         self._place([index])
         targets = [self._skip_copies(node.output[-1], dtype)]
         self.types[targets[0]] = tensor_type(
