@@ -50,6 +50,8 @@ def documents(service: Service) -> dict[str, Any]:
         # The specification calls this key "live", and KServe's client reads "ready".
         "/v2/health/ready": {"live": True, "ready": True},
     }
+    # The protocol's OpenAPI file spells it so.
+    found["/v2/"] = found["/v2"]
     for path in model_paths(service.name):
         found[path] = _model_metadata(service)
         found[f"{path}/ready"] = {"name": service.name, "ready": True}

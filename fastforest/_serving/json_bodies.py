@@ -15,18 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._runtime.describe import to_json
-from fastforest._serving.limits import MOST_LEVELS, Refusal, check_value_count
+from fastforest._serving.limits import MOST_KEYS, MOST_LEVELS, Refusal, check_value_count
 
-_QUOTE, _COMMA = b'",'
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
+_QUOTE, _COMMA, _COLON = b'",:'
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",:'))
 _LEVEL_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _PIECE_BYTES, _PIECE_VALUES = 2**20, 2**15
-_LIST = re.compile(rb"\s*\[")
+_LIST, _OBJECT = re.compile(rb"\s*\["), re.compile(rb"\s*\{")
 # JSON has no infinity. Readers take a number that is too large for it.
 _INFINITIES = {math.inf: msgspec.Raw(b"1e999"), -math.inf: msgspec.Raw(b"-1e999")}
 
 _decode = msgspec.json.Decoder().decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -41,6 +42,8 @@ def decode(body: bytes) -> Any:
     try:
         if is_large and _LIST.match(body):
             return [_decode(item) for item in _split_list(body)]
+        if is_large and _OBJECT.match(body):
+            return {key: _decode(value) for key, value in _split_object(body).items()}
         return _decode(body)
     except (msgspec.DecodeError, UnicodeError):
         return _decode_leniently(body)
@@ -59,16 +62,25 @@ def _decode_leniently(body: bytes) -> Any:
 
 
 def _check_structure(body: bytes) -> None:
-    """Refuse deep nesting and too many values before any object is made."""
+    """Refuse deep nesting and too many values or keys before any object is made."""
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(body.translate(None, _NOT_STRUCTURE), np.uint8)
     marks = marks[~np.logical_xor.accumulate(marks == _QUOTE)]
     changes = _LEVEL_CHANGES[marks]
     # A level that overflows has passed the limit on its way.
-    if changes.cumsum(dtype=np.int8).max(initial=0) > MOST_LEVELS:
+    levels = changes.cumsum(dtype=np.int8)
+    if levels.max(initial=0) > MOST_LEVELS:
         raise Refusal(400, f"the body's nesting is deeper than the limit of {MOST_LEVELS} levels")
-    check_value_count(int(np.count_nonzero((marks == _COMMA) | (changes > 0))), "the body")
+    opens, is_key = changes > 0, marks == _COLON
+    n_values, n_keys = np.count_nonzero(opens | (marks == _COMMA)), np.count_nonzero(is_key)
+    check_value_count(int(max(n_values, n_keys)), "the body")
+    if n_keys > MOST_KEYS:
+        # In the order of their levels, each opening bracket is followed by its own keys.
+        chosen = opens | is_key
+        opens = opens[chosen][np.argsort(levels[chosen], kind="stable")]
+        if np.diff(np.flatnonzero(opens), append=len(opens)).max(initial=0) - 1 > MOST_KEYS:
+            raise Refusal(413, f"an object of the body has over the limit of {MOST_KEYS:,} keys")
 
 
 def encode(value: Any) -> bytes:

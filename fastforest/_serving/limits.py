@@ -9,6 +9,8 @@ MOST_HELD_BYTES = 8 * MOST_BODY_BYTES
 MOST_LEVELS = 32
 MOST_VALUES = 5_000_000
 """For a request's JSON and for an answer, whose memory their bytes do not bound well."""
+MOST_KEYS = 250_000
+"""For one object, which is made in one piece while the event loop waits."""
 MOST_IDLE_SECONDS = 30
 
 

@@ -16,6 +16,8 @@ from fastforest._serving.service import Service
 # uvicorn starts its workers afresh, and hands them nothing but the environment.
 _WORKER_SETTINGS = "FASTFOREST_WORKER_SETTINGS"
 _SHUTDOWN_SECONDS = 60
+# uvicorn kills a worker that is silent this long, as a large body on a busy machine can make it.
+_SILENT_SECONDS = 60
 
 
 class Address(NamedTuple):
@@ -58,4 +60,5 @@ def run(app: Any, address: Address, workers: int = 1, factory: bool = False) -> 
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=_SILENT_SECONDS,
     )

@@ -109,6 +109,17 @@ def test_too_many_values_are_refused(server, monkeypatch):
             method(json.dumps([GOOD] * 2).encode())
 
 
+def test_keys_are_limited_for_each_object_of_a_large_body(monkeypatch):
+    monkeypatch.setattr(json_bodies, "MOST_KEYS", 3)
+    monkeypatch.setattr(json_bodies, "_PIECE_BYTES", 0)
+    full = {"a": GOOD, "b:": [GOOD, GOOD, ":::"], "c": {}}
+    for value in (full, [full, full]):
+        assert json_bodies.decode(json.dumps(value).encode()) == value
+    for value in (full | {"d": 1}, [GOOD, {"a": GOOD | {"d": 1}}, GOOD]):
+        with pytest.raises(limits.Refusal, match="limit of 3 keys"):
+            json_bodies.decode(json.dumps(value).encode())
+
+
 def test_endless_headers_and_broken_requests_leave_the_server_alive(server):
     with socket.create_connection(("127.0.0.1", server.port), 60) as connection:
         connection.sendall(b"GET /v2 HTTP/1.1\r\nlong: " + b"a" * limits.MOST_HEAD_BYTES)
