@@ -11,7 +11,8 @@
   X(kKeyTileRows, 16)                                                  \
   X(kAcrossLanes, 64)                                                  \
   X(kMostPlanes, 128)                                                  \
-  X(kPlaneBias, 128) /* AVX2 only compares signed bytes */             \
+  X(kPlaneBias, 128)  /* AVX2 only compares signed bytes */            \
+  X(kSliceOutputs, 4) /* of a leaf, which are added as one */          \
   X(kStateBits, 64)                                                    \
   X(kMostShapRows, 32)                                                 \
   X(kScanPatterns, 32)                                                 \

@@ -17,6 +17,16 @@ _REVERSED = CONSTANTS["kPlaneBias"] - 1
 _MOST_DEPTH = _MOST_RANK_BITS = 16
 _MOST_PLANES = 2**16
 _WINDOW = 254
+_SLICE = CONSTANTS["kSliceOutputs"]
+_LINE_BYTES = 64
+
+
+class EvenTables(NamedTuple):
+    """See cpp/kernels/even_values.hpp."""
+
+    values: NDArray[np.floating[Any]] | None
+    n_trees: int
+    depth: int
 
 
 class SymmetricTables(NamedTuple):
@@ -27,9 +37,9 @@ class SymmetricTables(NamedTuple):
     planes: NDArray[np.uint16]
     short_planes: NDArray[np.uint8]
     thresholds: NDArray[np.uint8]
-    tree_planes: NDArray[np.uint16]
+    tree_planes: NDArray[np.uint32]
     tree_thresholds: NDArray[np.uint8]
-    values: NDArray[np.floating[Any]] | None
+    even: EvenTables
     n_ranked: int
     n_windows: int
     n_planes: int
@@ -122,9 +132,9 @@ def _build(trees: Trees) -> SymmetricTables | None:
         planes=by_lane(tree_planes),
         short_planes=by_lane(tree_planes.astype(np.uint8)),
         thresholds=by_lane(tree_thresholds),
-        tree_planes=tree_planes,
+        tree_planes=tree_planes * np.uint32(_LINE_BYTES),
         tree_thresholds=tree_thresholds,
-        values=_even_values(trees, depth),
+        even=EvenTables(_even_values(trees, depth), forest.n_trees, depth),
         n_ranked=n_ranked,
         n_windows=len(windows),
         n_planes=n_planes,
@@ -135,15 +145,22 @@ def _build(trees: Trees) -> SymmetricTables | None:
 def _even_values(trees: Trees, depth: int) -> NDArray[np.floating[Any]] | None:
     """Return the leaves of one plain float64 sum, with room for 2**depth in each tree."""
     forest, scoring = trees.forest, trees.forest.scoring
+    n_leaves, n_outputs = forest.leaf_values.shape
+    n_places, width = forest.n_trees << depth, 1 if n_outputs == 1 else _SLICE
     is_plain = scoring.aggregate in ("sum", "mean") and forest.linear is None
-    if depth > 8 or not is_plain or (scoring.n_outputs, scoring.dtype) != (1, "float64"):
+    if not is_plain or (scoring.n_outputs, scoring.dtype) != (n_outputs, "float64"):
         return None
-    if len(forest.leaf_values) == forest.n_trees << depth:
+    if width << depth > 2**_MOST_DEPTH or 4 * n_leaves < n_places:
+        return None
+    if (n_leaves, n_outputs) == (n_places, 1):
         return forest.leaf_values
-    if 4 * len(forest.leaf_values) < forest.n_trees << depth:
-        return None
-    values = np.zeros((forest.n_trees, 1 << depth))
-    values[np.arange(1 << depth) < trees.n_leaves[:, None]] = forest.leaf_values[:, 0]
+    size = -(-n_outputs // width) * n_places * width
+    memory = np.zeros(size + _LINE_BYTES // 8)
+    # No leaf may straddle two cache lines.
+    values = memory[-memory.ctypes.data % _LINE_BYTES // 8 :][:size].reshape(-1, n_places, width)
+    places = np.flatnonzero(np.arange(1 << depth) < trees.n_leaves[:, None])
+    for part, first in zip(values, range(0, n_outputs, width), strict=True):
+        part[places, : n_outputs - first] = forest.leaf_values[:, first : first + width]
     return values
 
 

@@ -4,7 +4,7 @@
 // A test compares a plane with a threshold. A plane is a byte for each row: a window of one
 // column's rank, or a derived column as it is. Many rows go through a tree with a row in each byte
 // lane, and a few rows go one at a time, with a tree in each lane.
-#include "shared/collect.hpp"
+#include "even_values.hpp"
 #include "shared/keys.hpp"
 #include "shared/lookups.hpp"
 #include "shared/prefetch.hpp"
@@ -30,16 +30,14 @@ struct SymmetricTables {
   const uint8_t* short_planes;  // the same, if there are at most kMostPlanes
   const int8_t* thresholds;
   // The same as [tree][level]
-  const uint16_t* tree_planes;
+  const uint32_t* tree_planes;  // times 64, which is the least step between planes
   const uint8_t* tree_thresholds;
-  const double* values;  // [tree][2^depth leaves], for one plain sum; may be null
+  EvenTables even;
   ptrdiff_t n_ranked, n_windows, n_planes, depth;
 };
 
 constexpr int kRunRows = larger(kVectorBytes, 32);
 constexpr int kRankedAtOnce = 32;
-constexpr int kTreesAtOnce = 16;
-constexpr int kLeafStep = kSweepRows + 64;
 constexpr int kTreesForOneRow = 4 * kAcrossLanes;
 
 FF_INLINE bool can_shuffle(const SymmetricTables& tables) {
@@ -58,8 +56,10 @@ struct SymmetricScratch {
   Key* keys;
   uint8_t *leaves, *high_leaves;
   uint32_t* long_leaves;
+  EvenSums sums;
 
-  SymmetricScratch(Arena& arena, const Block& block) {
+  SymmetricScratch(Arena& arena, const Block& block)
+      : sums(arena, block, tables_of<SymmetricTables>(block).even) {
     const SymmetricTables& tables = tables_of<SymmetricTables>(block);
     const bool by_rows = goes_by_rows(block);
     // An odd number of cache lines, so that the planes do not all compete for the same sets.
@@ -73,7 +73,7 @@ struct SymmetricScratch {
     const size_t n_leaves = by_rows ? kTreesForOneRow : kTreesAtOnce * kLeafStep;
     leaves = arena.take<uint8_t>(n_leaves);
     high_leaves = arena.take<uint8_t>(tables.depth > 8 ? n_leaves : 0);
-    long_leaves = arena.take<uint32_t>(tables.depth > 8 ? n_leaves : 0);
+    long_leaves = arena.take<uint32_t>(sums.needs_long_leaves() ? n_leaves : 0);
   }
 };
 
@@ -92,22 +92,40 @@ void derive_planes(const Block& block, const SymmetricScratch<Key>& scratch) {
   for (ptrdiff_t i = 0; i < size; ++i) derived[i] ^= kReversed;
 }
 
-// Gives `found`, whose bytes are the leaves' last eight bits, to `collect`.
-template <class Key>
-void collect_leaves(const Block& block, const SymmetricScratch<Key>& scratch,
-                    const Found<uint8_t>& found) {
-  if (tables_of<SymmetricTables>(block).depth <= 8) return collect(block, found);
+// Joins the bytes of `found`, which are the leaves' last eight bits, with any bits before those.
+template <class Index, class Key>
+Found<Index> lengthen(const Block& block, const SymmetricScratch<Key>& scratch,
+                      const Found<uint8_t>& found) {
+  const bool is_deep = tables_of<SymmetricTables>(block).depth > 8, is_one_run = !found.row_step;
   const uint8_t* __restrict low = found.leaves;
-  const uint8_t* __restrict high = scratch.high_leaves + (low - scratch.leaves);
-  uint32_t* __restrict leaves = scratch.long_leaves;
-  const bool is_one_run = found.tree_step == 1;
+  const uint8_t* __restrict high = is_deep ? scratch.high_leaves + (low - scratch.leaves) : low;
+  Index* __restrict leaves = reinterpret_cast<Index*>(scratch.long_leaves);
+  const Index weight = is_deep ? 256 : 0;
+  const ptrdiff_t count = is_one_run ? found.n_trees : round_up(found.n_rows, kRunRows);
   for (ptrdiff_t run = 0; run < (is_one_run ? 1 : found.n_trees); ++run) {
     const ptrdiff_t first = run * found.tree_step;
-    for (ptrdiff_t i = first; i < first + (is_one_run ? found.n_trees : found.n_rows); ++i)
-      leaves[i] = low[i] | high[i] << 8;
+    for (ptrdiff_t i = first; i < first + count; ++i) leaves[i] = Index(low[i] + high[i] * weight);
   }
-  collect<uint32_t>(block, {found.first_tree, found.n_trees, found.first_row, found.n_rows, leaves,
-                            found.tree_step, found.row_step});
+  return {found.first_tree, found.n_trees,   found.first_row, found.n_rows,
+          leaves,           found.tree_step, found.row_step};
+}
+
+template <bool IsOneRow, class Key>
+FF_INLINE void collect_leaves(const Block& block, const SymmetricScratch<Key>& scratch,
+                              const Found<uint8_t>& found) {
+  const auto add = [&](const auto& leaves) {
+    if constexpr (IsOneRow)
+      scratch.sums.add_one_row(block, leaves);
+    else
+      scratch.sums.add_rows(block, leaves);
+  };
+  const bool is_deep = tables_of<SymmetricTables>(block).depth > 8;
+  if (!scratch.sums.serves(block))
+    is_deep ? collect(block, lengthen<uint32_t>(block, scratch, found)) : collect(block, found);
+  else if (IsOneRow ? is_deep : scratch.sums.needs_long_leaves())
+    add(lengthen<uint16_t>(block, scratch, found));
+  else
+    add(found);
 }
 
 // A row in each lane
@@ -160,12 +178,13 @@ FF_INLINE Bytes join_bits(const Bytes (&flags)[Levels]) {
 #endif
 
 template <int Levels>
-FF_INLINE void number_rows(const uint16_t* indices, const uint8_t* thresholds,
+FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
                            const uint8_t* planes, ptrdiff_t step, ptrdiff_t n_rows,
                            uint8_t* __restrict leaves) {
   const uint8_t* of_level[Levels];
   FF_UNROLL
-  for (int level = 0; level < Levels; ++level) of_level[level] = planes + indices[level] * step;
+  for (int level = 0; level < Levels; ++level)
+    of_level[level] = planes + indices[level] * (size_t(step) / 64);
 #if FF_HAS_BYTE_SHUFFLE
   Bytes limits[Levels];
   FF_UNROLL
@@ -196,75 +215,19 @@ FF_NOINLINE void number_trees(const SymmetricTables& tables, ptrdiff_t first, pt
                               int first_level, const uint8_t* planes, ptrdiff_t step,
                               ptrdiff_t n_rows, uint8_t* leaves) {
   const ptrdiff_t depth = tables.depth, first_test = first * depth + first_level;
-  const uint16_t* indices = tables.tree_planes + first_test;
+  const uint32_t* indices = tables.tree_planes + first_test;
   const uint8_t* thresholds = tables.tree_thresholds + first_test;
-  const double* values = tables.values ? tables.values + (first << Levels) : nullptr;
   if (IsOneRun) step = 64, n_rows = kRunRows;
-  for (ptrdiff_t tree = 0; tree < count; ++tree, indices += depth, thresholds += depth) {
-    // The values are read in an order that the hardware cannot foresee.
-    if (values) {
-      FF_UNROLL
-      for (int leaf = 0; leaf < smaller(1 << Levels, 64); leaf += 8)
-        FF_PREFETCH(values + (tree << Levels) + leaf);
-    }
+  for (ptrdiff_t tree = 0; tree < count; ++tree, indices += depth, thresholds += depth)
     number_rows<Levels>(indices, thresholds, planes, step, n_rows, leaves + tree * kLeafStep);
-  }
 }
 
-// Gives bytes `at` and `at + 1` of a word, to calls with `at` = 0, 2, 4 and 6 in turn.
-// Compilers would copy the word from register to register.
-FF_INLINE void take_two_bytes(uint64_t& word, int at, size_t& first, size_t& second) {
-#if defined(__GNUC__) && defined(__x86_64__)
-  if (at) asm("shr $16, %0" : "+Q"(word) : : "cc");
-  asm("movzbl %b2, %k0\n\tmovzbl %h2, %k1" : "=&r"(first), "=R"(second), "+Q"(word));
-#else
-  if (at) word >>= 16;
-  first = opaque(size_t(uint8_t(word))), second = opaque(size_t(uint8_t(word >> 8)));
-#endif
-}
-
-// Does what `collect` does for kTreesAtOnce trees, but all their places are constants.
-template <int Depth>
-FF_NOINLINE void add_trees(const double* values, const uint8_t* leaves, int n_rows, double* sums) {
-  constexpr int kRows = 8;
-  for (const double* stop = sums + n_rows; sums < stop; sums += kRows, leaves += kRows) {
-    values = opaque(values), leaves = opaque(leaves);
-    double totals[kRows];
-    FF_UNROLL
-    for (int i = 0; i < kRows; ++i) totals[i] = opaque_real(sums[i]);
-    FF_UNROLL
-    for (int tree = 0; tree < kTreesAtOnce; ++tree) {
-      const double* of_tree = values + (tree << Depth);
-      uint64_t word = read_as<uint64_t>(leaves + tree * kLeafStep);
-      FF_UNROLL
-      for (int i = 0; i < kRows; i += 2) {
-        size_t first, second;
-        take_two_bytes(word, i, first, second);
-        totals[i] = opaque_real(totals[i] + of_tree[first]);
-        totals[i + 1] = opaque_real(totals[i + 1] + of_tree[second]);
-      }
-    }
-    FF_UNROLL
-    for (int i = 0; i < kRows; ++i) sums[i] = opaque_real(totals[i]);
-  }
-}
-
-// Calls `action` with a number of levels, from 1 to 8, as the `value` of a type.
+// Returns the function for a number of levels, from 1 to 8.
 template <int Levels = 8>
-struct WithLevels {
-  static constexpr int value = Levels;
-
-  template <class Action>
-  static FF_INLINE void call(int n_levels, Action action) {
-    if constexpr (Levels > 1)
-      if (n_levels < Levels) return WithLevels<Levels - 1>::call(n_levels, action);
-    action(WithLevels{});
-  }
-};
-
-FF_INLINE bool adds_directly(const Block& block) {
-  return FF_LITTLE_ENDIAN && tables_of<SymmetricTables>(block).values && !block.leaves &&
-         !block.std_step;
+FF_INLINE auto numbering_for(int n_levels, ptrdiff_t n_rows) {
+  if constexpr (Levels > 1)
+    if (n_levels < Levels) return numbering_for<Levels - 1>(n_levels, n_rows);
+  return n_rows <= kRunRows ? &number_trees<Levels, true> : &number_trees<Levels, false>;
 }
 
 template <class Key>
@@ -273,31 +236,18 @@ void run_by_trees(const Block& block, const SymmetricScratch<Key>& scratch) {
   fill_windows(block, scratch);
   derive_planes(block, scratch);
   const int n_high = larger<int>(tables.depth - 8, 0);
+  const ptrdiff_t step = scratch.step, n_rows = round_up(block.n_rows, kRunRows);
+  const auto number_high = numbering_for(n_high, n_rows);
+  const auto number_low = numbering_for(tables.depth - n_high, n_rows);
   RowPrefetcher next_rows(block);
   for (int first = block.first_tree; first < block.stop_tree; first += kTreesAtOnce) {
     const int count = smaller(kTreesAtOnce, block.stop_tree - first);
-    const auto number = [&](int first_level, int n_levels, uint8_t* leaves) {
-      WithLevels<>::call(n_levels, [&](auto levels) {
-        constexpr int kLevels = decltype(levels)::value;
-        (block.n_rows <= kRunRows ? number_trees<kLevels, true>
-                                  : number_trees<kLevels, false>)(tables, first, count, first_level,
-                                                                  scratch.planes, scratch.step,
-                                                                  round_up(block.n_rows, kRunRows),
-                                                                  leaves);
-      });
-    };
     for (int tree = 0; next_rows.stop && tree < count; ++tree) next_rows.step();
-    if (n_high) number(0, n_high, scratch.high_leaves);
-    number(n_high, tables.depth - n_high, scratch.leaves);
-    if (count < kTreesAtOnce || !adds_directly(block)) {
-      collect_leaves(block, scratch, {first, count, 0, block.n_rows, scratch.leaves, kLeafStep, 1});
-      continue;
-    }
-    WithLevels<>::call(tables.depth, [&](auto depth) {
-      add_trees<decltype(depth)::value>(tables.values + (ptrdiff_t(first) << tables.depth),
-                                        scratch.leaves, block.n_rows,
-                                        static_cast<double*>(block.sums));
-    });
+    if (n_high)
+      number_high(tables, first, count, 0, scratch.planes, step, n_rows, scratch.high_leaves);
+    number_low(tables, first, count, n_high, scratch.planes, step, n_rows, scratch.leaves);
+    collect_leaves<false>(block, scratch,
+                          {first, count, 0, block.n_rows, scratch.leaves, kLeafStep, 1});
   }
 }
 
@@ -307,9 +257,7 @@ void number_by_loads(const SymmetricTables& tables, ptrdiff_t first, ptrdiff_t s
                      const uint8_t* planes, uint8_t* __restrict leaves) {
   int8_t values[8][kAcrossLanes];
   const uint16_t* indices = tables.planes + first;
-  FF_UNROLL_BY(8)
-  for (ptrdiff_t i = 0; i < stop - first; ++i)
-    write_scalar(reinterpret_cast<uint8_t*>(values) + i, planes[opaque(size_t(indices[i]))]);
+  pick_bytes(planes, indices, stop - first, reinterpret_cast<uint8_t*>(values));
   memset(leaves, 0, kAcrossLanes);
   for (ptrdiff_t test = first, level = 0; test < stop; test += kAcrossLanes, ++level) {
     const int8_t* thresholds = tables.thresholds + test;
@@ -350,15 +298,6 @@ FF_INLINE auto choose_numbering([[maybe_unused]] const SymmetricTables& tables) 
   return &number_by_loads;
 }
 
-FF_INLINE void add_row(const double* values, ptrdiff_t step, const uint8_t* leaves,
-                       ptrdiff_t n_trees, double* sum) {
-  double total = *sum;
-  FF_UNROLL_BY(8)
-  for (ptrdiff_t tree = 0; tree < n_trees; ++tree, values += step)
-    total = opaque_real(total + values[opaque(size_t(leaves[tree]))]);
-  *sum = total;
-}
-
 template <class Key>
 void run_row(const Block& block, int row, const SymmetricScratch<Key>& scratch) {
   const SymmetricTables tables = tables_of<SymmetricTables>(block);
@@ -385,11 +324,7 @@ void run_row(const Block& block, int row, const SymmetricScratch<Key>& scratch) 
              scratch.leaves + lane);
     }
     const uint8_t* leaves = scratch.leaves + first - origin;
-    if (adds_directly(block))
-      add_row(tables.values + (ptrdiff_t(first) << tables.depth), ptrdiff_t(1) << tables.depth,
-              leaves, stop - first, static_cast<double*>(block.sums) + row);
-    else
-      collect_leaves(block, scratch, {first, stop - first, row, 1, leaves, 1, 0});
+    collect_leaves<true>(block, scratch, {first, stop - first, row, 1, leaves, 1, 0});
     first = stop;
   }
 }
@@ -401,8 +336,12 @@ struct Symmetric {
   static void run(const Block& block) {
     Arena arena{block.scratch};
     const SymmetricScratch<Key> scratch(arena, block);
-    if (!goes_by_rows(block)) return run_by_trees(block, scratch);
-    for (int row = 0; row < block.n_rows; ++row) run_row(block, row, scratch);
+    scratch.sums.open(block);
+    if (goes_by_rows(block))
+      for (int row = 0; row < block.n_rows; ++row) run_row(block, row, scratch);
+    else
+      run_by_trees(block, scratch);
+    scratch.sums.close(block);
   }
 };
 

@@ -88,21 +88,6 @@ FF_NOINLINE void run_searches(const LookupTables tables, const LookupScratch scr
   }
 }
 
-// Loads and stores limit this, so four places share a load.
-FF_INLINE void pick_cells(const uint8_t* cells, const uint16_t* places, ptrdiff_t n_rows,
-                          uint8_t* __restrict out) {
-  ptrdiff_t row = 0;
-  FF_UNROLL_BY(2)
-  for (; FF_LITTLE_ENDIAN && row + 4 <= n_rows; row += 4) {
-    const uint64_t four = opaque(read_as<uint64_t>(places + row)), two = opaque(four >> 32);
-    write_scalar(out + row, cells[uint16_t(four)]);
-    write_scalar(out + row + 1, cells[uint32_t(four) >> 16]);
-    write_scalar(out + row + 2, cells[uint16_t(two)]);
-    write_scalar(out + row + 3, cells[two >> 16]);
-  }
-  for (; row < n_rows; ++row) write_scalar(out + row, cells[places[row]]);
-}
-
 #if FF_HAS_BYTE_SHUFFLE
 // The same for a grid whose places fit a byte. Returns how many rows are done.
 FF_INLINE ptrdiff_t shuffle_cells(const uint8_t* cells, int n_places, const uint8_t* places,
@@ -141,7 +126,7 @@ FF_NOINLINE void run_grids(const LookupTables tables, const LookupScratch scratc
 #if FF_HAS_BYTE_SHUFFLE
       if (is_small) done = shuffle_cells(cells, grid->n_places, byte_places, n_rows, out);
 #endif
-      pick_cells(cells, places + done, n_rows - done, out + done);
+      pick_bytes(cells, places + done, n_rows - done, out + done);
     }
   }
 }

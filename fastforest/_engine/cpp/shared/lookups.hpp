@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isa.hpp"
+#include "totals.hpp"
 
 namespace fastforest {
 inline namespace FF_ISA {
@@ -60,6 +61,25 @@ void look_up(const Block& block, const LookupScratch& scratch, uint8_t* bytes, p
 }  // namespace FF_ISA
 
 namespace {
+
+// Sets out[i] to cells[places[i]]. Loads and stores limit this, so they are shared.
+FF_INLINE void pick_bytes(const uint8_t* cells, const uint16_t* places, ptrdiff_t count,
+                          uint8_t* __restrict out) {
+  ptrdiff_t i = 0;
+#if FF_HAS_BYTE_SHUFFLE && FF_LITTLE_ENDIAN
+  for (; i + 16 <= count; i += 16) {
+    Values<uint8_t, 16>::Type found = {};
+    FF_UNROLL
+    for (int k = 0; k < 16; k += 2) {
+      const uint32_t two = opaque(read_as<uint32_t>(places + i + k));
+      found[k] = cells[uint16_t(two)], found = opaque_real(found);
+      found[k + 1] = cells[two >> 16], found = opaque_real(found);
+    }
+    write_as(out + i, found);
+  }
+#endif
+  for (; i < count; ++i) write_scalar(out + i, cells[places[i]]);
+}
 
 FF_INLINE const LookupTables& lookups_of(const Model& model) {
   return *static_cast<const LookupTables*>(model.lookups);
