@@ -54,6 +54,29 @@ def test_options_of_training(options):
 
 
 @pytest.mark.parametrize(
+    ("n_rows", "options"),
+    [
+        (2**14, {"max_samples": 300}),
+        (2**14 + 1, {"max_samples": 300}),
+        (2**14 + 1, {"max_depth": 1}),
+        (9000, {"n_estimators": 8, "min_samples_split": 10**6}),
+        (5, {"n_estimators": 20}),
+    ],
+    ids=["most short entries", "long entries", "large leaves", "long counts", "many repeats"],
+)
+def test_any_number_of_samples(n_rows, options):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(n_rows, 2))
+    model = RandomForestQuantileRegressor(3, max_samples_leaf=None, random_state=0)
+    model.set_params(**options).fit(rows, rows[:, 0] + rng.normal(size=n_rows))
+    fast = fastforest.FastForestRegressor(model)
+    for quantiles in (LEVELS, "mean"):
+        for weighted in (True, False):
+            call = {"X": rows[:5], "quantiles": quantiles, "weighted_quantile": weighted}
+            assert_same_bits(fast.predict(**call), model.predict(**call))
+
+
+@pytest.mark.parametrize(
     "option",
     [
         {"interpolation": "lower"},
