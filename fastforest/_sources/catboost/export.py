@@ -21,9 +21,18 @@ from fastforest._sources.catboost.document import (
     refuse_features,
     settings_of,
 )
+from fastforest._sources.catboost.outputs import loss_of
 
 _NUMBER = (int, float)
 _EMPTY_KEY = np.uint64(2**64 - 1)
+_SEVERAL_TARGETS = (
+    "MultiRMSE",
+    "MultiRMSEWithMissingValues",
+    "MultiLogloss",
+    "MultiCrossEntropy",
+    "SurvivalAft",
+    "PythonUserDefinedMultiTarget",
+)
 
 
 def read_export(text: bytes) -> Document:
@@ -178,6 +187,11 @@ def _refuse_lost_tables(ctrs: list[Ctr], metadata: dict[str, Any]) -> None:
             f"is a sum of models or was not trained with one known set of parameters{advice}"
         )
     used = {ctr.type.name for ctr in ctrs if not ctr.type.is_frequency}
+    if used and (loss := loss_of(metadata)) in _SEVERAL_TARGETS:
+        raise ValueError(
+            f"CatBoost's JSON export lost tables of target statistics, since {loss} has a table "
+            f"for each target{advice}"
+        )
     for described in settings[0]:
         require(isinstance(described, list), "per_feature_ctrs has the wrong type")
         targets: dict[str, Any] = {}

@@ -53,7 +53,7 @@ class Outputs(NamedTuple):
 
 def read_outputs(metadata: dict[str, Any], width: int, *, classifies: bool = False) -> Outputs:
     """Describe a model with `width` values in a leaf. One that `classifies` may have any loss."""
-    loss = _loss_of(metadata)
+    loss = loss_of(metadata)
     settings = settings_of(metadata, "class_params") or settings_of(metadata, "multiclass_params")
     places = np.arange(width)
     require(loss != "RMSEWithUncertainty" or width == 2, f"{loss} needs two outputs")
@@ -79,7 +79,7 @@ def read_outputs(metadata: dict[str, Any], width: int, *, classifies: bool = Fal
     return Outputs(loss, n_outputs, places, task)
 
 
-def _loss_of(metadata: dict[str, Any]) -> str:
+def loss_of(metadata: dict[str, Any]) -> str:
     """Return the name of the loss, or "" if there is none. A sum of models has no parameters."""
     match settings_of(metadata, "loss_function") or settings_of(metadata, "params"):
         case {"type": str(loss)} | {"loss_function": {"type": str(loss)}}:

@@ -96,7 +96,16 @@ def test_a_model_that_continues_another(tmp_path):
     assert_agrees(continued(), tmp_path)
 
 
-@pytest.mark.parametrize("make", [two_target_settings, summed])
+def two_targets(kind=CatBoostRegressor, loss="MultiRMSE"):
+    targets = np.c_[y > 0, y > 1].astype(int)
+    return fit(kind, X, targets, cat_features=CATEGORICAL, loss_function=loss)
+
+
+def two_labels():
+    return two_targets(CatBoostClassifier, "MultiLogloss")
+
+
+@pytest.mark.parametrize("make", [two_target_settings, summed, two_targets, two_labels])
 def test_tables_that_only_a_cbm_file_keeps_apart(make, tmp_path):
     model = make()
     assert_agrees(model, tmp_path, formats=["cbm"])
