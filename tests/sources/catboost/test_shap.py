@@ -5,6 +5,7 @@ import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 
 import fastforest
+from fastforest._predictor import model_of
 from support.catboost_models import (
     CATEGORICAL,
     TREE_KINDS,
@@ -15,6 +16,7 @@ from support.catboost_models import (
     raw_scores,
     with_combinations,
 )
+from support.random_forests import predictor_of
 
 X, y = numbers()
 ROWS = numbers(40, seed=1)[0]
@@ -37,12 +39,26 @@ def assert_equals_catboost(model, rows, cat_features=None):
         {"depth": 8, "iterations": 3},
         {"fit_options": WEIGHTS, "nan_mode": "Max"},
         {"loss_function": "MAE", "depth": 6},
-        {"langevin": True, "depth": 6},
     ],
-    ids=["plain", "empty leaves", "weights", "MAE", "noise in empty leaves"],
+    ids=["plain", "empty leaves", "weights", "MAE"],
 )
 def test_numeric_regressors(options):
     assert_equals_catboost(fit(CatBoostRegressor, X, y, **options), ROWS)
+
+
+def test_with_values_in_empty_leaves_only_catboost_counts_the_rows_as_training_rows():
+    model = fit(CatBoostRegressor, X, y, depth=6, monotone_constraints={0: 1})
+    assert model.get_leaf_values()[model.get_leaf_weights() == 0].any()
+    predictor = fastforest.load(model)
+    totals = predictor.shap_values(ROWS).sum(axis=1) + predictor.expected_value
+    np.testing.assert_allclose(totals, raw_scores(model, ROWS), rtol=0, atol=1e-12)
+
+    plan = model_of(predictor).plan
+    weights = plan.forest.leaf_weights.copy()
+    np.add.at(weights, plan.forest.leaf_starts[:-1] + predictor.apply(ROWS), 1)
+    theirs = model.get_feature_importance(Pool(ROWS), type="ShapValues", thread_count=1)
+    ours = predictor_of(plan, leaf_weights=weights).shap_values(ROWS)
+    np.testing.assert_allclose(ours, theirs[:, :-1], rtol=0, atol=1e-12)
 
 
 def test_several_classes():
