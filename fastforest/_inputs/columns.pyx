@@ -69,14 +69,16 @@ cdef class Columns(ColumnBuilder):
 
     def read_vectors(self, tuple columns, tuple coders, int64_t start, int64_t stop):
         """Return what `read` does as a tuple of vectors, in which floats stay where they are."""
+        cdef cnp.npy_intp n_rows = stop - start
         self.check(columns, coders, start, stop)
-        vectors = [self.view(column, coder, start, stop) for column, coder in zip(columns, coders)]
-        copied = [index for index, vector in enumerate(vectors) if vector is None]
-        matrix = self.read(
-            tuple([columns[i] for i in copied]), tuple([coders[i] for i in copied]), start, stop
-        )
-        for index, vector in zip(copied, matrix.T):
-            vectors[index] = vector
+        vectors = []
+        for index in range(len(columns)):
+            cells = self.view(columns[index], coders[index], start, stop)
+            if cells is None:
+                cells = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_DOUBLE, False)
+                out = <double*>cnp.PyArray_DATA(cells)
+                self.fill(columns[index], coders[index], start, stop, out)
+            vectors.append(cells)
         return tuple(vectors)
 
     def values(self, Py_ssize_t column, int64_t stop=INT64_MAX):

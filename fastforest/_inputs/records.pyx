@@ -33,7 +33,17 @@ cdef extern from *:
              PyUnicode_IS_COMPACT_ASCII(b) && PyUnicode_GET_LENGTH(a) == PyUnicode_GET_LENGTH(b) &&
              !memcmp(PyUnicode_DATA(a), PyUnicode_DATA(b), PyUnicode_GET_LENGTH(a));
     }
+
+    // A batch is seldom in the cache, and the processor cannot foresee where its dicts lie.
+    static inline void prefetch_keys(PyObject* record) {
+    #if defined(__GNUC__) && !defined(Py_GIL_DISABLED)
+      if (!PyDict_CheckExact(record)) return;
+      const char* table = reinterpret_cast<char*>(reinterpret_cast<PyDictObject*>(record)->ma_keys);
+      for (int line = 0; line < 5; ++line) __builtin_prefetch(table + 64 * line);
+    #endif
+    }
     """
+    void prefetch_keys(PyObject* record)
     bint is_same_ascii(PyObject* a, PyObject* b)
     # Gives a reference of its own, which stays good if another thread changes the dict.
     int get_item(object record, object key, PyObject** found) except -1
@@ -47,11 +57,6 @@ cdef class RecordReader:
     `keys` is a `Keys`, which finds what is not in a plain dict under its usual name.
     """
 
-    cdef object keys
-    cdef tuple features, names, coders
-    # The spelling that the last record had for a key, where it was not the usual one.
-    cdef dict spellings
-
     def __init__(self, keys, features, coders):
         self.keys, self.features, self.coders = keys, tuple(features), tuple(coders)
         self.names = tuple([keys.names[feature] for feature in self.features])
@@ -59,19 +64,25 @@ cdef class RecordReader:
         if [isinstance(coder, Coder) for coder in self.coders] != [True] * len(self.names):
             raise TypeError("each feature needs a coder")
 
-    def try_read(self, X):
+    cpdef try_read(self, X):
         """Return the matrix for a dict or a list of dicts, or None for any other or faulty `X`."""
         cdef cnp.ndarray matrix
-        try:
-            if type(X) is dict:
-                matrix = self.new_matrix(1)
-                if self.read_record(X, 0, None, <double*>cnp.PyArray_DATA(matrix)):
-                    return matrix
-            elif type(X) is list and type(next(iter(X), None)) is dict:
+        if type(X) is dict:
+            matrix = self.new_matrix(1)
+            return matrix if self.try_record(<dict>X, <double*>cnp.PyArray_DATA(matrix)) else None
+        if type(X) is list and type(next(iter(X), None)) is dict:
+            try:
                 return self.read(X)
-        except (TypeError, ValueError):
-            pass
+            except (TypeError, ValueError):
+                pass
         return None
+
+    cdef int try_record(self, dict record, double* out) except -1:
+        """Read one row, or return False for a dict of columns or a faulty record."""
+        try:
+            return self.read_record(record, 0, None, out)
+        except (TypeError, ValueError):
+            return False
 
     def read(self, records):
         """Return the matrix for a sequence of mappings."""
@@ -84,14 +95,16 @@ cdef class RecordReader:
         for row in range(len(held)):
             if row % 4096 == 4095:
                 PyErr_CheckSignals()
+            if row + 2 < len(held):
+                prefetch_keys(PyTuple_GET_ITEM(held, row + 2))
             self.read_record(held[row], row, spelled, out + row * width)
         return matrix
 
-    cdef inline new_matrix(self, Py_ssize_t n_rows):
+    cdef new_matrix(self, Py_ssize_t n_rows):
         cdef cnp.npy_intp[2] shape = [n_rows, len(self.names)]
         return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_DOUBLE)
 
-    cdef inline Py_ssize_t read_in_order(self, dict record, list spelled, double* out) noexcept:
+    cdef Py_ssize_t read_in_order(self, dict record, list spelled, double* out) noexcept:
         """Return how many columns were read by walking the dict, which beats looking keys up.
 
         Most records have the order of training. The walk ends at the second key in a row that

@@ -66,6 +66,8 @@ class Op(IntEnum):
 
 READS = (Op.NUMBER, Op.CODE, Op.HASH)
 CHECKS = (Op.REFUSE_ABOVE, Op.REFUSE_NAN, Op.WARN_ABOVE)
+UNKNOWN = "Found unknown categories during transform, which"
+"""Starts the message of each check that is left out when unseen categories count as missing."""
 _FIRST_OF_ARITY = (Op.CAST, Op.ADD, Op.WHERE)
 
 

@@ -1,17 +1,15 @@
 """scikit-learn's setting `assume_finite`, under which its models refuse no NaN or infinity."""
 
-import sys
 from dataclasses import replace
 
 from fastforest._model import Plan
+from fastforest._model.libraries import assumes_finite
 
 
 def skips_checks(plan: Plan) -> bool:
     """Say whether the source would now score values that `plan` refuses."""
-    get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
-    if get_config is None or not (plan.is_bare and plan.schema.conversion.check_array):
-        return False
-    return not plan.schema.values.allow_infinity and bool(get_config()["assume_finite"])
+    checks = plan.is_bare and plan.schema.conversion.check_array
+    return checks and not plan.schema.values.allow_infinity and assumes_finite()
 
 
 def without_checks(plan: Plan, allow_nan: bool, is_boosting: bool = False) -> Plan:

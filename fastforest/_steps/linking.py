@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._model.steps import CHECKS, DTYPES, READS, Op, Program
+from fastforest._model.steps import CHECKS, DTYPES, READS, UNKNOWN, Op, Program
 from fastforest._steps.types import code_of
 
 _TABLES, _SCRATCH, _OUTPUT = range(3)
@@ -20,6 +20,7 @@ _UFUNCS: dict[int, np.ufunc] = {
     Op.EXPM1: np.expm1,
     Op.POWER: np.power,
 }
+_EQUAL_EACH = 129
 _WITH_TABLE = (Op.LOOKUP, Op.FIND, Op.BIN, Op.INTERPOLATE)
 
 
@@ -47,9 +48,15 @@ class Linked(NamedTuple):
     """By instruction, that of each check."""
 
 
-def link(program: Program, type_codes: Sequence[int]) -> Linked:
-    """Link `program`, given the code of each of its type rules."""
+def link(program: Program, type_codes: Sequence[int], *, takes_unknown: bool = False) -> Linked:
+    """Link `program`, given the code of each of its type rules.
+
+    With `takes_unknown`, encoders that would refuse an unknown category encode it as missing.
+    """
     graph = _Graph(program, type_codes)
+    if takes_unknown:
+        texts = {node: program.messages[graph.arguments[node]] for node in graph.checks}
+        graph.checks = [node for node, text in texts.items() if not text.startswith(UNKNOWN)]
     outputs = [graph.same_as[node] for node in program.outputs.tolist()]
     order = graph.order([*graph.checks, *outputs])
     last_use = {operand: node for node in order for operand in graph.operands[node]}
@@ -61,6 +68,7 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
         targets.setdefault(node, []).append((_OUTPUT, feature))
 
     rows: list[tuple[int, ...]] = []
+    values = [*graph.constants.values()]
     free: list[_Place] = []
     columns: list[int] = []
     ufuncs, messages, n_registers = [], {}, 0
@@ -68,11 +76,8 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
         op, dtype, argument = graph.ops[node], graph.dtypes[node], graph.arguments[node]
         copies, table = targets.get(node, []), (0, 0)
         if op in CHECKS:
-            messages[len(rows)], places[node], dtype = (
-                program.messages[argument],
-                _NOWHERE,
-                _FLOAT64,
-            )
+            messages[len(rows)] = program.messages[argument]
+            places[node], dtype = _NOWHERE, _FLOAT64
         elif node not in places:
             n_registers += not (copies or free)
             places[node] = (
@@ -85,8 +90,17 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
         elif op in _UFUNCS:
             dtype = dtype if DTYPES[dtype].kind == "f" else _FLOAT64
             ufuncs.append((len(rows), _UFUNCS[op], DTYPES[dtype]))
-        if node not in graph.constants:
-            operands = [places[operand] for operand in graph.operands[node]]
+        operands = [places[operand] for operand in graph.operands[node]]
+        against = graph.constants.get(graph.operands[node][1]) if op == Op.EQUAL else None
+        if against is not None and places[node][0] == _OUTPUT:
+            # The columns of a one-hot group become one instruction.
+            first, count = starts[-1] + len(values), 0
+            if rows and _continues(rows[-1], places[node], operands[0]):
+                _, _, first, count, *_ = rows.pop()
+            values.append(against)
+            out = (_OUTPUT, places[node][1] - count)
+            rows.append(_instruction(_EQUAL_EACH, _FLOAT64, (first, count + 1), out, operands[:1]))
+        elif node not in graph.constants:
             rows.append(_instruction(op, dtype, table, places[node], operands))
         rows += [_instruction(Op.CAST, _FLOAT64, (0, 0), to, [places[node]]) for to in copies]
         columns += [graph.columns[node]] * (len(rows) - len(columns))
@@ -98,7 +112,7 @@ def link(program: Program, type_codes: Sequence[int]) -> Linked:
     return Linked(
         instructions=np.array(rows, np.int32),
         columns=np.array(columns, np.int64),
-        tables=np.concatenate([program.table_values, [*graph.constants.values(), 0.0]]),
+        tables=np.concatenate([program.table_values, [*values, 0.0]]),
         ufuncs=ufuncs,
         reads=list(reads.values()),
         n_registers=n_registers,
@@ -112,6 +126,12 @@ def _instruction(
 ) -> tuple[int, ...]:
     a, b, c = [*operands, _NOWHERE, _NOWHERE, _NOWHERE][:3]
     return (op, dtype, *table, *out, *a, *b, *c)
+
+
+def _continues(last: tuple[int, ...], out: _Place, operand: _Place) -> bool:
+    """Say whether a test of `operand` into `out` can join the instruction before it."""
+    op, _, _, count, _, first_out, *operands = last
+    return op == _EQUAL_EACH and first_out + count == out[1] and tuple(operands[:2]) == operand
 
 
 class _Graph:

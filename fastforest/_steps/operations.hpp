@@ -18,6 +18,8 @@ enum Op : int32_t {
   kAdd = 64, kSubtract, kMultiply, kDivide, kAtLeast, kAtMost, kEqual, kGreater, kFill,
   kPower, kBoxCox, kRefuseAbove, kRefuseNan, kWarnAbove,
   kWhere = 128,
+  // Only in linked programs: a kEqual for each constant of a table, into consecutive outputs.
+  kEqualEach = 129,
 };
 
 enum Space : int32_t { kTables, kScratch, kOutput };
@@ -43,6 +45,7 @@ struct Machine {
   int32_t n_instructions;
   const double* tables;
   const UfuncLoop* loops;  // one per instruction
+  bool allows_infinity;    // skips each kRefuseAbove whose limit is not 0
 };
 
 // The first check that some row failed, and the first warning.
@@ -93,10 +96,17 @@ inline int first_row(int n, Operand a, Operand b, F fails) {
 
 template <class Cell>
 inline void load(int n, double* __restrict out, const char* cell, ptrdiff_t stride) {
-  if (stride == sizeof(Cell))
-    for (int row = 0; row < n; ++row) out[row] = read_as<Cell>(cell + row * sizeof(Cell));
-  else
+  if (stride != sizeof(Cell)) {
     for (int row = 0; row < n; ++row) out[row] = read_as<Cell>(cell + row * stride);
+    return;
+  }
+  for (int row = 0; row < n; ++row) out[row] = read_as<Cell>(cell + row * sizeof(Cell));
+#ifdef __GNUC__
+  // The next block, since the processor loses track of columns that take turns.
+  if (n == kBlockRows)
+    for (size_t at = 0; at < kBlockRows * sizeof(Cell); at += 64)
+      __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(cell) + n * sizeof(Cell) + at), 0, 2);
+#endif
 }
 
 template <class Cell>
@@ -172,6 +182,14 @@ Outcome run(const Machine& machine, int32_t begin, int32_t end, const ColumnView
       case kAtLeast: binary([](double x, double y) { return x < y ? y : x; }); break;
       case kAtMost: binary([](double x, double y) { return x > y ? y : x; }); break;
       case kEqual: binary([](double x, double y) { return x == y ? 1.0 : 0.0; }); break;
+      case kEqualEach: {
+        const auto test = [](double x, double y) { return x == y ? 1.0 : 0.0; };
+        if (kOneRow)
+          map(size, out, {table, 1}, a, test);
+        else
+          for (int32_t k = 0; k < size; ++k) map(n, out + k * out_step, a, {table + k, 0}, test);
+        break;
+      }
       case kGreater: binary([](double x, double y) { return x > y ? 1.0 : 0.0; }); break;
       case kFill: binary([](double x, double y) { return x != x ? y : x; }); break;
       case kBoxCox: binary([](double x, double power) { return box_cox(x, power); }); break;
@@ -196,7 +214,10 @@ Outcome run(const Machine& machine, int32_t begin, int32_t end, const ColumnView
         }
         break;
       }
-      case kRefuseAbove: failed = first_row(n, a, b, is_above); break;
+      case kRefuseAbove:
+        failed = first_row(n, a, b, is_above);
+        if (failed >= 0 && machine.allows_infinity && b[0] > 0) failed = -1;
+        break;
       case kRefuseNan:
         failed = first_row(n, a, b, [](double x, double is_on) { return (x != x) & (is_on != 0); });
         break;

@@ -19,9 +19,10 @@ from fastforest._inputs.features import Feature, dtype_of
 from fastforest._inputs.hashing import Hasher
 from fastforest._inputs.rows import READABLE, check_shape, rows_per_chunk
 from fastforest._model import Schema
+from fastforest._model.libraries import assumes_finite
 from fastforest._model.steps import Container, Op, Steps
 from fastforest._steps.linking import Linked, Read, link
-from fastforest._steps.runner import Runner
+from fastforest._steps.runner import RecordRunner, Runner
 from fastforest._steps.sparse import SparseSteps
 from fastforest._steps.types import code_of, resolve
 
@@ -75,7 +76,7 @@ class StepReader(Reader):
     @cached_property
     def try_records(self) -> Callable[[object], NDArray[np.float64] | None]:
         """Gives the features for a dict or a list of dicts, or None if `read` has to take over."""
-        return partial(self._runner("records", None).try_reading, self.records.try_read)
+        return RecordRunner(self.records, self._runner("records", None)).try_read
 
     def try_array(self, X: NDArray[Any]) -> NDArray[np.float64] | None:
         """Return the features of a small matrix of floats, or None if `read` has to take over."""
@@ -144,7 +145,8 @@ class StepReader(Reader):
             linked = self._link(container, types)
             if len(self._runners) >= _MOST_RUNNERS:
                 self._runners.clear()
-            runner = self._runners[key] = Runner(linked, partial(self._report, linked))
+            report = partial(self._report, linked)
+            runner = self._runners[key] = Runner(linked, report, assumes_finite)
         return runner
 
     def _link(self, container: str, types: _Types) -> Linked:
@@ -163,7 +165,8 @@ class StepReader(Reader):
                     codes[column] = code_of(np.float32)
         else:
             codes = [_code_of(own, container) for own in types]
-        return link(program, resolve(program.type_rules, codes))
+        takes_unknown = self.schema.unseen_category == "missing"
+        return link(program, resolve(program.type_rules, codes), takes_unknown=takes_unknown)
 
     def _coder(self, read: Read, container: Given, types: _Types) -> Coder:
         by_value = container in ("records", "columns") or types is None

@@ -1,3 +1,4 @@
+cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
@@ -21,6 +22,7 @@ cdef extern from "operations.hpp" namespace "fastforest::steps" nogil:
         int32_t n_instructions
         const double* tables
         const UfuncLoop* loops
+        bint allows_infinity
 
     struct Outcome:
         int32_t refusal, warning
@@ -52,12 +54,15 @@ cdef extern from "operations.hpp" namespace "fastforest::steps" nogil:
     )
 
 
+@cython.final
 cdef class Runner:
     cdef readonly object linked
-    cdef object loops, report
+    cdef object loops, report, allows_infinity
     cdef Machine machine
     cdef const Py_ssize_t[::1] positions
     cdef Py_ssize_t n_inputs, n_outputs, n_registers
 
     cpdef cnp.ndarray run(self, table, int64_t first_row=*, bint is_whole=*)
+    cdef cnp.ndarray run_columns(self, ColumnView* columns, int64_t n_rows, int64_t first_row)
+    cdef bint gets_second_try(self, Machine* machine, Outcome outcome) except -1
     cdef Py_ssize_t bind(self, table, bint is_whole, ColumnView* columns) except -1

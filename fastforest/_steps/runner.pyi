@@ -4,12 +4,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._inputs.records import RecordReader
 from fastforest._steps.linking import Linked
 
 class Runner:
     linked: Linked
     def __init__(
-        self, linked: Linked, report: Callable[[int, int], None] | None = None
+        self,
+        linked: Linked,
+        report: Callable[[int, int], None] | None = None,
+        allows_infinity: Callable[[], bool] | None = None,
     ) -> None: ...
     def run(
         self,
@@ -17,7 +21,6 @@ class Runner:
         first_row: int = 0,
         is_whole: bool = False,
     ) -> NDArray[np.float64]: ...
-    def try_reading(self, read: Callable[[Any], Any], X: object) -> NDArray[np.float64] | None: ...
     def run_stored(
         self,
         row_starts: NDArray[np.int64],
@@ -27,3 +30,7 @@ class Runner:
         features: NDArray[np.float64],
         first_row: int,
     ) -> None: ...
+
+class RecordRunner:
+    def __init__(self, records: RecordReader, runner: Runner) -> None: ...
+    def try_read(self, X: object) -> NDArray[np.float64] | None: ...

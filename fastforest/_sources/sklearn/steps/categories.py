@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._model.category_values import plain_category
-from fastforest._model.steps import Op, ValueType
+from fastforest._model.steps import UNKNOWN, Op, ValueType
 from fastforest._sources.sklearn.steps.tables import Column, NotCompiledError, Trace
 from fastforest._steps.builder import Node
 
@@ -75,15 +75,22 @@ def places_among(trace: Trace, column: Column, categories: Sequence[Any]) -> Nod
     return trace.builder.look_up(found, [of_nan, -1, *map(places.__getitem__, ascending)])
 
 
-def refuse_unseen(trace: Trace, column: Column, places: Node, n_categories: int) -> None:
-    """Refuse a value that has no place. The reader does it where it can, and names the value."""
+def refuse_unseen(
+    trace: Trace, column: Column, places: Node, n_categories: int, always: bool
+) -> None:
+    """Refuse a value that has no place. The reader does it where it can, and names the value.
+
+    Unless `always`, the check is left out when unseen categories count as missing.
+    """
     if column.fills is not None:
         trace.findings.strict.add(column.source)
     is_unseen = trace.builder.look_up(places, [1, 1, *[0] * n_categories])
     message = (
-        f"Found unknown categories during transform. {trace.step} does not accept them, nor a "
-        "missing value if training had none, unless its handle_unknown is set."
+        f"{UNKNOWN} {trace.step} refuses unless its handle_unknown is set. A missing value is one "
+        "of them if training had none."
     )
+    if always:
+        message = f"{trace.step} has no integer for a missing value. {message}"
     trace.builder.refuse_above(is_unseen, 0.0, message)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastforest._model.ragged import starts_of
 from fastforest._sources.sklearn.steps import private
-from fastforest._sources.sklearn.steps.categories import places_among, refuse_unseen
+from fastforest._sources.sklearn.steps.categories import is_nan, places_among, refuse_unseen
 from fastforest._sources.sklearn.steps.tables import Column, Table, Trace
 from fastforest._steps.builder import Node
 
@@ -56,10 +56,20 @@ def _is_strict(step: Any) -> bool:
     return getattr(step, "handle_unknown", None) == "error"
 
 
+def _can_encode_missing(step: Any) -> bool:
+    return np.dtype(step.dtype).kind == "f" or not is_nan(getattr(step, "encoded_missing_value", 0))
+
+
 def _encode_all(step: Any) -> Any:
-    """Return the output for a row of unseen values, and then for each feature's categories."""
+    """Return the output for a row of unseen values, and then for each feature's categories.
+
+    For an encoder that refuses those, the first row is what stands for missing values.
+    """
     encoder, lists = private.for_arrays(step), step.categories_
     encoder.sparse_output = True
+    if _is_strict(step) and _can_encode_missing(step):
+        encoder.unknown_value = getattr(step, "encoded_missing_value", None)
+        encoder.handle_unknown = "ignore" if encoder.unknown_value is None else "use_encoded_value"
     values = np.empty((1 + max(map(len, lists)), len(lists)), object)
     for feature, categories in enumerate(lists):
         items = np.fromiter(categories, object, len(categories))
@@ -80,6 +90,9 @@ def _look_up(
     trace.check_finite(columns, allow_nan=True)
     for column, categories in zip(columns, step.categories_, strict=True):
         places = places_among(trace, column, categories)
+        other = 0
         if _is_strict(step):
-            refuse_unseen(trace, column, places, len(categories))
-        yield column, places, np.array([0, *range(1 + len(categories))])
+            refuse_unseen(trace, column, places, len(categories), not _can_encode_missing(step))
+            # scikit-learn lists None and NaN last.
+            other = len(categories) if categories[-1] is None or is_nan(categories[-1]) else 0
+        yield column, places, np.array([other, other, *range(1, 1 + len(categories))])
