@@ -26,6 +26,14 @@ CONTAINERS: dict[str, Callable[[pd.DataFrame], Any]] = {
     "polars": lambda frame: pl.from_pandas(CONTAINERS["pandas"](frame)),
     "arrow": lambda frame: pa.table(CONTAINERS["pandas"](frame).reset_index(drop=True)),
 }
+FRESH_ROWS = 100
+ONE_ROW: dict[str, Callable[[dict[str, Any], pd.DataFrame], Any]] = {
+    "records": lambda record, _: record,
+    "pandas": lambda record, _: pd.DataFrame([record]),
+    "pandas_category": lambda record, like: pd.DataFrame([record]).astype(like.dtypes),
+    "polars": lambda record, _: pl.DataFrame([record]),
+    "arrow": lambda record, _: pa.Table.from_pylist([record]),
+}
 
 
 def _category_columns(frame: pd.DataFrame) -> list[str]:
@@ -72,6 +80,25 @@ class MixedColumns:
         self.predict(self.X)
 
 
+class FreshRows:
+    """A new frame of one row for each call, as in a service: some libraries cache their export."""
+
+    param_names = ("container",)
+    params = (choices(list(ONE_ROW), ["arrow"]),)
+    number, warmup_time = 1, 0
+
+    def setup(self, container: str) -> None:
+        booster, frame = workload(8, 3, 10_000)
+        self.predict = fastforest.load(booster, n_jobs=1).predict
+        records = CONTAINERS["records"](frame[: FRESH_ROWS + 1])
+        first, *self.frames = (ONE_ROW[container](record, frame) for record in records)
+        self.predict(first)
+
+    def time_predict(self, *_: object) -> None:
+        for X in self.frames:
+            self.predict(X)
+
+
 class WideRow:
     """One row of 2,000 numbers."""
 
@@ -94,7 +121,18 @@ def _microseconds(benchmark: Any, *params: object) -> float:
     return min(timer.repeat(12, number)) / number * 1e6
 
 
+def _microseconds_when_fresh(container: str) -> float:
+    benchmark = FreshRows()
+    times = timeit.repeat(
+        benchmark.time_predict, lambda: benchmark.setup(container), number=1, repeat=7
+    )
+    return min(times) / FRESH_ROWS * 1e6
+
+
 if __name__ == "__main__":
+    print(f"{'microseconds':16}{'fresh row':>12}")
+    for name in ONE_ROW:
+        print(f"{name:16}{_microseconds_when_fresh(name):12.2f}", flush=True)
     for suite in (MixedColumns, WideRow):
         containers, cases = suite.params
         print(f"\n{'microseconds':16}" + "".join(f"{case:>12}" for case in cases))

@@ -4,13 +4,27 @@ from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastforest._estimators.base import Wrapper, if_source_has
 from fastforest._estimators.stand_in import NO_DATA
 from fastforest._predictor import model_of
 from fastforest._sources import unfrozen
+
+
+class _UnlessSourceLacks:
+    """Hides `predict_proba` for a model such as hard voting. `available_if` costs too much here."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, wrapper: Wrapper | None, owner: type | None = None) -> Any:
+        if wrapper is not None and "_try_predict_proba" not in wrapper.__dict__:
+            source = wrapper.estimator
+            if isinstance(source, BaseEstimator) and not hasattr(source, "predict_proba"):
+                raise AttributeError(f"this {type(source).__name__} has no predict_proba")
+        return self._method.__get__(wrapper, owner)
 
 
 def _if_source_scores_with(score: Callable[..., float]) -> Any:
@@ -88,6 +102,7 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         answer = None if options or arguments else self._try_predict(X)
         return self._call("predict", X, options, arguments) if answer is None else answer
 
+    @_UnlessSourceLacks
     def predict_proba(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the probability of each class; a list with an array per target, for several."""
         answer = None if options or arguments else self._try_predict_proba(X)

@@ -22,7 +22,7 @@ Iterations = tuple[int, int]
 
 CHUNK_CELLS = 2**20
 """Temporaries are made a chunk of rows at a time, and a chunk has about this many cells."""
-_CACHED_ROWS = 4096
+_CACHED_CELLS = 2**16
 
 Step = Callable[[NDArray[Any]], Any]
 
@@ -118,10 +118,11 @@ class Scorer(NativeScorer):
 
     def rows_at_once(self, most: int) -> int:
         """Return how many rows to score in one go: what steps compute should stay in the cache."""
-        if self._plan.steps is None or most <= _CACHED_ROWS:
+        if self._plan.steps is None or most * self._plan.forest.inputs.n_features <= _CACHED_CELLS:
             return most
         engine = self.engine
-        each: int = max(_CACHED_ROWS, engine.settings.rows_per_block)
+        block: int = engine.settings.rows_per_block
+        each = block * max(1, _CACHED_CELLS // (block * self._plan.forest.inputs.n_features))
         return min(most, each * thread_limit(most, engine.n_jobs))
 
     def _fill(self, answer: NDArray[Any], rows: Rows, base_margin: ArrayLike | None) -> None:

@@ -226,3 +226,27 @@ def test_numbers_beside_text_must_be_plainly_codes(pair_type):
     pair = pair_type(fit_lightgbm(X, target(X)))
     with pytest.raises(ValueError, match=r"column 'size' holds 2.*read as their codes"):
         pair.predict(pl.from_pandas(X[X["size"] == 2].astype({"size": int})))
+
+
+@pytest.mark.parametrize("make", [*TEXT_ARRAYS, list])
+def test_text_of_every_length_differs_by_each_byte(make):
+    texts = [
+        "a" * at + other + "a" * (size - at - 1)
+        for size in range(1, 20)
+        for at in range(size)
+        for other in "ab\0"
+    ]
+    known = ["", *dict.fromkeys(texts)][::2]
+    values = [*texts, None, "", *texts[:9]]
+    expected = [known.index(value) if value in known else np.nan for value in values]
+    np.testing.assert_array_equal(code_column(Categories(known), make(values)), expected)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(TOWNS)])
+def test_rows_of_polars_one_by_one(pair, dtype):
+    frame = make_frame(3)[:30]
+    columns = {key: [record[key] for record in to_records(frame)] for key in frame}
+    whole = pl.DataFrame(columns).cast({TOWN: dtype})
+    whole = whole.cast({k: pl.String for k in frame.select_dtypes("category") if k != TOWN})
+    answers = [pair.predict(whole[row : row + 1]) for row in range(len(whole))]
+    assert_same_bits(np.concatenate(answers), pair.expected(frame))

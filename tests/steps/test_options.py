@@ -11,6 +11,7 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMRegressor
 from scipy import sparse
+from sklearn import config_context
 from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_transformer
@@ -258,6 +259,56 @@ def test_the_rule_for_unseen_categories_can_be_changed():
     _, pipeline = compiled(X, usual_pipeline(tree))
     with pytest.raises(ValueError, match="poet"):
         fastforest.load(pipeline, unseen_categories="error").predict(X.assign(job="poet"))
+
+
+@pytest.mark.parametrize(
+    ("strict", "lenient"),
+    [
+        (pre.OneHotEncoder(), {"handle_unknown": "ignore"}),
+        (pre.OrdinalEncoder(), {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}),
+    ],
+)
+def test_unseen_as_missing_passes_an_encoder_that_saw_no_gap(strict, lenient, tmp_path):
+    full = X[["job", "town"]].dropna()
+    predictor, pipeline = compiled(full, strict, lightgbm, target=np.asarray(y)[full.index])
+    predictor.save(tmp_path / "strict.ff")
+    new = full[:9].assign(job="poet")
+    with pytest.raises(ValueError, match="unknown categories"):
+        predictor.predict({"job": None, "town": new.town.iloc[0]})
+    pipeline[0].set_params(**lenient)
+    opened = fastforest.load(tmp_path / "strict.ff", unseen_categories="missing")
+    for data in (new, new.to_dict("records")):
+        assert_same_bits(opened.predict(data), pipeline.predict(new))
+
+
+def test_unseen_as_missing_needs_a_number_for_missing():
+    full = X[["job"]].dropna()
+    steps = (pre.OrdinalEncoder(dtype=np.int32), tree)
+    _, pipeline = compiled(full, *steps, target=np.asarray(y)[full.index])
+    with pytest.raises(ValueError, match="no integer for a missing value"):
+        fastforest.load(pipeline, unseen_categories="missing").predict({"job": "poet"})
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        pre.StandardScaler(),
+        pre.QuantileTransformer(n_quantiles=9),
+        pre.Binarizer(),
+        pre.MaxAbsScaler(),
+    ],
+)
+def test_infinity_passes_under_assume_finite(step):
+    data = np.nan_to_num(numbers)
+    predictor, pipeline = compiled(data, SimpleImputer(), step, tree)
+    rows = np.where(
+        np.eye(8, 4) + np.eye(8, 4, -4), np.repeat([[np.inf], [-np.inf]], 4, 0), data[:8]
+    )
+    with config_context(assume_finite=True):
+        for part in (rows, rows[:1]):
+            assert_same_bits(predictor.predict(part), pipeline.predict(part))
+    with pytest.raises(ValueError, match="infinity"):
+        predictor.predict(rows)
 
 
 def test_the_description_has_the_users_columns():

@@ -116,6 +116,14 @@ def test_voting(libraries, weighted, voting):
     assert_same_answers(model)
 
 
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+def test_only_soft_voting_has_probabilities(voting):
+    model = ensemble.VotingClassifier([("a", small("forest"))], voting=voting)
+    wrapper = fastforest.FastForestClassifier(model)
+    assert hasattr(wrapper, "predict_proba") == (voting == "soft")
+    assert hasattr(wrapper.fit(X, classes(2)), "predict_proba") == (voting == "soft")
+
+
 def test_a_voter_that_is_no_tree_model_is_refused_by_name():
     model = ensemble.VotingClassifier([("a", small("forest")), ("b", LogisticRegression())])
     with pytest.raises(TypeError, match="LogisticRegression is not a supported model"):
