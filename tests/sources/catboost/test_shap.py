@@ -57,7 +57,8 @@ def test_with_values_in_empty_leaves_only_catboost_counts_the_rows_as_training_r
     weights = plan.forest.leaf_weights.copy()
     np.add.at(weights, plan.forest.leaf_starts[:-1] + predictor.apply(ROWS), 1)
     theirs = model.get_feature_importance(Pool(ROWS), type="ShapValues", thread_count=1)
-    ours = predictor_of(plan, leaf_weights=weights).shap_values(ROWS)
+    values = plan.forest.leaf_values * (weights[:, None] > 0)
+    ours = predictor_of(plan, leaf_weights=weights, leaf_values=values).shap_values(ROWS)
     np.testing.assert_allclose(ours, theirs[:, :-1], rtol=0, atol=1e-12)
 
 
