@@ -64,7 +64,7 @@ cdef class Batcher:
         for scope, body in waiting:
             try:
                 data = decode(body)
-            except ValueError:
+            except (msgspec.DecodeError, ValueError):  # In msgspec 0.19 they are unrelated.
                 continue
             if type(data) is list and len(data) == 1:
                 data = data[0]

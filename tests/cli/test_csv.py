@@ -57,6 +57,7 @@ SAME_TABLE = {
     "title": "Customers, March\n\n" + CLEAN,
     "padded title": "Customers,,,\n,,,\n" + CLEAN,
     "title with numbers": "In 2024\nRows:,3\nExported by,Ann,,\nYear:,2024,,\n" + CLEAN,
+    "a year for a title": "2024\n" + CLEAN,
     "hint for Excel": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("\n008", "\n\n  \n,,,\n008") + "\n,,,\n\n",
     "comma after every row": CLEAN.replace("\n", ",\n"),
@@ -160,6 +161,8 @@ def test_skipped_and_suspect_rows_get_a_warning(predict, named):
         "x,oops,52000.5,bad\n",
         "x,NA,NA,NA\n",
         "x,#DIV/0!,#WERT!,####\n",
+        "x,12%,$5,<0.1\n",
+        "x,TBD,-,n.a.\n",
         "007,,,\n",
         "007;34;52000;1\n",
     ],
@@ -177,6 +180,11 @@ def test_data_above_the_header_are_not_a_title(predict, named, above):
 
 def test_an_id_above_the_header_is_not_a_title(predict, named):
     assert "row 1 could be data" in predict(named, "A17,,,\n" + CLEAN.replace("\n00", "\nA")).error
+
+
+def test_a_year_above_a_column_of_words_is_a_title(predict, named):
+    table = CLEAN.replace("\n00", "\nA")
+    assert predict(named, "2024,,,\n" + table) == predict(named, table)
 
 
 def test_the_content_tells_the_compression(predict, run, named):

@@ -1,6 +1,7 @@
 """Tells from the first rows of a CSV file its delimiter, its header and where its data start."""
 
 import argparse
+import io
 import itertools
 from collections import Counter
 from collections.abc import Sequence
@@ -36,9 +37,9 @@ class Layout(NamedTuple):
 
 def find_layout(text: str, inputs: InputFeatures, options: argparse.Namespace) -> Layout:
     """Return the layout of the file that starts with `text`."""
-    delimiter = options.delimiter
+    delimiter, lines = options.delimiter, lines_of(text)
     samples = dict(
-        _sample(text, candidate, options.skip_rows) for candidate in delimiter or _DELIMITERS
+        _sample(lines, candidate, options.skip_rows) for candidate in delimiter or _DELIMITERS
     )
     fallback = next(dialect for dialect in samples if dialect.delimiter == (delimiter or ","))
     if all(map(is_blank, samples[fallback])):
@@ -65,9 +66,10 @@ def find_layout(text: str, inputs: InputFeatures, options: argparse.Namespace) -
         ) from None
 
 
-def _sample(text: str, delimiter: str, n_skipped: int) -> tuple[Dialect, list[Row]]:
+def _sample(lines: io.StringIO, delimiter: str, n_skipped: int) -> tuple[Dialect, list[Row]]:
     def first_rows(is_padded: bool) -> list[Row]:
-        rows = Dialect(delimiter, is_padded).split(lines_of(text))
+        lines.seek(0)
+        rows = Dialect(delimiter, is_padded).split(lines)
         return list(itertools.islice(rows, n_skipped, n_skipped + _SAMPLE_ROWS))
 
     if delimiter != " ":
@@ -152,7 +154,9 @@ def _by_position(
         loose(part) for item in options.keep for part in item.split(",") if not part.isdecimal()
     }
     is_certain = options.header or not kept.isdisjoint(map(loose, header))
-    starts_with_data = any(0 < values.count(row) == _n_filled(row) for row in rows[:top])
+    # A lone cell, such as a year, is no row of a wider table.
+    above = (row for row in rows[:top] if len(row) > 1)
+    starts_with_data = any(0 < values.count(row) == _n_filled(row) for row in above)
     if not is_certain and (starts_with_data or values.count(header)):
         return _without_header(dialect, rows, inputs, options, values)
     width = _data_width(header, below)

@@ -14,9 +14,9 @@ from fastforest._runtime import InputFeatures
 
 # What a spreadsheet writes in place of a number, in any of its languages: #DIV/0!, #WERT!, ####.
 _SHEET_ERROR = re.compile(r"#\S+[!?]|#N/?[ADVB]|#{3,}|Err:\d+", re.IGNORECASE)
-# What people type in place of one: -, 12%, $5, (1.5), 3 kg, n.a.
+# What people type in place of one: -, 12%, $5, (1.5), 3 kg, n.a., TBD
 _STAND_IN = re.compile(
-    r"[\W\d_]*|\W*\d[\d.,]*\s?\D{1,3}|n\.\s?a\.?|nil|missing|unknown|undefined|err(or)?",
+    r"[\W\d_]*|\W*\d[\d.,]*\s?\D{1,3}|n\.\s?a\.?|nil|tb[acd]|missing|unknown|undefined|err(or)?",
     re.IGNORECASE,
 )
 
@@ -62,7 +62,7 @@ def refuse_doubtful_header(
     cells = [header[position].strip() for position in features]
     if (
         2 * len(set(cells)) <= len(cells)
-        or all(map(_STAND_IN.fullmatch, cells))
+        or _are_stand_ins(cells)
         or (_cells_at(below, features) and not _has_numbers(below, features, values))
     ):
         raise header_or_data(cells, number)
@@ -81,17 +81,36 @@ def _could_be_data(row: Row, below: list[Row], features: list[int], values: Valu
         cells = [cell for cell in re.split("[\t;|,]", "\t".join(row)) if cell.strip()]
         return len(cells) > 1 and 2 * values.count(cells) > len(cells)
     filled = [position for position, cell in enumerate(row) if cell.strip()]
-    if n_values := values.count(row):
+    if (n_values := values.count(row)) and not _is_out_of_place(row, below, features, values):
         # A title can hold a number after its label: "Page:", or words where numbers belong.
         first = row[filled[0]].strip()
         is_label = first.endswith(":") or (" " in first and _has_numbers(below, filled[:1], values))
         return 2 * n_values > len(filled) or values.count([first]) > 0 or not is_label
-    if set(features) <= set(filled) and not _has_numbers(below, features, values):
-        return True
+    if set(features) <= set(filled):
+        cells = [row[position].strip() for position in features]
+        if not _has_numbers(below, features, values) or (len(filled) > 1 and _are_stand_ins(cells)):
+            return True
     # An id such as A17 looks like those under it.
     return any(
         _form(row[position]) in map(_form, _cells_at(below, [position])) for position in filled
     )
+
+
+def _is_out_of_place(row: Row, below: list[Row], features: list[int], values: ValueFinder) -> bool:
+    """Return whether a row is only a number, such as a year, above a column of unused words."""
+    filled = [position for position, cell in enumerate(row) if cell.strip()]
+    under = _cells_at(below, filled)
+    return (
+        len(filled) == 1
+        and filled[0] not in features
+        and bool(values.are_numbers([row[filled[0]]])[0])
+        and not is_blank(under)
+        and not values.are_numbers(under).any()
+    )
+
+
+def _are_stand_ins(cells: list[str]) -> bool:
+    return all(map(_STAND_IN.fullmatch, cells))
 
 
 def _has_numbers(rows: list[Row], positions: list[int], values: ValueFinder) -> bool:

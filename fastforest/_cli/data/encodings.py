@@ -54,7 +54,7 @@ def has_stray_byte(text: str) -> bool:
 
 def mark_stray_bytes(text: str) -> str:
     """Return `text` with the replacement character for each byte that is no text."""
-    return _STRAY_BYTE.sub("\ufffd", text)
+    return text if text.isascii() else _STRAY_BYTE.sub("\ufffd", text)
 
 
 def _unpacked_pieces(file: io.BufferedReader) -> Iterator[bytes]:

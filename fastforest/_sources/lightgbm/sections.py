@@ -28,6 +28,7 @@ _HEADER_KEYS = (
 )
 _MOST_HEADER_LINES = 1000
 _PANDAS_KEY = b"\npandas_categorical:"
+_HAS_CATEGORIES = rb"\nnum_cat=[1-9]|\n\[categorical_feature: [^\]]"
 # The first v2 files end with the importances. Only the Python package adds the last line.
 _LAST_LINE = rb"end of parameters|feature[ _]importances:|.+=\d+|pandas_categorical:.*"
 
@@ -51,6 +52,12 @@ def read_sections(text: bytes) -> Sections:
     trees_start = text.find(b"\nTree=", 0, trees_stop) + 1 or trees_stop
     header, footer = _read_header(text[:trees_start]), text[trees_stop:].rstrip()
     _check_footer(footer, header.get("version", "v2"))
+    # LightGBM's own program ends without the empty line that Python puts before the categories.
+    if text.endswith(b"\nend of parameters\n\n") and re.search(_HAS_CATEGORIES, text):
+        raise ValueError(
+            "the model is cut short where its line pandas_categorical would start; if it never "
+            "had one, remove the empty line at its end"
+        )
     sizes = header.get("tree_sizes")
     return Sections(
         text=text,

@@ -251,7 +251,8 @@ def test_cut_anywhere_in_the_tail(load_text):
     booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(frame, Y), 2)
     text = booster.model_to_string()
     whole = text[: text.index("pandas_categorical")].rstrip()
-    for length in (*range(text.index("end of trees"), text.index("[boosting")), len(whole) - 1):
+    near_the_end = len(whole) - 1, text.index("pandas_categorical")
+    for length in (*range(text.index("end of trees"), text.index("[boosting")), *near_the_end):
         with pytest.raises(ValueError, match="cut short"):
             load_text(text[:length])
     predictor, codes = load_text(whole + "\n"), np.c_[X[:, 0], Y > 0]

@@ -24,6 +24,7 @@ from support.onnx_models import (
     random_trees,
     regressor,
 )
+from support.versions import require
 
 rng = np.random.default_rng(0)
 X = edge_rows(np.float32, 40)
@@ -182,37 +183,32 @@ def mutate_attribute(original, chance):
     return model.SerializeToString()
 
 
-RUNTIME_ERRORS = (
-    runtime.Fail,
-    runtime.InvalidArgument,
-    runtime.InvalidGraph,
-    runtime.RuntimeException,
-    RuntimeError,
-)
+RUNTIME_ERRORS = (runtime.Fail, runtime.InvalidGraph, runtime.InvalidArgument, RuntimeError)
 
 
 @each_model
 @pytest.mark.filterwarnings("ignore:.*onnxruntime", "error::RuntimeWarning")
 @pytest.mark.parametrize("mutate", [mutate_bytes, mutate_attribute])
 def test_mutations_are_refused_or_read_as_onnxruntime_reads_them(name, mutate, path):
-    chance, n_compared, refusals = random.Random(0), 0, []
+    chance, n_compared, refusals, accepted = random.Random(0), 0, [], []
     rows = X.astype(np.float64 if name == "double" else np.float32)
     for _ in range(150):
-        path.write_bytes(mutate(MODELS[name], chance))
+        path.write_bytes(content := mutate(MODELS[name], chance))
         try:
-            scores = fastforest.load(path).predict(rows)
+            accepted.append((content, fastforest.load(path).predict(rows)))
         except ValueError as error:
             refusals.append(str(error))
-            continue
+    # A changed width shows only when rows are given.
+    assert all(str(path) in refusal or "features" in refusal for refusal in refusals)
+    assert len(refusals) > 20
+    require("onnxruntime>=1.28")  # 1.17 crashes on some of these.
+    for content, scores in accepted:
         try:
-            expected = judge(onnx.load(path)).run(None, {"X": rows})
+            expected = judge(onnx.load_from_string(content)).run(None, {"X": rows})
         except (*RUNTIME_ERRORS, ValueError):
             continue
         if expected[-1].ndim == 2:  # A mutation can leave only the labels as outputs.
             assert_same_bits(scores, expected[-1])
-        assert_same_outputs(InferenceSession(path).run(None, {"X": rows}), expected)
+        assert_same_outputs(InferenceSession(content).run(None, {"X": rows}), expected)
         n_compared += 1
-    # A changed width shows only when rows are given.
-    assert all(str(path) in refusal or "features" in refusal for refusal in refusals)
-    assert len(refusals) > 20
     assert n_compared > 5
