@@ -58,5 +58,6 @@ class Graphs(FreshCalls):
     def time_run(self, *_: object) -> None:
         self.call()
 
-    def time_open(self, name: str, n_rows: int, runtime: str) -> None:
-        _open(runtime, _converted(name)[0])
+    def time_first_answer(self, name: str, n_rows: int, runtime: str) -> None:
+        content, X = _converted(name)
+        _open(runtime, content).run(None, {"X": X[:n_rows]})

@@ -54,8 +54,10 @@ def read_rows(pieces: Iterable[str], dialect: Dialect, n_title_rows: int) -> Ite
         # The second of these lines is a row of its own, unless a quote is still open.
         text += "\n\n" if piece is None else piece
         # A long row is split again with each try, so the tries are spaced out.
-        if piece is not None and len(text) <= min(2 * len(unfinished), LONGEST_ROW):
-            continue
+        if piece is not None:
+            ends_no_row = "\n" not in piece and "\r" not in piece
+            if len(text) <= min(max(2 * len(unfinished), MOST_COLUMNS * ends_no_row), LONGEST_ROW):
+                continue
         rows, starts, n_lines = _split(text, dialect)
         if len(rows) < n_lines:
             for index in range(max(n_title_rows - n_read, 0), len(rows) - 1):

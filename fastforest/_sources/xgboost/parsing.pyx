@@ -28,7 +28,9 @@ cdef int check_containers(Py_ssize_t count, Py_ssize_t depth, Py_ssize_t n_bytes
         raise ValueError(f"it is nested too deeply; the limit is {MOST_NESTED} levels")
     cdef Py_ssize_t limit = FREE_CONTAINERS + n_bytes // FEWEST_BYTES_PER_CONTAINER
     if count > limit:
-        raise ValueError(f"it has more lists and objects than the limit for its size, {limit:,}")
+        raise ValueError(
+            f"it has more lists, objects and constants than the limit for its size, {limit:,}"
+        )
     return 0
 
 
@@ -171,11 +173,15 @@ cdef class Reader:
             return real_at(self.take(width_of(marker)), marker)
         if marker not in b"ZTF":
             self.refuse(f"unexpected marker {bytes([marker])!r}")
+        self.count_container(depth)  # A constant takes one byte in a file, and 8 in a list.
         return None if marker == c"Z" else marker == c"T"
 
-    cdef object container(self, bint is_object, int depth):
+    cdef int count_container(self, int depth) except -1:
         self.n_containers += 1
-        check_containers(self.n_containers, depth, self.size)
+        return check_containers(self.n_containers, depth, self.size)
+
+    cdef object container(self, bint is_object, int depth):
+        self.count_container(depth)
         cdef bint is_typed = self.accept(c"$")
         cdef uint8_t marker = self.take(1)[0] if is_typed else 0
         cdef int64_t done = 0, count = self.length() if self.accept(c"#") else -1

@@ -199,6 +199,7 @@ BAD_FILES = [
     (b"{i\x01a[$Z#L" + HUGE, "no count or no content"),
     (b"{i\x01a[$d#L" + HUGE, "a length in it is damaged"),
     (b"{i\x01a[#L" + HUGE, "the file is cut short"),
+    (b"{i\x01a[" + b"Z" * 100_000, "constants than the limit"),
     (b"{i\xffa", "expected a length"),
     (b"binf" + OLD_BINARY, "old binary format"),
     (OLD_BINARY, "old binary format; have"),
