@@ -68,3 +68,14 @@ cdef inline ColumnView first_column(cnp.ndarray array) noexcept:
     view.stride = cnp.PyArray_STRIDE(array, 0)
     view.is_double = cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE
     return view
+
+
+cdef cnp.ndarray bind_vectors(Table* table, tuple vectors):
+    """Point `table` at a vector for each column. Return what must be kept alive."""
+    cdef cnp.ndarray memory = np.empty(table.width * sizeof(ColumnView), np.uint8)
+    cdef ColumnView* views = <ColumnView*>address(memory)
+    cdef Py_ssize_t position
+    for position in range(table.width):
+        views[position] = first_column(vectors[position])
+    table.views = views
+    return memory

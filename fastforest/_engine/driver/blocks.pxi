@@ -28,11 +28,12 @@ cdef struct Scratch:
 
 
 cdef inline int64_t divide_up(int64_t n, int64_t step) noexcept nogil:
-    return (n + step - 1) // step
+    # A division takes long enough to show in the time of one row.
+    return n > 0 if n <= step else (n + step - 1) // step
 
 
 cdef inline int64_t round_up(int64_t n, int64_t step) noexcept nogil:
-    return divide_up(n, step) * step
+    return (n + step - 1) // step * step
 
 
 cdef inline const Route* route_for(const Job* job, int64_t n_rows) noexcept nogil:
@@ -122,7 +123,7 @@ cdef int run_by_rows(
     cdef const Route* route = route_for(job, n_rows)
     cdef int64_t block_rows = min(n_rows, route.block_rows), stop_row = first_row + n_rows
     cdef int64_t index, part, n_blocks = divide_up(n_rows, block_rows), n_parts = job.n_parts
-    if not route.has_full_blocks or n_blocks * n_parts <= n_threads:
+    if n_blocks * n_threads > 1 and (not route.has_full_blocks or n_blocks * n_parts <= n_threads):
         # Equal blocks, so that no thread waits, and no tree is loaded for just a few rows.
         block_rows = divide_up(n_rows, round_up(n_blocks, n_threads))
         n_blocks = divide_up(n_rows, block_rows)

@@ -31,22 +31,17 @@ include "sparse.pxi"
 
 
 @cython.final
-@cython.no_gc
-@cython.freelist(4)
 @cython.auto_pickle(False)
 cdef class Request:
-    """Owns a job's memory, which a helper thread may still use after the caller is interrupted."""
+    """Owns a job and its memory, which a helper thread may use after the caller is interrupted."""
 
     cdef Job job
     cdef Route own_route
-    cdef object engine, table, spec, start_scores, out, std, views, route_memory
+    cdef Engine engine
+    cdef object table, memory
 
-    cdef int check(self, int outcome) except -1:
-        if outcome & NO_MEMORY:
-            raise MemoryError("no memory for the scratch space of a prediction")
-        if outcome & REFUSED:
-            raise ValueError(describe_refused_value(self.table, self.engine.forest.inputs))
-        return 0
+    cdef inline int check(self, int outcome) except -1:
+        return self.engine.check(outcome, self.table)
 
     cpdef int by_rows(self, int64_t first_row, int64_t n_rows, int n_threads) except -1:
         cdef int outcome
@@ -148,44 +143,46 @@ cdef class Engine:
         cdef cnp.npy_intp[2] shape = [cnp.PyArray_DIM(<cnp.ndarray>X, 0), spec.finish.out_width]
         if shape[0] == 0:
             return None
-        cdef Request request = self.start_request(X, False)
-        request.out = cnp.PyArray_SimpleNew(
+        cdef Job job
+        self.start_job(&job, X, False)
+        self.follow(&job, spec)
+        answer = cnp.PyArray_SimpleNew(
             spec.out_ndim, shape, cnp.NPY_FLOAT if self.model.float32_sums else cnp.NPY_DOUBLE
         )
-        self.follow(request, spec)
+        job.prototype.out = address(<cnp.ndarray>answer)
         if with_std:
-            self.add_std(request, cnp.PyArray_SimpleNew(spec.out_ndim, shape, cnp.NPY_DOUBLE))
-        self.run(request, shape[0])
-        return (request.out, request.std) if with_std else request.out
+            answer = answer, cnp.PyArray_SimpleNew(spec.out_ndim, shape, cnp.NPY_DOUBLE)
+            self.add_std(&job, answer[1])
+        self.run(&job, shape[0], X, spec, answer)
+        return answer
 
     def score(
         self, table, OutputSpec spec not None, out, start_scores=None, bint picked=False, std=None
     ):
         """Write scores to `out`. `start_scores`, of shape (n, n_outputs), replaces the base."""
         n_rows = self.count_rows(table, picked)
-        cdef Request request = self.start_request(table, picked)
-        dtype = self.forest.scoring.dtype
-        request.out = require_block(out, dtype, n_rows * spec.finish.out_width, True)
+        cdef Job job
+        views, dtype = self.start_job(&job, table, picked), self.forest.scoring.dtype
+        job.prototype.out = address(require_block(out, dtype, n_rows * spec.finish.out_width, True))
         if start_scores is not None:
             n_scores = n_rows * self.model.n_outputs
-            request.start_scores = require_block(start_scores, dtype, n_scores, False)
-            request.job.start_scores = <char*>address(start_scores)
-        self.follow(request, spec)
+            job.start_scores = <char*>address(require_block(start_scores, dtype, n_scores, False))
+        self.follow(&job, spec)
         if std is not None:
-            self.add_std(request, require_block(std, "float64", request.out.size, True))
-        self.run(request, n_rows)
+            self.add_std(&job, require_block(std, "float64", out.size, True))
+        self.run(&job, n_rows, table, spec, (views, out, start_scores, std))
 
     def find_leaves(self, table, int64_t first_tree, int64_t stop_tree, bint picked=False):
         """Return each row's leaf in each tree, numbered from the left, as (n_rows, n_trees)."""
         n_rows = self.count_rows(table, picked)
-        cdef Request request = self.start_request(table, picked)
-        self.choose_trees(request, first_tree, stop_tree)
-        request.out = np.empty((n_rows, stop_tree - first_tree), np.uint32)
-        request.job.prototype.leaves = <uint32_t*>address(request.out)
-        request.job.prototype.leaf_row_step = stop_tree - first_tree
-        request.job.prototype.leaf_tree_step = 1
-        self.run(request, n_rows)
-        return request.out
+        cdef Job job
+        views = self.start_job(&job, table, picked)
+        self.choose_trees(&job, first_tree, stop_tree)
+        out = np.empty((n_rows, stop_tree - first_tree), np.uint32)
+        job.prototype.leaves = <uint32_t*>address(out)
+        job.prototype.leaf_row_step, job.prototype.leaf_tree_step = stop_tree - first_tree, 1
+        self.run(&job, n_rows, table, views, out)
+        return out
 
     def run_kernel(
         self,
@@ -205,9 +202,12 @@ cdef class Engine:
         The caller sees to it that `out` is what the kernel expects, and that the work is short.
         """
         n_rows = self.count_rows(table, picked)
-        cdef Request request = self.start_own_route(kernel, self.start_request(table, picked))
-        self.choose_trees(request, first_tree, stop_tree)
-        request.out, request.job.prototype.out, request.job.n_parts = out, address(out), n_parts
+        cdef Job job
+        views = self.start_job(&job, table, picked)
+        self.choose_trees(&job, first_tree, stop_tree)
+        job.prototype.out, job.n_parts = address(out), n_parts
+        cdef Request request = self.hand_over(&job, table, (views, out, kernel))
+        take_route(&request.job, &request.own_route, kernel)
         request.own_route.block_rows, request.own_route.has_full_blocks = block_rows, True
         most_threads = min(most_threads, self.most_threads, n_rows * n_parts)
         if most_threads > 1:
@@ -219,15 +219,10 @@ cdef class Engine:
 
     def scratch_bytes(self, BoundKernel kernel not None, int64_t n_rows):
         """Return how much memory a thread needs to take `n_rows` through a kernel."""
-        cdef Request request = Request.__new__(Request)
-        request.job = self.blank_job
-        return kernel_bytes(&self.start_own_route(kernel, request).job, n_rows)
-
-    cdef Request start_own_route(self, BoundKernel kernel, Request request):
-        request.route_memory, request.own_route = kernel, kernel.route
-        request.own_route.stages[0].kernel = request.job.isa.kernels[kernel.place]
-        request.job.small_route = request.job.large_route = &request.own_route
-        return request
+        cdef Job job = self.blank_job
+        cdef Route route
+        take_route(&job, &route, kernel)
+        return kernel_bytes(&job, n_rows)
 
     cdef count_rows(self, table, bint picked):
         if type(table) is SparseTable:
@@ -242,47 +237,54 @@ cdef class Engine:
             return len(table[0])
         raise TypeError(f"a table must be a float matrix or a tuple of vectors, {width} wide")
 
-    cdef Request start_request(self, table, bint picked):
-        cdef Request request = Request.__new__(Request)
-        cdef ColumnView* views
-        cdef Py_ssize_t position
-        request.engine, request.table, request.job = self, table, self.blank_job
-        request.job.prototype.table = &request.job.table
-        request.job.table.width = self.n_used_features if picked else self.n_features
-        request.job.table.positions = <int32_t*>address(self.positions)
+    cdef inline start_job(self, Job* job, table, bint picked):
+        """Point `job` at the table. Return what must be kept alive beside that."""
+        job[0] = self.blank_job
+        job.prototype.table = &job.table
+        job.table.width = self.n_used_features if picked else self.n_features
+        job.table.positions = <int32_t*>address(self.positions)
         if picked:
-            request.job.table.positions = <int32_t*>address(self.picked_positions)
+            job.table.positions = <int32_t*>address(self.picked_positions)
         if self.is_sparse != (type(table) is SparseTable):
             raise TypeError("only the sparse kernel takes a sparse table, and it takes no other")
         if self.is_sparse:
-            bind_sparse(&request.job.table, table)
+            bind_sparse(&job.table, table)
         elif type(table) is tuple:
-            request.views = np.empty(request.job.table.width * sizeof(ColumnView), np.uint8)
-            request.job.table.views = views = <ColumnView*>address(request.views)
-            for position in range(request.job.table.width):
-                views[position] = first_column(table[position])
+            return bind_vectors(&job.table, table)
         else:
-            request.job.table.first = first_column(<cnp.ndarray>table)
-            request.job.table.column_stride = cnp.PyArray_STRIDE(<cnp.ndarray>table, 1)
+            job.table.first = first_column(<cnp.ndarray>table)
+            job.table.column_stride = cnp.PyArray_STRIDE(<cnp.ndarray>table, 1)
+
+    cdef Request hand_over(self, const Job* job, table, memory):
+        cdef Request request = Request.__new__(Request)
+        request.job, request.engine, request.table, request.memory = job[0], self, table, memory
+        request.job.prototype.table = &request.job.table
         return request
 
-    cdef int choose_trees(self, Request request, int64_t first_tree, int64_t stop_tree) except -1:
-        if not 0 <= first_tree <= stop_tree <= self.n_trees:
-            raise ValueError(f"trees {first_tree}:{stop_tree} are not among the {self.n_trees}")
-        request.job.prototype.first_tree, request.job.prototype.stop_tree = first_tree, stop_tree
-        request.job.prototype.origin_tree = first_tree
+    cdef inline int check(self, int outcome, table) except -1:
+        if outcome & NO_MEMORY:
+            raise MemoryError("no memory for the scratch space of a prediction")
+        if outcome & REFUSED:
+            raise ValueError(describe_refused_value(table, self.forest.inputs))
         return 0
 
-    cdef int follow(self, Request request, OutputSpec spec) except -1:
+    cdef inline int choose_trees(self, Job* job, int64_t first_tree, int64_t stop_tree) except -1:
+        if not 0 <= first_tree <= stop_tree <= self.n_trees:
+            raise ValueError(f"trees {first_tree}:{stop_tree} are not among the {self.n_trees}")
+        job.prototype.first_tree, job.prototype.stop_tree = first_tree, stop_tree
+        job.prototype.origin_tree = first_tree
+        return 0
+
+    cdef inline int follow(self, Job* job, OutputSpec spec) except -1:
         if spec.forest is not self.forest:
             raise ValueError("the spec was made for another forest")
-        request.spec, request.job.finish = spec, &spec.finish
-        return self.choose_trees(request, spec.first_tree, spec.stop_tree)
+        job.finish = &spec.finish
+        return self.choose_trees(job, spec.first_tree, spec.stop_tree)
 
-    cdef int add_std(self, Request request, cnp.ndarray std) except -1:
-        if self.model.float32_sums or self.model.leaf_width != request.job.finish.out_width:
+    cdef int add_std(self, Job* job, cnp.ndarray std) except -1:
+        if self.model.float32_sums or self.model.leaf_width != job.finish.out_width:
             raise ValueError("a std needs float64 leaves that each hold every output")
-        request.std, request.job.std_out = std, <double*>address(std)
+        job.std_out = <double*>address(std)
         return 0
 
     cdef int with_team(self, work, arguments, int64_t n_rows, int64_t rows_for_two) except -1:
@@ -294,18 +296,23 @@ cdef class Engine:
         cdef bint is_short_sweep = self.blank_job.large_from <= n_rows < self.split_sweeps_from
         return not (self.is_serial or n_rows < self.parallel_rows_from or is_short_sweep)
 
-    cdef int run(self, Request request, int64_t n_rows) except -1:
-        request.job.prototype.out = address(<cnp.ndarray>request.out)
-        cdef int64_t done = 0, chunk_rows
-        cdef int n_threads = 1
+    cdef inline int run(self, const Job* job, int64_t n_rows, table, spec, memory) except -1:
+        """Run a job on `table`. It also points into `spec` and `memory`."""
         if n_rows == 0:
             return 0
-        if not self.splits_by_rows(n_rows):
-            if not self.is_serial and self.parallel_trees_from <= n_rows <= self.most_rows_by_trees:
-                self.with_team(request.by_trees, (n_rows,), n_rows, self.parallel_trees_from)
-                return 0
-            if n_rows < self.release_gil_from:
-                return request.check(run_by_rows(&request.job, 0, n_rows, 1))
+        cdef bint by_rows = self.splits_by_rows(n_rows)
+        if not (by_rows or self.is_serial) and (
+            self.parallel_trees_from <= n_rows <= self.most_rows_by_trees
+        ):
+            by_trees = (<object>self.hand_over(job, table, (spec, memory))).by_trees
+            return self.with_team(by_trees, (n_rows,), n_rows, self.parallel_trees_from)
+        if not by_rows and n_rows < self.release_gil_from:
+            return self.check(run_by_rows(job, 0, n_rows, 1), table)
+        return self.run_chunks(self.hand_over(job, table, (spec, memory)), n_rows)
+
+    cdef int run_chunks(self, Request request, int64_t n_rows) except -1:
+        cdef int64_t done = 0, chunk_rows
+        cdef int n_threads = 1
         while done < n_rows:
             # Python sees Ctrl-C, and other callers get their share of the cores, between chunks.
             PyErr_CheckSignals()
@@ -320,6 +327,12 @@ cdef class Engine:
                 )
             done += chunk_rows
         return 0
+
+
+cdef void take_route(Job* job, Route* route, BoundKernel kernel) noexcept:
+    route[0] = kernel.route
+    route.stages[0].kernel = job.isa.kernels[kernel.place]
+    job.small_route = job.large_route = route
 
 
 cdef require_block(cnp.ndarray array, dtype, size, bint written):
