@@ -11,6 +11,7 @@
   X(kKeyTileRows, 16)                                                  \
   X(kAcrossLanes, 64)                                                  \
   X(kMostPlanes, 128)                                                  \
+  X(kPlaneRun, 16)    /* the bounds that one search step compares */   \
   X(kPlaneBias, 128)  /* AVX2 only compares signed bytes */            \
   X(kSliceOutputs, 4) /* of a leaf, which are added as one */          \
   X(kStateBits, 64)                                                    \

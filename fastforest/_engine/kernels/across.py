@@ -1,30 +1,43 @@
 """The kernel for a few rows, which has a tree in each byte lane of a vector."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
-from fastforest._engine.kernels.ranks import RankTables
+from fastforest._engine.kernels.ranks import RankTables, keys_of_ranks
 from fastforest._engine.kernels.splits import (
+    Integers,
+    Tests,
     category_sets,
     code_counts,
     distinct_per_column,
     unpack_sets,
 )
 from fastforest._engine.kernels.trees import Trees
+from fastforest._model import Forest
 from fastforest._model.ragged import starts_of
 
 _LANES = CONSTANTS["kAcrossLanes"]
 _MOST_LEAVES = 256
-_MOST_PLANES = CONSTANTS["kMostPlanes"]
-_MOST_CODE_LANE_WORDS = 2**21
+_TABLE_SIZES = np.array([16, 32, 48, 64, 96, CONSTANTS["kMostPlanes"]])
+_MOST_CODE_WORDS = 2**21
 _WINDOW = 254
+_RUN = CONSTANTS["kPlaneRun"]
 _BIAS = CONSTANTS["kPlaneBias"]
 _PLANE, _THRESHOLD, _LO = range(3)
+_LONE_SPLIT = np.dtype(
+    [("n_left", "u8"), ("column", "u4"), ("place", "u4"), ("missing_right", "u1"), ("bit", "u1")],
+    align=True,
+)
+# Walking a tree costs as much as testing this many of its splits alone.
+_MOST_LONE_SPLITS_PER_TREE = 12
+# Nanoseconds for each row. The last is for each step on AVX2, by which the planes are chosen.
+_PLANE_TIME, _LONE_SPLIT_TIME, _SHUFFLE_TIME = 2.2, 1.0, 0.45
 
 
 class AcrossTables(NamedTuple):
@@ -33,9 +46,12 @@ class AcrossTables(NamedTuple):
     ranks: RankTables
     steps: NDArray[np.uint8]
     step_starts: NDArray[np.int64]
-    planes: NDArray[np.int32]
-    code_lanes: NDArray[np.uint8]
+    planes: NDArray[np.uint32]
+    bounds: NDArray[np.uint32]
+    code_bits: NDArray[np.uint8]
+    lone_splits: NDArray[Any]
     n_planes: int
+    n_lone_splits: int
     n_steps: int
 
 
@@ -46,53 +62,121 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 
 def _build(trees: Trees) -> AcrossTables | None:
-    """Return the tables, or None if a plane's index would not fit its byte."""
-    forest = trees.forest
-    if forest.first_categorical > _MOST_PLANES:
-        return None
-    splits = trees.splits
-    tests, ranks = splits.tests, splits.tests.ranks
+    """Return the tables, or None if too many splits would have no plane."""
+    forest, splits = trees.forest, trees.splits
+    tests, ranks, numeric = splits.tests, splits.tests.ranks, splits.tests.numeric
     tree_splits = np.diff(splits.starts)
     groups = np.pad(tree_splits, (0, -len(tree_splits) % _LANES)).reshape(-1, _LANES)
     step_starts = starts_of(groups.max(axis=1))
-    n_steps, code_starts = -(-int(step_starts[-1]) // 8) * 8, starts_of(code_counts(forest))
+    n_steps = -(-int(step_starts[-1]) // 8) * 8
 
-    numeric = tests.numeric
     rank, missing_right = tests.threshold[numeric], tests.missing_right[numeric]
     # Window -1 serves the rare split that sends every row right, since a threshold cannot be -1.
     window = np.maximum((rank - 1) // _WINDOW, -missing_right)
-    columns, windows, plane_of_split = distinct_per_column(
+    columns, windows, which = distinct_per_column(
         tests.column[numeric], window + 1, ranks.counts // _WINDOW + 2
     )
-    if len(windows) > _MOST_PLANES or code_starts[-1] * n_steps > _MOST_CODE_LANE_WORDS:
+    is_plane = _choose_planes(np.bincount(which), n_steps)
+    has_plane = is_plane[which]
+    lone = numeric[~has_plane]
+    if (
+        len(lone) > _MOST_LONE_SPLITS_PER_TREE * trees.count
+        or code_counts(forest).sum() * n_steps > _MOST_CODE_WORDS
+    ):
         return None
-    planes = np.column_stack([columns, (windows - 1) * _WINDOW])
+    columns, first_ranks = columns[is_plane], (windows[is_plane] - 1) * _WINDOW
 
-    step = step_starts[splits.tree // _LANES] + splits.mid - 1
-    lane = splits.tree % _LANES
+    step, lane = step_starts[splits.tree // _LANES] + splits.mid - 1, splits.tree % _LANES
     steps = _zeros_on_cache_lines(n_steps * 3 * _LANES)
     steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
     place = step * 3 * _LANES + lane
-    steps[place[numeric] + _PLANE * _LANES] = plane_of_split | missing_right << 7
-    steps[place[numeric] + _THRESHOLD * _LANES] = (rank - window * _WINDOW - missing_right) ^ _BIAS
     steps[place + _LO * _LANES] = splits.lo ^ _BIAS
+    steps[place[numeric] + _PLANE * _LANES] = (
+        starts_of(is_plane)[which] | missing_right << 7
+    ) * has_plane
+    steps[place[numeric] + _THRESHOLD * _LANES] = (rank - window * _WINDOW) ^ _BIAS
+    steps[place[lone] + _THRESHOLD * _LANES] = 255 ^ _BIAS
 
-    code_lanes = _zeros_on_cache_lines(code_starts[-1] * n_steps * 8).reshape(
-        code_starts[-1], n_steps * 8
-    )
-    for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
-        of_column = code_lanes[code_starts[k] : code_starts[k + 1]]
-        which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, len(of_column))), len(of_column))
-        places, bits = (
-            (step // 8 * _LANES + lane)[chosen],
-            (128 >> step[chosen] % 8).astype(np.uint8),
-        )
-        # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
-        np.add.at(of_column.ravel(), codes * (n_steps * 8) + places[which], bits[which])
-    steps = steps.reshape(n_steps, 3, _LANES)
+    def bits_of(chosen: Integers) -> tuple[Integers, NDArray[np.uint8]]:
+        return step[chosen] // 8 * _LANES + lane[chosen], (128 >> step[chosen] % 8).astype(np.uint8)
+
     return AcrossTables(
-        ranks, steps, step_starts, planes.astype(np.int32), code_lanes, len(planes), n_steps
+        ranks,
+        steps.reshape(n_steps, 3, _LANES),
+        step_starts,
+        *_describe_planes(ranks, columns, first_ranks),
+        _list_code_bits(forest, tests, n_steps, bits_of),
+        _list_lone_splits(tests, lone, *bits_of(lone)),
+        len(columns),
+        len(lone),
+        n_steps,
     )
+
+
+def _choose_planes(n_splits: Integers, n_steps: int) -> NDArray[np.bool_]:
+    """Return which windows become planes, given how many splits read each."""
+    busiest = np.argsort(-n_splits, kind="stable")
+    counts = np.minimum(_TABLE_SIZES, len(n_splits))
+    n_lone = n_splits.sum() - starts_of(n_splits[busiest])[counts]
+    # Reading the row's bits costs a step as much as 16 planes do.
+    times = (_TABLE_SIZES / 16 + (n_lone > 0)) * _SHUFFLE_TIME * n_steps
+    times += counts * _PLANE_TIME + n_lone * _LONE_SPLIT_TIME
+    is_plane = np.zeros(len(n_splits), bool)
+    is_plane[busiest[: counts[times.argmin()]]] = True
+    return is_plane
+
+
+def _describe_planes(
+    ranks: RankTables, columns: Integers, first_ranks: Integers
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """Return the planes in chunks, and their bounds."""
+    value = np.arange(_RUN * _RUN)
+    counts = np.minimum(ranks.counts[columns] - first_ranks, _WINDOW + 1)[:, None]
+    rank = np.where((value > 0) & (value < counts), first_ranks[:, None] + value, 0)
+    keys = keys_of_ranks(ranks, columns[:, None], np.maximum(rank, 0))
+    # 1 is above a missing value and below all others, and ties with none.
+    tops = np.maximum(keys >> np.uint8(8 * keys.itemsize - 32), 1).astype(np.uint32)
+    tops[value >= counts] = 2**32 - 1
+    tops ^= np.uint32(2**31)
+    is_kept = value // _RUN <= counts // _RUN
+    starts = starts_of(is_kept.sum(axis=1))
+    bounds = _zeros_on_cache_lines(4 * starts[-1]).view(np.uint32)
+    bounds[:] = tops[is_kept]
+    fields = np.column_stack([columns, first_ranks, starts[:-1], tops[:, _RUN - 1 : -1 : _RUN]])
+    fields = np.pad(fields, ((0, -len(fields) % _RUN), (0, 0))).reshape(-1, _RUN, _RUN + 2)
+    chunks = _zeros_on_cache_lines(4 * fields.size).view(np.uint32)
+    chunks[:] = fields.transpose(0, 2, 1).ravel()
+    return chunks, bounds
+
+
+def _list_code_bits(
+    forest: Forest,
+    tests: Tests,
+    n_steps: int,
+    bits_of: Callable[[Integers], tuple[Integers, NDArray[np.uint8]]],
+) -> NDArray[np.uint8]:
+    """Return, for each code of each categorical column, the bits of a row that has it."""
+    starts, width = starts_of(code_counts(forest)), n_steps * 8
+    code_bits = _zeros_on_cache_lines(starts[-1] * width)
+    for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
+        n_codes, (places, bits) = starts[k + 1] - starts[k], bits_of(chosen)
+        which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, n_codes)), n_codes)
+        # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
+        np.add.at(code_bits, (starts[k] + codes) * width + places[which], bits[which])
+    return code_bits
+
+
+def _list_lone_splits(
+    tests: Tests, chosen: Integers, places: Integers, bits: NDArray[np.uint8]
+) -> NDArray[Any]:
+    lone = np.zeros(len(chosen), _LONE_SPLIT)
+    lone["column"], lone["missing_right"] = tests.column[chosen], tests.missing_right[chosen]
+    lone["place"], lone["bit"] = places, bits
+    keys = keys_of_ranks(tests.ranks, tests.column[chosen], tests.threshold[chosen])
+    # No value has the highest key.
+    lone["n_left"] = np.minimum(keys.astype(np.uint64), np.uint64(2**64 - 2))
+    lone["n_left"] += 1 - lone["missing_right"]
+    return lone
 
 
 def _zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
@@ -104,16 +188,16 @@ def _zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
 def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:
     forest, speeds = trees.forest, ISAS[isa]
     assert speeds is not None
-    step = speeds.lane_step_time * (1 + 0.15 * (forest.n_columns - forest.first_categorical))
+    n_categorical = forest.n_columns - forest.first_categorical
+    step = speeds.lane_step_time * (1 + 0.15 * max(n_categorical, 2 * bool(tables.n_lone_splits)))
     step += speeds.shuffle_time * math.ceil(tables.n_planes / 16)
     # Each further run of trees reads the row, and crosses a group, once more.
     n_runs = 1 + int(np.count_nonzero(trees.chosen[1:] > trees.chosen[:-1]))
     n_steps = tables.n_steps * (1 + (n_runs - 1) / len(tables.step_starts))
     adding = trees.count * (adding_time(forest) + 0.08)
-    # A row alone takes longer to rank than one of a vector.
-    reading = ROWS * reading_time(forest, 1.5) + 4 * np.minimum(ROWS, 5) * forest.n_columns
-    times: Times = n_runs * reading + ROWS * (adding + step * n_steps)
-    return times
+    reading = reading_time(forest, 0.7) + _PLANE_TIME * tables.n_planes
+    reading += _LONE_SPLIT_TIME * tables.n_lone_splits
+    return ROWS * (n_runs * reading + adding + step * n_steps)
 
 
 KERNEL: Kernel = Kernel(name="across", routes=("across",), takes=_takes, build=_build, cost=_cost)

@@ -12,6 +12,7 @@ from fastforest._model.ragged import owners_of, starts_of
 _BYTE_LEVELS = CONSTANTS["kByteLevels"]
 _BIAS = CONSTANTS["kPlaneBias"]
 
+Integers = NDArray[np.integer[Any]]
 Keys = NDArray[np.unsignedinteger[Any]]
 
 
@@ -23,19 +24,16 @@ class RankTables(NamedTuple):
     levels: NDArray[np.int32]
     counts: NDArray[np.int32]
     """How many entries of each tree are not padding."""
-    by_levels: NDArray[np.int32]
     bytes: NDArray[np.uint8]
     byte_starts: NDArray[np.int64]
 
 
-def build_ranks(forest: Forest, keys: Keys, counts: NDArray[np.integer[Any]]) -> RankTables:
+def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     """Return the tables for each column's `counts` distinct keys, ascending from 0."""
     levels = np.frexp(counts)[1].astype(np.int64)
     starts, firsts = starts_of(1 << levels), starts_of(counts)
     owners = owners_of(firsts)
-    # The i-th smallest key, from 1, sits as many levels above the last as i has trailing zeros.
-    i = np.arange(len(keys)) - firsts[owners] + 1
-    positions = (i + (1 << levels[owners])) // (2 * (i & -i))
+    positions = _positions(np.arange(len(keys)) - firsts[owners], levels[owners])
     trees = np.full(starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
     trees[starts[owners] + positions] = keys
 
@@ -50,10 +48,20 @@ def build_ranks(forest: Forest, keys: Keys, counts: NDArray[np.integer[Any]]) ->
         starts,
         levels.astype(np.int32),
         counts.astype(np.int32),
-        np.argsort(levels).astype(np.int32),
         cut,
         4 * top_starts,
     )
+
+
+def keys_of_ranks(tables: RankTables, columns: Integers, ranks: Integers) -> Keys:
+    """Return the highest key that has each rank in its column."""
+    return tables.keys[tables.starts[columns] + _positions(ranks, tables.levels[columns])]
+
+
+def _positions(ranks: Integers, levels: Integers) -> Integers:
+    # The i-th smallest key, from 1, sits as many levels above the last as i has trailing zeros.
+    i = ranks + 1
+    return (i + (1 << levels)) // (2 * (i & -i))
 
 
 def _rounded(keys: Keys, band: float) -> NDArray[np.int64]:

@@ -18,18 +18,20 @@ FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes);
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
   return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
 }
+FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return _mm512_set1_epi32(int(word)); }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm512_shuffle_epi8(table, index); }
 FF_INLINE Bytes plus(Bytes bytes, char step) {
   return _mm512_add_epi8(bytes, _mm512_set1_epi8(step));
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
-FF_INLINE Flags is_negative(Bytes bytes) { return _mm512_movepi8_mask(bytes); }
+FF_INLINE Bytes sum_of(Bytes a, Bytes b) { return _mm512_add_epi8(a, b); }
 FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
   return _kor_mask64(flags, _mm512_test_epi8_mask(bytes, _mm512_set1_epi8(char(128 >> bit))));
 }
 
-FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) {
-  return _mm512_mask_add_epi8(bytes, flags, bytes, _mm512_set1_epi8(-1));
+FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {
+  return __builtin_popcount(
+      _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(key), read_as<Bytes>(sixteen)));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
@@ -46,9 +48,6 @@ struct PermuteTable {
     low = load_bytes(planes);
     if constexpr (Vectors == 2) high = load_bytes(planes + 64);
   }
-
-  // The permutes ignore the top bit.
-  static FF_INLINE Bytes index_in(Bytes marked) { return marked; }
 
   FF_INLINE Bytes lookup(Bytes index) const {
 #ifdef FF_EMULATED
@@ -156,9 +155,9 @@ void add_looked_up(const double* values, int n_leaves, const uint8_t* leaves, in
   }
 }
 
-constexpr int kMostBytesInRegisters = 1024;
+constexpr int kMostBytesInRegisters = 1024, kLeastRowsInRegisters = 32;
 
-// Adds values[leaves[row]] to sums[row].
+// Adds values[leaves[row]] to sums[row], for a multiple of 32 rows.
 template <int Vectors = 1, class Sum, class Totals>
 FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
                                   int n_rows, Sum* sums, Totals totals) {

@@ -20,8 +20,14 @@ FF_INLINE Flags greater(Bytes a, Bytes b) {
   return vcgtq_s8(vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b));
 }
 
-FF_INLINE Flags is_negative(Bytes bytes) { return greater(Bytes{}, bytes); }
-FF_INLINE Bytes less_one_where(Flags flags, Bytes bytes) { return vaddq_u8(bytes, flags); }
+FF_INLINE Bytes sum_of(Bytes a, Bytes b) { return vaddq_u8(a, b); }
+
+FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {
+  uint32x4_t count = {};
+  FF_UNROLL
+  for (int i = 0; i < 16; i += 4) count -= vcltq_s32(vld1q_s32(sixteen + i), vdupq_n_s32(key));
+  return vaddvq_u32(count);
+}
 
 FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
   return vorrq_u8(flags, vtstq_u8(bytes, vdupq_n_u8(uint8_t(128 >> bit))));
@@ -31,6 +37,7 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
   return vbslq_u8(vbicq_u8(flags, greater(lo, leaf)), mid, leaf);
 }
 
+FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return vreinterpretq_u8_u32(vdupq_n_u32(word)); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
 // As on x86: 0 for a negative index, and otherwise only its low four bits count.
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return vqtbl1q_u8(table, index & 0x8f); }
@@ -63,8 +70,6 @@ struct PlaneTable {
     low = vld1q_u8_x4(planes), high = vld1q_u8_x4(planes + 64);
   }
 
-  static FF_INLINE Bytes index_in(Bytes marked) { return vandq_u8(marked, vdupq_n_u8(127)); }
-
   FF_INLINE Bytes lookup(Bytes index) const {
     if (Chunks == 1) return vqtbl1q_u8(low.val[0], index);
     if (Chunks == 2) return vqtbl2q_u8(uint8x16x2_t{{low.val[0], low.val[1]}}, index);
@@ -73,7 +78,7 @@ struct PlaneTable {
   }
 };
 
-constexpr int kMostBytesInRegisters = 0;
+constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0;
 
 }  // namespace
 }  // namespace fastforest

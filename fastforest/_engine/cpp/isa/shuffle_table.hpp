@@ -21,8 +21,6 @@ struct PlaneTable {
     for (int i = Chunks - 1; i > 0; --i) chunks[i] ^= chunks[i - 1];
   }
 
-  static FF_INLINE Bytes index_in(Bytes marked) { return marked & plus(Bytes{}, 127); }
-
   FF_INLINE Bytes lookup(Bytes index) const {
     Bytes found = shuffle(chunks[0], index);
     FF_UNROLL

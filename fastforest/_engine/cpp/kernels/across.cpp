@@ -6,13 +6,17 @@
 //
 //     leaf = j   where   leaf >= lo  and  (plane > threshold  or  the category goes right)
 //
-// A missing value is 0 in a plane. A split that sends it right takes 1 from both sides, which wraps
-// it round to 255.
+// A missing value is 0 in a plane. If the rows have one, a split that sends it right takes 1 from
+// both sides, which wraps it round to 255.
+//
+// Each plane makes every step dearer, so a window that few splits read gets none. Those splits are
+// tested one by one, and join the categorical ones in the row's bits.
 //
 // Needs from the instruction set: Bytes, Flags, a table of planes, the operations on them, and
 // kVectorsForPlanes, the registers that such tables may take.
 #include "shared/collect.hpp"
 #include "shared/keys.hpp"
+#include "shared/prefetch.hpp"
 #include "shared/ranks.hpp"
 
 #if FF_HAS_BYTE_SHUFFLE
@@ -25,231 +29,267 @@ struct AcrossStep {
   uint8_t plane[kAcrossLanes], threshold[kAcrossLanes], lo[kAcrossLanes];
 };
 
-struct AcrossPlane {
-  int32_t column, first_rank;
+// A plane's value is the number of its bounds that are below the key. They are the top 32 bits of
+// keys, as signed numbers, in runs of kPlaneRun. The run is found for many planes at once.
+struct PlaneChunk {
+  int32_t column[kPlaneRun], first_rank[kPlaneRun], first_bound[kPlaneRun];
+  int32_t last_of_run[kPlaneRun - 1][kPlaneRun];
 };
 
+// Rows go left from key `missing_right` on, for `n_left` keys.
+struct LoneSplit {
+  uint64_t n_left;
+  uint32_t column, place;
+  uint8_t missing_right, bit;
+};
+
+// A row's bits are [step / 8][lane], of which bit 7 - step % 8 says that it goes right.
 struct AcrossTables {
   RankTables ranks;
   const AcrossStep* steps;
   const int64_t* step_starts;  // per group of kAcrossLanes trees
-  const AcrossPlane* planes;
-  // [code of a categorical column][step / 8][lane], whose bit 7 - step % 8 says that it goes right.
-  const uint64_t* code_lanes;
-  ptrdiff_t n_planes, n_steps;  // the steps are padded to a multiple of 8
+  const PlaneChunk* planes;
+  const int32_t* bounds;
+  const uint64_t* code_bits;  // per code of each categorical column
+  const LoneSplit* lone_splits;
+  ptrdiff_t n_planes, n_lone_splits, n_steps;  // the steps are padded to a multiple of 8
 };
 
 // Rows that share one reading of a group's steps and leaf values.
 constexpr int kAcrossRows = 32;
-constexpr int kRankStep = 64;
-// Up to this many rows are ranked one by one.
-constexpr int kFewRows = 4;
-// Trees whose leaves are found before any is added.
+// Trees whose leaves are found before any is added. Many rows take one group, whose values then
+// stay in the level-1 cache.
 constexpr int kAcrossTrees = 5 * kAcrossLanes;
+// The rows' leaves in one tree are read together, so they must not share a bank of the cache.
+constexpr int kLeafStep = kAcrossTrees + 8;
+
+FF_INLINE bool needs_bits(const Model& model, const AcrossTables& tables) {
+  return has_categories(model) || tables.n_lone_splits;
+}
 
 template <class Key>
 struct AcrossScratch {
   Key* keys;
-  uint8_t *low_ranks, *high_ranks, *planes, *leaves;
-  uint64_t* category_lanes;
+  uint8_t *planes, *leaves;
+  uint64_t* bits;
 
-  AcrossScratch(Arena& arena, const Block& block) {
-    const Model& model = *block.model;
+  FF_INLINE AcrossScratch(Arena& arena, const Block& block) {
+    const AcrossTables& tables = tables_of<AcrossTables>(block);
     const size_t rows = smaller(block.n_rows, kAcrossRows);
-    keys = arena.take<Key>(rows * size_t(model.n_columns));
-    const size_t n_ranks = rows > kFewRows ? kRankStep * model.first_categorical : 0;
-    low_ranks = arena.take<uint8_t>(n_ranks), high_ranks = arena.take<uint8_t>(n_ranks);
+    keys = arena.take<Key>(rows * size_t(block.model->n_columns));
     planes = arena.take<uint8_t>(rows * kMostPlanes);
-    leaves = arena.take<uint8_t>(rows * kAcrossTrees);
-    category_lanes = arena.take<uint64_t>(
-        has_categories(model) ? rows * tables_of<AcrossTables>(block).n_steps : 0);
+    leaves = arena.take<uint8_t>(rows * kLeafStep);
+    bits = arena.take<uint64_t>(needs_bits(*block.model, tables) ? rows * tables.n_steps : 0);
   }
 };
 
-FF_INLINE uint8_t plane_value(const AcrossPlane& plane, int rank) {
-  const int in_window = smaller(larger(rank - plane.first_rank, 1), 255);
-  return uint8_t((in_window & -(rank != 0)) - kPlaneBias);
+template <class Key>
+FF_NOINLINE size_t value_by_whole_key(const AcrossTables& tables, size_t plane, const Key* keys) {
+  const PlaneChunk& chunk = tables.planes[plane / kPlaneRun];
+  const int column = chunk.column[plane % kPlaneRun];
+  const int rank = int(SearchTree<Key>(tables.ranks, column).rank(keys[column]));
+  return smaller(larger(rank - chunk.first_rank[plane % kPlaneRun], 1), 255);
+}
+
+// Returns whether a plane has a missing value. Short passes let their loads overlap.
+template <class Key>
+FF_NOINLINE bool fill_planes(const AcrossTables& tables, const Key* keys,
+                             uint8_t* __restrict planes) {
+  constexpr int kWords = kVectorBytes / 4;
+  using Words = typename Values<int32_t, kWords>::Type;
+  const size_t n_planes = tables.n_planes;
+  const PlaneChunk* chunks = tables.planes;
+  const int32_t* bounds = tables.bounds;
+  alignas(64) int32_t tops[kMostPlanes], runs[kMostPlanes], below[kMostPlanes];
+  for (size_t first = 0; first < n_planes; first += kWords) {
+    const PlaneChunk& chunk = chunks[first / kPlaneRun];
+    const int32_t* columns = chunk.column + first % kPlaneRun;
+    Words top = {}, count = {};
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i)
+      top[i] = int32_t(keys[opaque(ptrdiff_t(columns[i]))] >> (8 * sizeof(Key) - 32));
+    top ^= INT32_MIN;
+    FF_UNROLL
+    for (const int32_t* lasts : chunk.last_of_run)
+      count -= read_as<Words>(lasts + first % kPlaneRun) < top;
+    write_as(tops + first, top), write_as(below + first, count * kPlaneRun);
+    write_as(runs + first, count * kPlaneRun + read_as<Words>(chunk.first_bound + first % kPlaneRun));
+  }
+  size_t less_one = 0;
+  FF_UNROLL_BY(2)
+  for (size_t i = 0; i < n_planes; ++i) {
+    const int32_t* run = bounds + runs[i];
+    const size_t in_run = count_below(run, tops[i]);
+    size_t value = uint32_t(below[i]) + in_run;
+    if (sizeof(Key) == 8 && run[in_run] == *opaque(tops + i))
+      value = value_by_whole_key(tables, i, keys);
+    less_one |= value - 1;
+    planes[i] = uint8_t(value - kPlaneBias);
+  }
+  return less_one > 255;
 }
 
 template <class Key>
-void fill_category_lanes(const Model& model, const AcrossTables& tables, const Key* codes,
-                         int code_step, uint64_t* __restrict lanes) {
+FF_NOINLINE void fill_bits(const Model& model, const AcrossTables& tables, const Key* keys,
+                           uint64_t* __restrict bits) {
   const int64_t n_steps = tables.n_steps;
   const int last = model.n_columns - model.first_categorical - 1;
-  const auto lanes_of = [&](int k) {
-    const Key code = codes[(model.first_categorical + k) * code_step];
-    return tables.code_lanes + (model.category_starts[k] + 2 * k + code) * n_steps;
+  const auto bits_for = [&](int k) {
+    const Key code = keys[model.first_categorical + k];
+    return tables.code_bits + (model.category_starts[k] + 2 * k + code) * n_steps;
   };
+  if (last < 0) memset(bits, 0, n_steps * sizeof *bits);
   // Three columns at a time, since stores are the limit.
   for (int k = 0; k <= last; k += 3) {
-    const uint64_t *a = lanes_of(k), *b = lanes_of(smaller(k + 1, last)),
-                   *c = lanes_of(smaller(k + 2, last));
+    const uint64_t *a = bits_for(k), *b = bits_for(smaller(k + 1, last)),
+                   *c = bits_for(smaller(k + 2, last));
     for (int64_t step = 0; step < n_steps; ++step)
-      lanes[step] = a[step] | b[step] | c[step] | (k ? lanes[step] : 0);
+      bits[step] = a[step] | b[step] | c[step] | (k ? bits[step] : 0);
   }
-}
-
-template <class Key>
-FF_NOINLINE void prepare_row(const Block& block, int row, int slot,
-                             const AcrossScratch<Key>& scratch) {
-  const Model& model = *block.model;
-  const AcrossTables tables = tables_of<AcrossTables>(block);
-  load_keys<Key>(model, *block.table,
-                 {block.first_row + row, 1, 0, model.n_columns, scratch.keys, 0, 1});
-  uint32_t ranks[kMostPlanes];
-  rank_row(tables.ranks, model.first_categorical, scratch.keys, ranks);
-  uint8_t* planes = scratch.planes + slot * kMostPlanes;
-  for (int i = 0; i < tables.n_planes; ++i)
-    write_scalar(planes + i, plane_value(tables.planes[i], ranks[tables.planes[i].column]));
-  fill_category_lanes(model, tables, scratch.keys, 1,
-                      scratch.category_lanes + slot * tables.n_steps);
-}
-
-// The same for several rows, which can be searched for side by side.
-template <class Key>
-FF_NOINLINE void prepare_rows(const Block& block, int first, int n_rows,
-                              const AcrossScratch<Key> scratch) {
-  const Model& model = *block.model;
-  const AcrossTables tables = tables_of<AcrossTables>(block);
-  const int n_numeric = model.first_categorical;
-  rank_rows(block, tables.ranks,
-            {block.first_row + first, n_rows, 0, n_numeric, scratch.low_ranks, scratch.high_ranks,
-             kRankStep});
-  if (has_categories(model))
-    load_keys<Key>(model, *block.table,
-                   {block.first_row + first, n_rows, n_numeric, model.n_columns - n_numeric,
-                    scratch.keys + n_numeric * n_rows, 1, n_rows});
-  for (int i = 0; i < tables.n_planes; ++i) {
-    const AcrossPlane plane = tables.planes[i];
-    const uint8_t* low = scratch.low_ranks + plane.column * kRankStep;
-    const uint8_t* high = scratch.high_ranks + plane.column * kRankStep;
-    const int high_unit = tables.ranks.levels[plane.column] > 8 ? 256 : 0;
-    uint8_t values[kAcrossRows];
-    FF_UNROLL_BY(1)
-    for (int row = 0; row < kAcrossRows; ++row)
-      values[row] = plane_value(plane, uint16_t(low[row] + high_unit * high[row]));
-    FF_UNROLL_BY(4)
-    for (int row = 0; row < n_rows; ++row) scratch.planes[row * kMostPlanes + i] = values[row];
+  uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(bits);
+  const LoneSplit* stop = tables.lone_splits + tables.n_lone_splits;
+  FF_UNROLL_BY(4)
+  for (const LoneSplit* split = tables.lone_splits; split < stop; ++split) {
+    const uint64_t key = uint64_t(keys[split->column]) - split->missing_right;
+    bytes[split->place] |= split->bit & add_both_less(~size_t(0), 0, key, split->n_left);
   }
-  for (int row = 0; row < n_rows; ++row)
-    fill_category_lanes(model, tables, scratch.keys + row, n_rows,
-                        scratch.category_lanes + row * tables.n_steps);
 }
 
 struct PreparedRows {
   int first, count;
+  bool wraps;
   const uint8_t* planes;
-  const uint64_t* category_lanes;
+  const uint64_t* bits;
   uint8_t* leaves;
 };
 
+// Loading a leaf's number spares the two registers that counting would take.
+constexpr struct LeafNumbers {
+  uint32_t words[256] = {};
+
+  constexpr LeafNumbers() {
+    for (uint32_t leaf = 0; leaf < 256; ++leaf) words[leaf] = (leaf ^ kPlaneBias) * 0x01010101;
+  }
+} kLeafNumbers;
+
 // Takes `Rows` rows, from `row` on, through `Parts` vectors of a group's trees, from `first_lane`
 // on.
-template <int Rows, int Parts, class Planes, bool Categorical>
-FF_INLINE void cross_group(const AcrossTables& tables, int group, int first_lane,
-                           const PreparedRows& rows, int row, uint8_t* leaves) {
+template <int Rows, int Parts, class Planes, bool HasBits, bool Wraps>
+FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_lane,
+                             const PreparedRows& rows, int row, uint8_t* leaves) {
   Planes planes[Rows];
-  Bytes leaf[Rows][Parts], number = plus(Bytes{}, -kPlaneBias);
+  Bytes leaf[Rows][Parts];
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
     planes[i].load(rows.planes + (row + i) * kMostPlanes);
     FF_UNROLL
-    for (Bytes& at : leaf[i]) at = number;
+    for (Bytes& at : leaf[i]) at = plus(Bytes{}, -kPlaneBias);
   }
-  const AcrossStep* step = tables.steps + tables.step_starts[group];
-  const uint64_t* category_lanes = rows.category_lanes + (Categorical ? row * tables.n_steps : 0);
-  size_t n_steps_before = tables.step_starts[group];
+  const size_t first = tables.step_starts[group], stop = tables.step_starts[group + 1];
+  const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_steps : 0);
   FF_UNROLL_BY(2)
-  for (const AcrossStep* stop = tables.steps + tables.step_starts[group + 1]; step < stop; ++step) {
-    number = plus(number, 1);
+  for (size_t index = first; index < stop; ++index) {
+    const AcrossStep& step = tables.steps[index];
+    const Bytes number = repeat_4_bytes(kLeafNumbers.words[index - first + 1]);
     FF_UNROLL
     for (int part = 0; part < Parts; ++part) {
       const int lane = first_lane + part * kVectorBytes;
-      const Bytes marked = load_bytes(step->plane + lane), plane = Planes::index_in(marked);
-      const Flags missing_goes_right = is_negative(marked);
-      const Bytes threshold = load_bytes(step->threshold + lane);
-      const Bytes lo = load_bytes(step->lo + lane);
+      const Bytes marked = load_bytes(step.plane + lane), plane = marked & plus(Bytes{}, 127);
+      const Bytes lo = load_bytes(step.lo + lane);
+      const Bytes wrap = Wraps ? ones_where_greater(Bytes{}, marked) : Bytes{};
+      const Bytes threshold = sum_of(load_bytes(step.threshold + lane), wrap);
       FF_UNROLL
       for (int i = 0; i < Rows; ++i) {
-        Flags right =
-            greater(less_one_where(missing_goes_right, planes[i].lookup(plane)), threshold);
-        if (Categorical) {
-          const uint64_t* eight =
-              category_lanes + i * tables.n_steps + (n_steps_before & ~size_t(7));
+        Flags right = greater(sum_of(planes[i].lookup(plane), wrap), threshold);
+        if (HasBits) {
+          const uint64_t* eight = bits + i * tables.n_steps + (index & ~size_t(7));
           right = or_bit(right, load_bytes(reinterpret_cast<const uint8_t*>(eight) + lane),
-                         n_steps_before % 8);
+                         index % 8);
         }
         leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
       }
     }
-    ++n_steps_before;
   }
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
     FF_UNROLL
     for (int part = 0; part < Parts; ++part)
-      write_as(leaves + (row + i) * kAcrossTrees + first_lane + part * kVectorBytes,
+      write_as(leaves + (row + i) * kLeafStep + first_lane + part * kVectorBytes,
                plus(leaf[i][part], -kPlaneBias));
   }
 }
 
-template <class Planes, bool Categorical>
-FF_NOINLINE void cross_trees(const Block& block, const PreparedRows rows) {
-  // Several rows share the reading and decoding of a step, if the registers can hold their planes.
+template <class Planes, bool HasBits, bool Wraps>
+FF_NOINLINE void cross_trees(const Block& block, const PreparedRows& rows) {
+  // Several rows share the reading of a step, if the registers can hold their planes.
   constexpr int kRows = 2 * sizeof(Planes) > kVectorsForPlanes * kVectorBytes   ? 1
                         : 4 * sizeof(Planes) > kVectorsForPlanes * kVectorBytes ? 2
                                                                                 : 4;
   constexpr int kParts = kAcrossLanes / kVectorBytes;
-  const AcrossTables tables = tables_of<AcrossTables>(block);
+  const AcrossTables& tables = tables_of<AcrossTables>(block);
+  const int trees_at_once = rows.count > 8 ? kAcrossLanes : kAcrossTrees;
   for (int first = block.first_tree; first < block.stop_tree;) {
     const int first_group = first / kAcrossLanes;
-    const int stop = smaller(block.stop_tree, first_group * kAcrossLanes + kAcrossTrees);
+    const int stop = smaller(block.stop_tree, first_group * kAcrossLanes + trees_at_once);
     for (int group = first_group; group * kAcrossLanes < stop; ++group) {
       uint8_t* leaves = rows.leaves + (group - first_group) * kAcrossLanes;
       const int n_lanes = smaller(stop - group * kAcrossLanes, kAcrossLanes);
       int row = 0;
       for (; kRows > 1 && row + kRows <= rows.count; row += kRows) {
+        // Each pass asks for its share of the values that the adding will need.
+        prefetch_leaves(block, group * kAcrossLanes + n_lanes * row / rows.count,
+                        group * kAcrossLanes + n_lanes * (row + kRows) / rows.count);
         for (int lane = 0; lane < n_lanes; lane += kVectorBytes)
-          cross_group<kRows, 1, Planes, Categorical>(tables, group, lane, rows, row, leaves);
+          cross_group<kRows, 1, Planes, HasBits, Wraps>(tables, group, lane, rows, row, leaves);
       }
       for (; row < rows.count; ++row) {
         if (kParts > 1 && n_lanes <= kAcrossLanes / 2)
-          cross_group<1, (kParts + 1) / 2, Planes, Categorical>(tables, group, 0, rows, row,
-                                                                leaves);
+          cross_group<1, (kParts + 1) / 2, Planes, HasBits, Wraps>(tables, group, 0, rows, row,
+                                                                   leaves);
         else
-          cross_group<1, kParts, Planes, Categorical>(tables, group, 0, rows, row, leaves);
+          cross_group<1, kParts, Planes, HasBits, Wraps>(tables, group, 0, rows, row, leaves);
       }
     }
     collect<uint8_t>(block, {first, stop - first, rows.first, rows.count,
-                             rows.leaves + first % kAcrossLanes, 1, kAcrossTrees});
+                             rows.leaves + first % kAcrossLanes, 1, kLeafStep});
     first = stop;
   }
 }
 
 // Picks the smallest table, in chunks of 16 planes, that holds the model's planes.
 template <template <int> class Planes, int Chunks = 1>
-void cross_with_table(const Block& block, const PreparedRows& rows) {
+FF_INLINE void cross_with_table(const Block& block, const PreparedRows& rows) {
+  const AcrossTables& tables = tables_of<AcrossTables>(block);
   if constexpr (16 * Chunks < kMostPlanes) {
-    if (tables_of<AcrossTables>(block).n_planes > 16 * Chunks)
-      return cross_with_table<Planes, Chunks + 1>(block, rows);
+    if (tables.n_planes > 16 * Chunks)
+      return cross_with_table<Planes, Chunks + (Chunks < 4 ? 1 : 2)>(block, rows);
   }
-  has_categories(*block.model) ? cross_trees<Planes<Chunks>, true>(block, rows)
-                               : cross_trees<Planes<Chunks>, false>(block, rows);
+  using Table = Planes<Chunks>;
+  if (needs_bits(*block.model, tables))
+    (rows.wraps ? cross_trees<Table, true, true> : cross_trees<Table, true, false>)(block, rows);
+  else
+    (rows.wraps ? cross_trees<Table, false, true> : cross_trees<Table, false, false>)(block, rows);
 }
 
 template <class Key, template <int> class Planes>
 void across(const Block& block) {
+  const Model& model = *block.model;
+  const AcrossTables& tables = tables_of<AcrossTables>(block);
   Arena arena{block.scratch};
   const AcrossScratch<Key> scratch(arena, block);
-  memset(scratch.planes, 0, smaller(block.n_rows, kAcrossRows) * kMostPlanes);
   for (int first = 0; first < block.n_rows; first += kAcrossRows) {
     const int count = smaller(kAcrossRows, block.n_rows - first);
-    if (count > kFewRows)
-      prepare_rows(block, first, count, scratch);
-    else
-      for (int row = 0; row < count; ++row) prepare_row(block, first + row, row, scratch);
-    cross_with_table<Planes>(
-        block, {first, count, scratch.planes, scratch.category_lanes, scratch.leaves});
+    const ptrdiff_t width = model.n_columns;
+    load_keys<Key>(model, *block.table,
+                   {block.first_row + first, count, 0, model.n_columns, scratch.keys, width, 1});
+    bool has_missing = false;
+    for (int row = 0; row < count; ++row) {
+      const Key* keys = scratch.keys + row * width;
+      has_missing |= fill_planes(tables, keys, scratch.planes + row * kMostPlanes);
+      if (needs_bits(model, tables))
+        fill_bits(model, tables, keys, scratch.bits + row * tables.n_steps);
+    }
+    cross_with_table<Planes>(block, {first, count, has_missing, scratch.planes, scratch.bits, scratch.leaves});
   }
 }
 

@@ -50,7 +50,7 @@ void sweep_complete(const Block& block) {
     if (n_leaves < n_exits)
       number_exits(tables.exit_leaves + tables.tops.tree_places[tree] * n_exits, n_exits, exits,
                    8 * Size);
-    queue.push(tree, n_leaves);
+    queue.push(tree);
   }
 }
 

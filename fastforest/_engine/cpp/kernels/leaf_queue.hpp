@@ -1,29 +1,12 @@
 // Holds a block's leaves, a byte per row, until those of several trees can be added together. That
 // spares loads and stores of the sums.
-//
-// Needs from the instruction set: kMostBytesInRegisters and, unless that is 0, add_from_registers.
 #pragma once
 
 #include "shared/collect.hpp"
+#include "shared/prefetch.hpp"
 
 namespace fastforest {
 namespace {
-
-FF_INLINE bool is_small_tree(const Block& block, int tree, int n_leaves) {
-  const Model& model = *block.model;
-  const bool sets_origins = block.std_step && tree == block.origin_tree;
-  return n_leaves * (model.float32_sums ? 4 : 8) <= kMostBytesInRegisters && !block.leaves &&
-         model.leaf_width == 1 && adds_constants(model) && !sets_origins;
-}
-
-FF_INLINE void add_small_tree(const Block& block, int tree, int n_leaves, const uint8_t* leaves) {
-  with_totals(block, [&](auto zero, auto totals) {
-    using Sum = decltype(zero);
-    if constexpr (sizeof(Sum) <= kMostBytesInRegisters)
-      add_from_registers(values_of<Sum>(*block.model, tree), n_leaves, leaves, block.n_rows,
-                         sums_for<Sum>(block, tree, 0), totals);
-  });
-}
 
 struct LeafQueue {
   const Block& block;
@@ -51,14 +34,10 @@ struct LeafQueue {
     first_waiting = next;
   }
 
-  FF_INLINE void push(int tree, int n_leaves) {
-    if (is_small_tree(block, tree, n_leaves)) {
-      const uint8_t* leaves = place_for(tree);
-      flush(tree, tree + 1);
-      add_small_tree(block, tree, n_leaves, leaves);
-    } else if (tree + 1 - first_waiting == capacity || tree + 1 == block.stop_tree) {
+  FF_INLINE void push(int tree) {
+    prefetch_leaves(block, tree, tree + 1);
+    if (tree + 1 - first_waiting == capacity || tree + 1 == block.stop_tree)
       flush(tree + 1, tree + 1);
-    }
   }
 };
 

@@ -106,7 +106,7 @@ FF_NOINLINE void collect_swept(const Mask<Size>* from, int tree, int n_leaves, L
     number_leaves<5>(from, n_leaves, bytes);
   else
     number_leaves<8>(from, n_leaves, bytes);
-  queue.push(tree, n_leaves);
+  queue.push(tree);
 }
 
 template <int Size, class Key>

@@ -1,3 +1,5 @@
+// Needs from the instruction set: kMostBytesInRegisters, kLeastRowsInRegisters and, unless the
+// first is 0, add_from_registers.
 #include "collect.hpp"
 
 namespace fastforest {
@@ -132,6 +134,22 @@ int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Tota
   return found.n_rows / 8 * 8;
 }
 
+// The same for whole vectors of rows, if the registers can hold the values of each of its trees.
+template <class Value, class Totals>
+FF_NOINLINE int add_to_vectors(const Block& block, const Found<uint8_t>& found, Turn turn,
+                               Totals totals) {
+  const Model& model = *block.model;
+  const int first = found.first_tree + turn.first, stop = found.first_tree + found.n_trees;
+  for (int tree = first; tree < stop; tree += turn.step)
+    if (leaf_count(model, tree) * sizeof(Value) > kMostBytesInRegisters) return 0;
+  const int n_rows = found.n_rows / 32 * 32;
+  for (int tree = first; tree < stop; tree += turn.step)
+    add_from_registers(values_of<Value>(model, tree), leaf_count(model, tree),
+                       found.leaves + (tree - found.first_tree) * found.tree_step, n_rows,
+                       sums_for<Value>(block, tree, found.first_row), totals);
+  return n_rows;
+}
+
 // Adds all the trees of a turn, for runs of `Rows` rows whose sums stay in registers. Returns the
 // first row that is left over.
 template <int Rows, class Value, class Index, class Totals>
@@ -144,7 +162,7 @@ FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn t
   const int output = model.tree_outputs[found.first_tree + turn.first];
   Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
   const ptrdiff_t leaf_step = turn.step * found.tree_step;
-  constexpr int kStep = Totals::kPairsRows && sizeof(Value) == 8 && Rows > 1 ? 2 : 1;
+  constexpr int kStep = Totals::kPairsRows && sizeof(Value) == 8 ? 2 : 1;
   using Run = typename Values<Value, kStep>::Type;
   for (; row + Rows <= found.n_rows; row += Rows) {
     typename Totals::template Total<Run> running[Rows / kStep];
@@ -176,22 +194,65 @@ FF_NOINLINE int add_by_rows(const Block& block, const Found<Index> found, Turn t
   return row;
 }
 
-template <class Value, class Index, class Totals>
+// Adds `Turns` adjacent turns for one row. Each add waits for the one before it in its turn.
+template <int Turns, class Value, class Index, class Totals>
+FF_NOINLINE void add_by_turns(const Block& block, const Found<Index>& found, Turn turn, int row,
+                              Totals totals) {
+  const Model& model = *block.model;
+  const Value* values = static_cast<const Value*>(model.leaf_values);
+  const int64_t* starts = model.leaf_starts + found.first_tree;
+  const Index* leaves = found.leaves + row * found.row_step;
+  const ptrdiff_t n_trees = found.n_trees, tree_step = found.tree_step;
+  const auto sum_for = [&](int i) {
+    return static_cast<Value*>(block.sums) + found.first_row + row +
+           model.tree_outputs[found.first_tree + turn.first + i] * block.padded_rows;
+  };
+  typename Totals::template Total<Value> running[Turns];
+  const auto add = [&](ptrdiff_t tree, int i) {
+    running[i].add(read_as<Value>(values + opaque(starts[tree] + leaves[tree * tree_step])));
+    running[i].sum = opaque_real(running[i].sum);
+  };
+  FF_UNROLL
+  for (int i = 0; i < Turns; ++i) running[i] = totals.template load<Value>(sum_for(i));
+  ptrdiff_t tree = turn.first;
+  for (; tree + Turns <= n_trees; tree += turn.step) {
+    FF_UNROLL
+    for (int i = 0; i < Turns; ++i) add(tree + i, i);
+  }
+  FF_UNROLL
+  for (int i = 0; i < Turns; ++i) {
+    if (tree + i < n_trees) add(tree + i, i);
+    totals.store(sum_for(i), running[i]);
+  }
+}
+
+template <class Sum, int Width, class Index, class Totals>
 void add_values(const Block& block, const Found<Index>& found, int period, Totals totals) {
+  using Value = typename Values<Sum, Width>::Type;
   constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
-  for (int first = 0; first < smaller(period, found.n_trees); ++first) {
+  const int n_turns = smaller(period, found.n_trees);
+  for (int first = 0; found.n_rows > 1 && first < n_turns; ++first) {
     const Turn turn = {first, period};
     int row = 0;
     const auto add = [&](int n_rows, auto add_runs) {
       if (row + n_rows <= found.n_rows) row = add_runs(block, found, turn, row, totals);
     };
+    if constexpr (kMostBytesInRegisters && sizeof(Index) == 1 && Width == 1)
+      if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
+        row = add_to_vectors<Value>(block, found, turn, totals);
     if constexpr (FF_LITTLE_ENDIAN && !Totals::kPairsRows)
-      if (found.row_step == 1 && found.n_rows >= 32)
+      if (row == 0 && found.row_step == 1 && found.n_rows >= 32)
         row = add_to_eights<Value>(block, found, turn, totals);
     add(kRows, add_by_rows<kRows, Value, Index, Totals>);
     add(4, add_by_rows<4, Value, Index, Totals>);
     add(2, add_by_rows<2, Value, Index, Totals>);
-    add(1, add_by_rows<1, Value, Index, Totals>);
+  }
+  for (int first = 0, count; found.n_rows % 2 && first < n_turns; first += count) {
+    count = n_turns - first == 4 ? 2 : smaller(n_turns - first, 3);
+    const auto add = count == 1   ? add_by_turns<1, Value, Index, Totals>
+                     : count == 2 ? add_by_turns<2, Value, Index, Totals>
+                                  : add_by_turns<3, Value, Index, Totals>;
+    add(block, found, {first, period}, found.n_rows - 1, totals);
   }
 }
 
@@ -242,9 +303,9 @@ void add_leaves(const Block& block, const Found<Index>& found, Totals totals) {
   if (model.linear_constants) return add_linear(block, found, totals);
   if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
   if (model.leaf_width == 1 && model.outputs_take_turns)
-    return add_values<Sum>(block, found, model.n_outputs, totals);
+    return add_values<Sum, 1>(block, found, model.n_outputs, totals);
   if (model.leaf_width == 2)
-    return add_values<typename Values<Sum, 2>::Type>(block, found, 1, totals);
+    return add_values<Sum, 2>(block, found, 1, totals);
   add_wide_values<Sum>(block, found, totals);
 }
 

@@ -25,6 +25,17 @@ inline void warm_up_leaves(const Block& block, int tree) {
             block.n_rows);
 }
 
+// Asks for the leaf values of some trees, if the rows will need most of their cache lines.
+FF_INLINE void prefetch_leaves(const Block& block, int first_tree, int stop_tree) {
+  const Model& model = *block.model;
+  const ptrdiff_t leaf_bytes = model.leaf_width * (model.float32_sums ? 4 : 8);
+  const ptrdiff_t first = first_leaf(model, first_tree) * leaf_bytes,
+                  stop = first_leaf(model, stop_tree) * leaf_bytes;
+  if (stop - first > 16 * ptrdiff_t(block.n_rows) * (stop_tree - first_tree)) return;
+  for (ptrdiff_t at = first; at < stop; at += 64)
+    FF_PREFETCH_NEAR(static_cast<const char*>(model.leaf_values) + at);
+}
+
 // Asks for the next block's rows a little at a time, while columns and trees keep the processor
 // busy.
 struct RowPrefetcher {

@@ -14,7 +14,6 @@ struct RankTables {
   const int64_t* starts;
   const int32_t* levels;
   const int32_t* counts;
-  const int32_t* by_levels;  // the columns, from the fewest levels to the most
   // The top kByteLevels of each tree as float32 keys, cut into bytes: [position / 16][byte][16].
   const uint8_t* bytes;
   const int64_t* byte_starts;
@@ -60,35 +59,6 @@ struct SearchTree {
     return uint32_t(at[0] ^ size_t(1) << levels);
   }
 };
-
-// Ranks one row. Columns of about the same depth go four at a time, to hide each step's latency.
-template <class Key>
-FF_NOINLINE void rank_row(const RankTables& tables, int n_columns, const Key* keys,
-                          uint32_t* __restrict ranks) {
-  constexpr int kAtOnce = 4;
-  const int32_t* columns = tables.by_levels;
-  for (const int32_t* stop = columns + n_columns % kAtOnce; columns < stop; ++columns)
-    ranks[*columns] = SearchTree<Key>(tables, *columns).rank(keys[*columns]);
-  for (; columns < tables.by_levels + n_columns; columns += kAtOnce) {
-    const Key* trees[kAtOnce];
-    Key wanted[kAtOnce];
-    size_t at[kAtOnce];
-    FF_UNROLL
-    for (int i = 0; i < kAtOnce; ++i)
-      trees[i] = SearchTree<Key>(tables, columns[i]).keys, wanted[i] = keys[columns[i]], at[i] = 1;
-    int level = 0;
-    // Each search in turn finishes, while the later ones keep step with it.
-    FF_UNROLL
-    for (int first = 0; first < kAtOnce; ++first) {
-      for (const int levels = tables.levels[columns[first]]; level < levels;
-           level = opaque(level + 1)) {
-        for (int i = first; i < kAtOnce; ++i)
-          at[i] = double_and_add_less(at[i], trees[i][at[i]], wanted[i]);
-      }
-      write_scalar(ranks + columns[first], uint32_t(at[first] ^ size_t(1) << level));
-    }
-  }
-}
 
 }  // namespace
 }  // namespace fastforest
