@@ -16,9 +16,9 @@ namespace {
 
 constexpr int kWalkLanes = 512;
 constexpr int kLanesInFlight = 8;
-constexpr int kStepsPerRound = 3;
+constexpr int kStepsPerRound = 3, kStepsPerWaitingRound = 2;
 constexpr int kMostStepsInFlight = 5;
-constexpr size_t kCacheBytes = 1 << 21;
+constexpr size_t kCacheBytes = 1 << 21, kCachedTreeBytes = 1 << 18;
 
 template <class Key>
 struct Node {
@@ -177,7 +177,7 @@ FF_NOINLINE bool fly_rows(const Walker<Key> walker, const Lanes lanes, size_t fi
 template <class Key>
 void walk_lanes(const Walker<Key>& walker, const Lanes& lanes, int n_lanes, int n_steps) {
   for (int i = 0; i < n_lanes; ++i) lanes.numbers[i] = i;
-  for (; n_lanes; n_steps = kStepsPerRound) {
+  for (; n_lanes; n_steps = walker.waits_for_memory ? kStepsPerWaitingRound : kStepsPerRound) {
     n_lanes = (walker.n_categorical ? advance_lanes<true, Key>
                                     : advance_lanes<false, Key>)(walker, lanes, n_lanes, n_steps);
   }
@@ -212,6 +212,7 @@ bool load_key_rows(const Block& block, Key* keys) {
 template <class Key>
 Walker<Key> walker_of(const Block& block, int n_rows, const Key* keys, bool has_missing) {
   const Model& model = *block.model;
+  const size_t bytes = model.node_starts[block.stop_tree] * sizeof(Node<Key>);
   return {
       static_cast<const Node<Key>*>(model.nodes),
       keys,
@@ -222,7 +223,7 @@ Walker<Key> walker_of(const Block& block, int n_rows, const Key* keys, bool has_
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
-      n_rows < kWalkLanes && model.node_starts[block.stop_tree] * sizeof(Node<Key>) > kCacheBytes,
+      bytes > (n_rows < kWalkLanes ? kCacheBytes : kCachedTreeBytes * block.stop_tree),
       uint32_t(model.node_starts[block.stop_tree] - 1),
   };
 }

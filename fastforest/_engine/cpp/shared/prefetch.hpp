@@ -9,7 +9,7 @@ namespace {
 // Reads part of a tree into the cache, if the rows will need much of it. In order, that is several
 // times faster than at random; prefetch hints are dropped when they come this thick.
 inline void warm_up(const void* items, size_t size, size_t n_rows) {
-  constexpr size_t kLeastBytes = 2048, kMostBytesPerRow = 2048;
+  constexpr size_t kLeastBytes = 2048, kMostBytesPerRow = 256;
   if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
   const volatile char* bytes = static_cast<const char*>(items);
   for (size_t i = 0; i < size; i += 64) [[maybe_unused]]
