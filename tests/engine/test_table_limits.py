@@ -63,10 +63,29 @@ def test_thresholds_at_the_end_of_a_plane(n_thresholds, n_planes, dtype):
     assert tables["across"].n_planes == n_planes
 
 
-@pytest.mark.parametrize("n_features", [127, 128, 129])
+@pytest.mark.parametrize("n_features", [16, 17, 49, 65, 97, 128, 129])
 def test_the_most_planes(n_features):
-    tables = check(with_thresholds(3, 4, n_features), range(3))
-    assert ("across" in tables) == (n_features <= 128)
+    forest = with_thresholds(40, 11, n_features)
+    tables = check(forest, range(40))["across"]
+    assert (tables.n_planes, tables.n_lone_splits) in [(n_features, 0), (n_features - 1, 40)]
+    assert tables.n_planes <= 128
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_columns_that_few_splits_read_get_no_plane(dtype):
+    rare, busy = with_thresholds(2, 3, 300, dtype), with_thresholds(300, 31, 1, dtype)
+    trees = rare.trees + busy.trees
+    forest = rare._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
+    tables = check(forest, [0, 1, 253, 254, 299])["across"]
+    assert tables.n_lone_splits > 300
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_leaves", [1, 2, 7, 15, 16, 17, 31, 32, 33])
+def test_trees_whose_values_just_fit_the_registers(n_leaves, dtype):
+    forest = random_forest(n_trees=21, n_leaves=n_leaves, n_outputs=3, dtype=dtype)
+    X = forest.rows(171)
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
 
 
 @pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049])
