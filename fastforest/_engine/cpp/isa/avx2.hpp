@@ -81,8 +81,10 @@ constexpr int kMostBytesInRegisters = 128, kLeastRowsInRegisters = 128;
 
 // Turns four vectors, of which the k-th has byte k of each word, into the words.
 FF_INLINE void join_bytes(Bytes* four) {
-  const Bytes a = _mm256_unpacklo_epi8(four[0], four[1]), b = _mm256_unpackhi_epi8(four[0], four[1]);
-  const Bytes c = _mm256_unpacklo_epi8(four[2], four[3]), d = _mm256_unpackhi_epi8(four[2], four[3]);
+  const Bytes a = _mm256_unpacklo_epi8(four[0], four[1]),
+              b = _mm256_unpackhi_epi8(four[0], four[1]);
+  const Bytes c = _mm256_unpacklo_epi8(four[2], four[3]),
+              d = _mm256_unpackhi_epi8(four[2], four[3]);
   four[0] = _mm256_unpacklo_epi16(a, c), four[1] = _mm256_unpackhi_epi16(a, c);
   four[2] = _mm256_unpacklo_epi16(b, d), four[3] = _mm256_unpackhi_epi16(b, d);
 }

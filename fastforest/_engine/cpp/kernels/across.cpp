@@ -113,7 +113,8 @@ FF_NOINLINE bool fill_planes(const AcrossTables& tables, const Key* keys,
     for (const int32_t* lasts : chunk.last_of_run)
       count -= read_as<Words>(lasts + first % kPlaneRun) < top;
     write_as(tops + first, top), write_as(below + first, count * kPlaneRun);
-    write_as(runs + first, count * kPlaneRun + read_as<Words>(chunk.first_bound + first % kPlaneRun));
+    write_as(runs + first,
+             count * kPlaneRun + read_as<Words>(chunk.first_bound + first % kPlaneRun));
   }
   size_t less_one = 0;
   FF_UNROLL_BY(2)
@@ -203,8 +204,8 @@ FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_la
         Flags right = greater(sum_of(planes[i].lookup(plane), wrap), threshold);
         if (HasBits) {
           const uint64_t* eight = bits + i * tables.n_steps + (index & ~size_t(7));
-          right = or_bit(right, load_bytes(reinterpret_cast<const uint8_t*>(eight) + lane),
-                         index % 8);
+          right =
+              or_bit(right, load_bytes(reinterpret_cast<const uint8_t*>(eight) + lane), index % 8);
         }
         leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
       }
@@ -289,7 +290,8 @@ void across(const Block& block) {
       if (needs_bits(model, tables))
         fill_bits(model, tables, keys, scratch.bits + row * tables.n_steps);
     }
-    cross_with_table<Planes>(block, {first, count, has_missing, scratch.planes, scratch.bits, scratch.leaves});
+    cross_with_table<Planes>(
+        block, {first, count, has_missing, scratch.planes, scratch.bits, scratch.leaves});
   }
 }
 

@@ -304,8 +304,7 @@ void add_leaves(const Block& block, const Found<Index>& found, Totals totals) {
   if (model.combine != kAdd) return keep_extremes<Sum>(block, found);
   if (model.leaf_width == 1 && model.outputs_take_turns)
     return add_values<Sum, 1>(block, found, model.n_outputs, totals);
-  if (model.leaf_width == 2)
-    return add_values<Sum, 2>(block, found, 1, totals);
+  if (model.leaf_width == 2) return add_values<Sum, 2>(block, found, 1, totals);
   add_wide_values<Sum>(block, found, totals);
 }
 
