@@ -20,9 +20,9 @@ BLOATED = {
     "more lines than the limit": TEXT.replace(b"version", b"tree\n" * N + b"version"),
     "names for 2 features": TEXT.replace(b"Column_0", b"ab " * N),
     "tree_sizes lists": TEXT.replace(b"version", b"tree_sizes=" + b"10 " * N + b"\nversion"),
-    "learner is not an object": b"{i\x07learner[" + b"Z" * N + b"]}",
+    "learner is not an object": b"{i\x07learner[" + b"i\x01" * (N // 2) + b"]}",
     "objects and constants than the limit": b"{i\x07learner[" + b"[]" * N + b"]}",
-    "objects than the limit": b'{"learner":[' + b"{}," * N + b"0]}",
+    "constants than the limit": b'{"learner":[' + b"{}," * N + b"0]}",
     "other parts than the limit": b"\x08\x08\x3a\x80\x80\x80\x01" + b"\x0a\x00" * N,
 }
 
