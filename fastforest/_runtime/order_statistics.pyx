@@ -17,7 +17,7 @@ cdef extern from "pooling.hpp" namespace "fastforest" nogil:
     ) except +
 
     cdef cppclass Pool[Word]:
-        Pool(const uint32_t*, const Word*, const double*, size_t) except +
+        Pool(const uint32_t*, const Word*, size_t, const double*, size_t) except +
         void run(const double*, size_t, size_t, const double*, size_t, bint, double*) except +
 
 ctypedef fused word:
@@ -43,7 +43,7 @@ def prepare(name, *constants):
         and 0 <= positions.min(initial=0) <= positions.max(initial=0) < len(targets),
         "the training samples of its leaves are out of range",
     )
-    counted = name == "counted_quantiles"
+    starts, counted = starts.astype(np.int64), name == "counted_quantiles"
     packed = cache(partial(pack, starts, positions, len(targets), counted or len(levels) > 0))
     return partial(pool, counted, levels, packed, int(np.diff(starts).max()), targets)
 
@@ -91,7 +91,7 @@ def quantiles(const double[::1] levels, values):
 
 def pack(bounds, positions, int64_t n_targets, bint merges, dtype):
     """Return the starts and the entries of the leaves, as pooling.hpp reads them."""
-    cdef const int64_t[::1] bound = bounds.astype(np.int64, copy=False)
+    cdef const int64_t[::1] bound = bounds
     cdef const int32_t[::1] position = positions.astype(np.int32, copy=False)
     cdef uint32_t[::1] starts = np.empty(len(bounds), np.uint32)
     cdef uint32_t[::1] entries = np.empty(len(positions) + 1, np.uint32)
@@ -100,20 +100,21 @@ def pack(bounds, positions, int64_t n_targets, bint merges, dtype):
     return starts.base, np.pad(entries.base[: starts[n_leaves]].astype(dtype), (0, kCopiedBytes))
 
 
-def pool(counted, levels, packed, largest_leaf, targets, leaves):
+def pool(counted, levels, packed, largest, targets, leaves):
     """Return quantiles of the training targets in each row's `leaves`, or with no levels the mean.
 
-    `packed` gives the samples of all the leaves in a type of word, and `targets` ascend.
+    `packed` gives the samples of all the leaves in a type of word, of which a leaf has at most
+    `largest`. `targets` ascend.
     """
-    most_samples = largest_leaf * leaves.shape[1]
+    most_samples = largest * leaves.shape[1]
     require(most_samples < 2**30, "a row's leaves may hold too many samples")
     is_narrow = most_samples < 2**16 and len(targets) << kRepeatBits <= 2**16
     starts, entries = packed(np.uint16 if is_narrow else np.uint32)
     highest = leaves.max(initial=0)
     require(0 <= leaves.min(initial=0) <= highest < len(starts) - 1, "a leaf has no samples")
     if is_narrow:
-        return pool_words[uint16_t](counted, levels, starts, entries, targets, leaves)
-    return pool_words[uint32_t](counted, levels, starts, entries, targets, leaves)
+        return pool_words[uint16_t](counted, levels, starts, entries, largest, targets, leaves)
+    return pool_words[uint32_t](counted, levels, starts, entries, largest, targets, leaves)
 
 
 cdef pool_words(
@@ -121,12 +122,15 @@ cdef pool_words(
     const double[::1] levels,
     const uint32_t[::1] starts,
     const word[::1] entries,
+    size_t largest,
     const double[::1] targets,
     const double[:, ::1] leaves,
 ):
     cdef size_t n_rows = leaves.shape[0], n_trees = leaves.shape[1], n_levels = levels.shape[0]
     cdef double[:, ::1] result = np.empty((n_rows, max(n_levels, 1)))
-    cdef Pool[word]* own = new Pool[word](&starts[0], &entries[0], &targets[0], len(targets))
+    cdef Pool[word]* own = new Pool[word](
+        &starts[0], &entries[0], largest, &targets[0], len(targets)
+    )
     try:
         with nogil:
             own.run(&leaves[0, 0], n_rows, n_trees, &levels[0], n_levels, counted, &result[0, 0])

@@ -8,14 +8,30 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 namespace fastforest {
 
-// An entry is a target's position, and below it how often the leaf holds that target, less one.
+// An entry is a target's position, and below it how often the leaf holds that target.
 constexpr int kRepeatBits = 2, kRepeatMask = (1 << kRepeatBits) - 1;
 // Entries are copied this many bytes at a time, so as many must follow the last one.
 constexpr int kCopiedBytes = 32;
+
+// Times eight bytes of 0 or 1, it gives them as the bits of the top byte, the first one lowest.
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+constexpr uint64_t kGathersFlags = 0x8040201008040201;
+#else
+constexpr uint64_t kGathersFlags = 0x0102040810204080;
+#endif
+
+#if defined(__GNUC__)
+inline void prefetch(const void* address) { __builtin_prefetch(address); }
+inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+#else
+inline void prefetch(const void*) {}
+inline int lowest_bit(uint64_t bits) { return std::ilogb(double(bits & (0 - bits))); }
+#endif
 
 // Writes the entries of leaves whose positions are `positions[bounds[i]:bounds[i + 1]]`, and where
 // each leaf's entries start. Unless it `merges` repeats, the samples keep their order.
@@ -29,7 +45,7 @@ inline void pack_leaves(const int64_t* bounds, int64_t n_leaves, const int32_t* 
       if (merges && end > starts[leaf] && (entries[end - 1] & kRepeatMask) != kRepeatMask)
         ++entries[end - 1];
       else
-        entries[size] = uint32_t(positions[i]) << kRepeatBits, end = ++size;
+        entries[size] = uint32_t(positions[i]) << kRepeatBits | 1, end = ++size;
     }
   }
 }
@@ -37,8 +53,9 @@ inline void pack_leaves(const int64_t* bounds, int64_t n_leaves, const int32_t* 
 template <class Word>
 class Pool {
  public:
-  Pool(const uint32_t* starts, const Word* entries, const double* targets, size_t n_targets)
-      : starts(starts), entries(entries), targets(targets) {
+  Pool(const uint32_t* starts, const Word* entries, size_t largest_leaf, const double* targets,
+       size_t n_targets)
+      : starts(starts), entries(entries), largest_leaf(largest_leaf), targets(targets) {
     while (size_t(2) << 2 * shift < n_targets) ++shift;
     group_counts.resize((n_targets >> shift) + 1);
     counts.resize(group_counts.size() << shift);
@@ -48,18 +65,29 @@ class Pool {
   // If `counted`, a sample that is held several times is weighted, and otherwise it is repeated.
   void run(const double* leaves, size_t n_rows, size_t n_trees, const double* levels,
            size_t n_levels, bool counted, double* out) {
-    const auto row_at = [=](size_t row) { return leaves + std::min(row, n_rows - 1) * n_trees; };
-    for (size_t row = 0; row < n_rows; ++row) {
-      gather(row_at(row), n_trees);
-      count(row_at(row + 1), row_at(row + 2), n_trees);
-      for (const double* level = levels; level < levels + n_levels; ++level)
-        *out++ = !size ? NAN : counted ? counted_quantile(*level) : pooled_quantile(*level);
-      if (!n_levels) *out++ = !size ? NAN : (counted ? counted_sum() : pooled_sum()) / size;
-      clear();
+    // An odd number of cache lines, so that the rows do not compete for the same sets.
+    const size_t step = (((largest_leaf * n_trees + kCopied) / kPerLine + 1) | 1) * kPerLine;
+    const size_t at_once =
+        std::min(n_rows, std::clamp<size_t>(kGatheredBytes / sizeof(Word) / step, 1, kMostRows));
+    const std::unique_ptr<Word[]> gathered(new Word[at_once * step]);
+    Word* ends[kMostRows];
+    for (size_t first = 0; first < n_rows; first += at_once) {
+      const size_t count = std::min(at_once, n_rows - first);
+      for (size_t row = 0; row < count; ++row) ends[row] = &gathered[row * step];
+      gather(leaves + first * n_trees, count, n_trees, ends);
+      for (size_t row = 0; row < count; ++row) {
+        held = &gathered[row * step], n_held = ends[row] - held;
+        count_held();
+        for (const double* level = levels; level < levels + n_levels; ++level)
+          *out++ = !size ? NAN : counted ? counted_quantile(*level) : pooled_quantile(*level);
+        if (!n_levels) *out++ = !size ? NAN : (counted ? counted_sum() : pooled_sum()) / size;
+        clear();
+      }
     }
   }
 
  private:
+  static constexpr size_t kMostRows = 128, kGatheredBytes = 1 << 20;
   static constexpr int kCopied = kCopiedBytes / sizeof(Word), kPerLine = 64 / sizeof(Word);
   static constexpr int kLeastShift = 6;
   // Adding up and clearing this many bytes of counts takes as long as doing that for one entry.
@@ -67,25 +95,19 @@ class Pool {
 
   const uint32_t* const starts;
   const Word* const entries;
+  const size_t largest_leaf;
   const double* const targets;
   int shift = kLeastShift;
   // How often the row's leaves hold each target, and each group of 2^shift targets.
   std::vector<Word> counts, group_counts;
-  std::vector<Word> held;
-  std::vector<uint32_t> distinct;
+  const Word* held = nullptr;
   size_t n_held = 0;
   int64_t size = 0;
-
-  static void prefetch([[maybe_unused]] const void* address) {
-#if defined(__GNUC__)
-    __builtin_prefetch(address);
-#endif
-  }
 
   // Reading four entries ahead of the writes spares waiting for those.
   static void tally(Word* totals, const Word* entry, size_t count, int shift) {
     const auto add = [=](size_t item) {
-      totals[item >> (kRepeatBits + shift)] += Word((item & kRepeatMask) + 1);
+      totals[item >> (kRepeatBits + shift)] += Word(item & kRepeatMask);
     };
     for (; count >= 4; count -= 4, entry += 4) {
       const size_t a = entry[0], b = entry[1], c = entry[2], d = entry[3];
@@ -96,41 +118,32 @@ class Pool {
 
   bool is_dense() const { return counts.size() * sizeof(Word) <= kBytesPerEntry * n_held; }
 
-  void gather(const double* leaves, size_t n_trees) {
-    Word *out = held.data(), *stop = out + held.size();
+  // Appends the entries of each row's leaves at its end. A tree at a time, rows share cache lines.
+  void gather(const double* leaves, size_t n_rows, size_t n_trees, Word** ends) const {
+    const uint32_t* const all_bounds = starts;
+    const Word* const all_entries = entries;
     for (size_t tree = 0; tree < n_trees; ++tree) {
-      const uint32_t* bounds = starts + int64_t(leaves[tree]);
-      const Word* first = entries + bounds[0];
-      const ptrdiff_t length = bounds[1] - bounds[0];
-      if (stop - out < length + kCopied) {
-        const ptrdiff_t used = out - held.data();
-        held.resize(2 * (used + length + kCopied));
-        out = held.data() + used, stop = held.data() + held.size();
+      // In a pass of their own, the cache misses overlap.
+      uint32_t bounds[kMostRows][2];
+      for (size_t row = 0; row < n_rows; ++row) {
+        std::memcpy(bounds[row], all_bounds + int64_t(leaves[row * n_trees + tree]), 8);
+        prefetch(all_entries + bounds[row][0]);
       }
-      // Copies of a fixed length spare mispredicted branches.
-      ptrdiff_t done = 0;
-      do std::memcpy(out + done, first + done, kCopiedBytes);
-      while ((done += kCopied) < length);
-      out += length;
+      for (size_t row = 0; row < n_rows; ++row) {
+        const Word* first = all_entries + bounds[row][0];
+        const size_t length = bounds[row][1] - bounds[row][0];
+        Word* out = ends[row];
+        ends[row] += length;
+        // Copies of a fixed length spare mispredicted branches.
+        size_t done = 0;
+        do std::memcpy(out + done, first + done, kCopiedBytes);
+        while ((done += kCopied) < length);
+      }
     }
-    n_held = out - held.data();
   }
 
-  // The leaves of the next two rows come into the cache meanwhile.
-  void count(const double* soon, const double* later, size_t n_trees) {
-    const size_t share = n_held / std::max<size_t>(4 * n_trees, 1) * 4;
-    const Word* entry = held.data();
-    for (size_t tree = 0; tree < n_trees; ++tree, entry += share) {
-      prefetch(starts + int64_t(later[tree]));
-      const uint32_t* bounds = starts + int64_t(soon[tree]);
-      const size_t first = bounds[0], last = std::max<size_t>(bounds[1], first + kCopied - 1);
-      prefetch(entries + first), prefetch(entries + last);
-      for (size_t ahead = kPerLine; ahead < share; ahead += kPerLine)
-        prefetch(entries + std::min(first + ahead, last));
-      tally(counts.data(), entry, share, 0);
-    }
-    tally(counts.data(), entry, n_held - n_trees * share, 0);
-
+  void count_held() {
+    tally(counts.data(), held, n_held, 0);
     if (is_dense()) {
       const Word* own = counts.data();
       for (Word& group_count : group_counts) {
@@ -141,7 +154,7 @@ class Pool {
       }
     } else {
       std::fill(group_counts.begin(), group_counts.end(), 0);
-      tally(group_counts.data(), held.data(), n_held, shift);
+      tally(group_counts.data(), held, n_held, shift);
     }
     Word total = 0;
     for (const Word group_count : group_counts) total += group_count;
@@ -197,17 +210,29 @@ class Pool {
     return place == low ? a : a + (place - low) * (value_at(int64_t(low) + 1) - a);
   }
 
-  // In ascending order. Listing the samples first keeps absent targets out of the chain of sums.
-  double counted_sum() {
-    distinct.resize(held.size());
-    uint32_t* stop = distinct.data();
-    for (size_t group = 0; group < group_counts.size(); ++group) {
-      if (!group_counts[group]) continue;
-      for (size_t first = group << shift; first < (group + 1) << shift; first += 8)
-        for (size_t i = 0; i < 8; ++i) *stop = uint32_t(first + i), stop += counts[first + i] != 0;
+  // Returns a bit for each of 64 counts, which is set unless the count is 0.
+  static uint64_t nonzero_bits(const Word* own) {
+    uint8_t flags[64];
+    for (int i = 0; i < 64; ++i) flags[i] = own[i] != 0;
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 8) {
+      uint64_t eight;
+      std::memcpy(&eight, flags + i, 8);
+      bits |= eight * kGathersFlags >> 56 << i;
     }
+    return bits;
+  }
+
+  // In ascending order.
+  double counted_sum() const {
     double total = 0;
-    for (const uint32_t* at = distinct.data(); at < stop; ++at) total += targets[*at] * counts[*at];
+    for (size_t first = 0; first < counts.size(); first += 64) {
+      if (!group_counts[first >> shift]) continue;
+      for (uint64_t bits = nonzero_bits(&counts[first]); bits; bits &= bits - 1) {
+        const size_t place = first + lowest_bit(bits);
+        total += targets[place] * counts[place];
+      }
+    }
     return total;
   }
 
