@@ -42,6 +42,7 @@ _MODELS: dict[str, Callable[[], Any]] = {
     "balanced_bagging": partial(_imbalanced, "BalancedBaggingClassifier"),
     "easy_ensemble": partial(_imbalanced, "EasyEnsembleClassifier"),
     "quantile_forest": _quantile_forest,
+    "quantile_forest_5": partial(_quantile_forest, max_samples_leaf=5, min_samples_leaf=5),
     "quantile_forest_pooled": partial(_quantile_forest, max_samples_leaf=None, min_samples_leaf=5),
 }
 

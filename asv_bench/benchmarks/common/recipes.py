@@ -151,10 +151,15 @@ def _catboost(**params: Any) -> Any:
     return CatBoostClassifier(verbose=0, allow_writing_files=False, **params)
 
 
-def catboost_classifier(**params: Any) -> Fitted:
+def catboost_classifier(n_features: int = 30, n_classes: int = 2, **params: Any) -> Fitted:
     """By default 1,000 symmetric trees of depth 6, on 50,000 rows of 30 features."""
     X, y = datasets.make_classification(
-        50_000 + N_ROWS, 30, n_informative=20, flip_y=0.05, random_state=0
+        50_000 + N_ROWS,
+        n_features,
+        n_informative=20,
+        n_classes=n_classes,
+        flip_y=0.05,
+        random_state=0,
     )
     return _fit(_catboost(**params), X.astype(np.float32), y, 50_000)
 

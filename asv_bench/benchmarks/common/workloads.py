@@ -157,6 +157,10 @@ CATBOOST: dict[str, Recipe] = {
     "catboost_default": recipes.catboost_classifier,
     "catboost_8_categories": recipes.catboost_categories,
     "catboost_depth_10": partial(recipes.catboost_classifier, iterations=200, depth=10),
+    "catboost_7_classes": partial(
+        recipes.catboost_classifier, n_classes=7, iterations=500, rsm=0.1
+    ),
+    "catboost_wide": partial(recipes.catboost_classifier, n_features=300, rsm=0.02),
 }
 FRAMES: dict[str, Recipe] = {
     "rf_frame": partial(recipes.fitted_on_frame, "sklearn"),
