@@ -189,12 +189,12 @@ def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:
     forest, speeds = trees.forest, ISAS[isa]
     assert speeds is not None
     n_categorical = forest.n_columns - forest.first_categorical
-    step = speeds.lane_step_time * (1 + 0.15 * max(n_categorical, 2 * bool(tables.n_lone_splits)))
+    step = speeds.lane_step_time * (0.6 + 0.15 * max(n_categorical, 2 * bool(tables.n_lone_splits)))
     step += speeds.shuffle_time * math.ceil(tables.n_planes / 16)
     # Each further run of trees reads the row, and crosses a group, once more.
     n_runs = 1 + int(np.count_nonzero(trees.chosen[1:] > trees.chosen[:-1]))
     n_steps = tables.n_steps * (1 + (n_runs - 1) / len(tables.step_starts))
-    adding = trees.count * (adding_time(forest) + 0.08)
+    adding = trees.count * (adding_time(forest) + 0.45)
     reading = reading_time(forest, 0.7) + _PLANE_TIME * tables.n_planes
     reading += _LONE_SPLIT_TIME * tables.n_lone_splits
     return ROWS * (n_runs * reading + adding + step * n_steps)

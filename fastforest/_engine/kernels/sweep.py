@@ -63,7 +63,8 @@ def _build(trees: Trees) -> SweepTables | None:
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
-    per_block = 1.3 * len(tables.splits) * MASK_GROWTH + 20 * trees.count
+    per_split = 1.3 * MASK_GROWTH + (0.25 if tables.split_tests is None else 0.65)
+    per_block = per_split * len(tables.splits) + 12 * trees.count
     adding = ROWS * trees.count * adding_time(trees.forest)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding
     return times

@@ -46,7 +46,7 @@ def build_tops(trees: Trees, heap: NDArray[np.uint32], depth: int) -> TopTables 
 
 def top_times(trees: Trees, tables: TopTables) -> Times:
     """Return the time to take each number of rows through the tops."""
-    per_block = (0.85 * len(tables.tests) + 10 * trees.count) * MASK_GROWTH
+    per_block = (0.85 * MASK_GROWTH + 0.4) * len(tables.tests) + 10 * trees.count * MASK_GROWTH
     times: Times = condition_times(trees.forest, tables.conditions) + per_block
     return times
 
