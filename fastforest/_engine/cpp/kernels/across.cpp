@@ -16,7 +16,6 @@
 // kVectorsForPlanes, the registers that such tables may take.
 #include "shared/collect.hpp"
 #include "shared/keys.hpp"
-#include "shared/prefetch.hpp"
 #include "shared/ranks.hpp"
 
 #if FF_HAS_BYTE_SHUFFLE
@@ -237,9 +236,6 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows& rows) {
       const int n_lanes = smaller(stop - group * kAcrossLanes, kAcrossLanes);
       int row = 0;
       for (; kRows > 1 && row + kRows <= rows.count; row += kRows) {
-        // Each pass asks for its share of the values that the adding will need.
-        prefetch_leaves(block, group * kAcrossLanes + n_lanes * row / rows.count,
-                        group * kAcrossLanes + n_lanes * (row + kRows) / rows.count);
         for (int lane = 0; lane < n_lanes; lane += kVectorBytes)
           cross_group<kRows, 1, Planes, HasBits, Wraps>(tables, group, lane, rows, row, leaves);
       }
