@@ -40,7 +40,7 @@ def symmetric_forest(depths, n_features=4, n_outputs=1, dtype="float32", **input
         {"depths": [4, 3, 5, 5, 0] * 7},
         {"depths": [3, 0, 1, 5, 8, 4], "n_outputs": 3},
         {"depths": [2, 9, 10], "dtype": "float64", "zero_band": 0.01, "missing_value": 3.0},
-        {"depths": [5, 6, 4] * 6, "n_outputs": 9},
+        {"depths": [5, 6, 4] * 6, "n_outputs": 10},
         {"depths": [7, 6], "n_outputs": 4},
         {"depths": [9, 8], "n_outputs": 5},
         {"depths": [9, 9]},

@@ -19,14 +19,17 @@ _MOST_PLANES = 2**16
 _WINDOW = 254
 _SLICE = CONSTANTS["kSliceOutputs"]
 _LINE_BYTES = 64
+_RANKING_A_BLOCK = 35
+"""Nanoseconds for each column, however few the rows."""
 
 
 class EvenTables(NamedTuple):
     """See cpp/kernels/even_values.hpp."""
 
     values: NDArray[np.floating[Any]] | None
-    n_trees: int
-    depth: int
+    width: int
+    tree_size: int
+    slice_size: int
 
 
 class SymmetricTables(NamedTuple):
@@ -44,6 +47,7 @@ class SymmetricTables(NamedTuple):
     n_windows: int
     n_planes: int
     depth: int
+    most_single_rows: int
 
 
 def _depths(trees: Trees) -> NDArray[np.int64]:
@@ -126,6 +130,7 @@ def _build(trees: Trees) -> SymmetricTables | None:
     def by_lane(table: NDArray[Any]) -> NDArray[Any]:
         return np.ascontiguousarray(table.reshape(-1, _LANES, depth).transpose(0, 2, 1))
 
+    width = 1 if forest.scoring.n_outputs == 1 else _SLICE
     return SymmetricTables(
         ranks=tests.ranks,
         windows=windows.astype(np.int32),
@@ -134,19 +139,32 @@ def _build(trees: Trees) -> SymmetricTables | None:
         thresholds=by_lane(tree_thresholds),
         tree_planes=tree_planes * np.uint32(_LINE_BYTES),
         tree_thresholds=tree_thresholds,
-        even=EvenTables(_even_values(trees, depth), forest.n_trees, depth),
+        even=EvenTables(
+            _even_values(trees, depth, width),
+            width,
+            width << depth,
+            forest.n_trees * width << depth,
+        ),
         n_ranked=n_ranked,
         n_windows=len(windows),
         n_planes=n_planes,
         depth=depth,
+        most_single_rows=_most_single_rows(forest.n_trees, n_ranked, n_planes),
     )
 
 
-def _even_values(trees: Trees, depth: int) -> NDArray[np.floating[Any]] | None:
+def _most_single_rows(n_trees: int, n_ranked: int, n_planes: int) -> int:
+    """Return how many rows, one at a time, take as long as a block with a row in each lane."""
+    if n_ranked > n_trees:
+        return 8
+    return 5 if n_planes <= CONSTANTS["kMostPlanes"] else 4
+
+
+def _even_values(trees: Trees, depth: int, width: int) -> NDArray[np.floating[Any]] | None:
     """Return the leaves of one plain float64 sum, with room for 2**depth in each tree."""
     forest, scoring = trees.forest, trees.forest.scoring
     n_leaves, n_outputs = forest.leaf_values.shape
-    n_places, width = forest.n_trees << depth, 1 if n_outputs == 1 else _SLICE
+    n_places = forest.n_trees << depth
     is_plain = scoring.aggregate in ("sum", "mean") and forest.linear is None
     if not is_plain or (scoring.n_outputs, scoring.dtype) != (n_outputs, "float64"):
         return None
@@ -180,7 +198,8 @@ def _cost(trees: Trees, tables: SymmetricTables, isa: str) -> Times:
     per_test = 0.04 if tables.n_planes <= CONSTANTS["kMostPlanes"] else 0.3
     by_rows = ROWS * (reading_time(trees.forest, 6) + per_test * n_tests + trees.count * 0.7)
     by_blocks = ROWS * reading_time(trees.forest, 1) + n_tests * (0.6 + ROWS / 128)
-    times: Times = np.minimum(by_rows, by_blocks) + ROWS * adding
+    by_blocks += _RANKING_A_BLOCK * tables.n_ranked
+    times: Times = np.where(tables.most_single_rows >= ROWS, by_rows, by_blocks) + ROWS * adding
     return times
 
 

@@ -34,6 +34,7 @@ struct SymmetricTables {
   const uint8_t* tree_thresholds;
   EvenTables even;
   ptrdiff_t n_ranked, n_windows, n_planes, depth;
+  ptrdiff_t most_single_rows;  // larger blocks have a row in each lane
 };
 
 constexpr int kRunRows = larger(kVectorBytes, 32);
@@ -45,7 +46,7 @@ FF_INLINE bool can_shuffle(const SymmetricTables& tables) {
 }
 
 FF_INLINE bool goes_by_rows(const Block& block) {
-  return block.n_rows <= (can_shuffle(tables_of<SymmetricTables>(block)) ? 4 : 2);
+  return block.n_rows <= tables_of<SymmetricTables>(block).most_single_rows;
 }
 
 template <class Key>
@@ -56,10 +57,8 @@ struct SymmetricScratch {
   Key* keys;
   uint8_t *leaves, *high_leaves;
   uint32_t* long_leaves;
-  EvenSums sums;
 
-  SymmetricScratch(Arena& arena, const Block& block)
-      : sums(arena, block, tables_of<SymmetricTables>(block).even) {
+  SymmetricScratch(Arena& arena, const Block& block) {
     const SymmetricTables& tables = tables_of<SymmetricTables>(block);
     const bool by_rows = goes_by_rows(block);
     // An odd number of cache lines, so that the planes do not all compete for the same sets.
@@ -73,7 +72,7 @@ struct SymmetricScratch {
     const size_t n_leaves = by_rows ? kTreesForOneRow : kTreesAtOnce * kLeafStep;
     leaves = arena.take<uint8_t>(n_leaves);
     high_leaves = arena.take<uint8_t>(tables.depth > 8 ? n_leaves : 0);
-    long_leaves = arena.take<uint32_t>(sums.needs_long_leaves() ? n_leaves : 0);
+    long_leaves = arena.take<uint32_t>(tables.even.tree_size > 256 ? n_leaves : 0);
   }
 };
 
@@ -113,19 +112,14 @@ Found<Index> lengthen(const Block& block, const SymmetricScratch<Key>& scratch,
 template <bool IsOneRow, class Key>
 FF_INLINE void collect_leaves(const Block& block, const SymmetricScratch<Key>& scratch,
                               const Found<uint8_t>& found) {
-  const auto add = [&](const auto& leaves) {
-    if constexpr (IsOneRow)
-      scratch.sums.add_one_row(block, leaves);
-    else
-      scratch.sums.add_rows(block, leaves);
-  };
-  const bool is_deep = tables_of<SymmetricTables>(block).depth > 8;
-  if (!scratch.sums.serves(block))
+  const SymmetricTables& tables = tables_of<SymmetricTables>(block);
+  const bool is_deep = tables.depth > 8;
+  if (!tables.even.serves(block))
     is_deep ? collect(block, lengthen<uint32_t>(block, scratch, found)) : collect(block, found);
-  else if (IsOneRow ? is_deep : scratch.sums.needs_long_leaves())
-    add(lengthen<uint16_t>(block, scratch, found));
+  else if (IsOneRow ? is_deep : tables.even.tree_size > 256)
+    tables.even.add<IsOneRow>(block, lengthen<uint16_t>(block, scratch, found));
   else
-    add(found);
+    tables.even.add<IsOneRow>(block, found);
 }
 
 // A row in each lane
@@ -336,12 +330,8 @@ struct Symmetric {
   static void run(const Block& block) {
     Arena arena{block.scratch};
     const SymmetricScratch<Key> scratch(arena, block);
-    scratch.sums.open(block);
-    if (goes_by_rows(block))
-      for (int row = 0; row < block.n_rows; ++row) run_row(block, row, scratch);
-    else
-      run_by_trees(block, scratch);
-    scratch.sums.close(block);
+    if (!goes_by_rows(block)) return run_by_trees(block, scratch);
+    for (int row = 0; row < block.n_rows; ++row) run_row(block, row, scratch);
   }
 };
 
