@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._engine import Engine, build_layouts
+from fastforest._engine import Engine, Settings, build_layouts, default_isa
 from fastforest._engine.kernels import walk
+from fastforest._engine.settings import NEVER
 from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._model import Forest
 
@@ -31,8 +32,18 @@ class DeferredEngine:
         self.forest, self.n_jobs = forest, n_jobs
         self._adopt, self._has_walked = weakref.WeakMethod(adopt), False
         self._engine: Engine | None = None
-        layouts = build_layouts(forest, [walk.KERNEL])
-        self._walker = Engine(forest, layouts, choose_settings(forest, layouts, None), n_jobs)
+        settings = Settings(
+            isa=default_isa(),
+            small_batch_kernel="walk",
+            sweep_from=NEVER,
+            rows_per_block=64,
+            trees_per_block=1,
+            threads=1,
+            parallel_rows_from=NEVER,
+            parallel_trees_from=NEVER,
+            rows_per_chunk=_MOST_WALKED_ROWS,
+        )
+        self._walker = Engine(forest, build_layouts(forest, [walk.KERNEL]), settings, n_jobs)
 
     def score_if_plain(self, X: Any, *arguments: Any) -> Any:
         """Do as `Engine.score_if_plain` does."""

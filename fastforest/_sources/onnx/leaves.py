@@ -41,11 +41,13 @@ def collect_votes(nodes: Nodes, trees: Trees, n_outputs: int) -> Ballot:
         )
     order = order[is_first]  # With one output, onnxruntime reads only a leaf's first vote.
 
-    counts = np.bincount(votes.nodes[order], minlength=len(nodes.modes))
-    _check_size(int(counts[trees.sources].sum()), len(votes.nodes))
-    starts, taken = take_lists(starts_of(counts), trees.sources)
-    voters, outputs = owners_of(starts), votes.outputs[order[taken]]
-    voting_trees = owners_of(trees.starts)[voters]
+    voters = votes.nodes[order]
+    if not isinstance(trees.sources, slice):
+        counts = np.bincount(voters, minlength=len(nodes.modes))
+        _check_size(int(counts[trees.sources].sum()), len(votes.nodes))
+        starts, taken = take_lists(starts_of(counts), trees.sources)
+        voters, order = owners_of(starts), order[taken]
+    outputs, voting_trees = votes.outputs[order], owners_of(np.searchsorted(voters, trees.starts))
     pairs, n_voters = np.unique(voting_trees * n_outputs + outputs, return_counts=True)
     n_leaves = (np.diff(trees.starts) + 1) // 2
     unanimous = pairs[n_voters == n_leaves[pairs // n_outputs]]
@@ -53,7 +55,7 @@ def collect_votes(nodes: Nodes, trees: Trees, n_outputs: int) -> Ballot:
         voters,
         voting_trees,
         outputs,
-        votes.weights[order[taken]],
+        votes.weights[order],
         ever=np.bincount(outputs, minlength=n_outputs) > 0,
         always=np.bincount(unanimous % n_outputs, minlength=n_outputs) > 0,
     )
@@ -68,8 +70,8 @@ def lay_out(
     width = 1
     if np.any(tree_outputs[ballot.trees] != ballot.outputs):
         width, tree_outputs[:] = n_outputs, 0
-        _check_size(len(trees.sources) * width, len(ballot.nodes))
-    values = np.full((len(trees.sources), width), blank)
+        _check_size(len(trees.children) * width, len(ballot.nodes))
+    values = np.full((len(trees.children), width), blank)
     # Adding zero removes negative zeros, which may be the mark of a blank.
     values[ballot.nodes, ballot.outputs - tree_outputs[ballot.trees]] = ballot.weights + 0.0
     return values, tree_outputs

@@ -32,8 +32,9 @@ def to_splits(nodes: Nodes) -> Splits:
     is_above = (modes == Mode.BRANCH_GT) | (modes == Mode.BRANCH_GTE)
     is_set = (modes >= Mode.BRANCH_EQ) & (modes <= Mode.BRANCH_MEMBER)
     true_is_right = is_above | (is_set & (modes != Mode.BRANCH_NEQ))
-    children = nodes.children.copy()
-    children[true_is_right] = children[true_is_right, ::-1]
+    children = nodes.children.copy() if is_set.any() or is_above.any() else nodes.children
+    swapped = np.flatnonzero(true_is_right)
+    children[swapped] = children[swapped, ::-1]
     missing_left = (nodes.nan_is_true | (modes == Mode.BRANCH_NEQ)) != true_is_right
 
     equal_goes_right = (modes == Mode.BRANCH_LT) | (modes == Mode.BRANCH_GTE)

@@ -20,8 +20,8 @@ class Trees(NamedTuple):
     """Tree t owns items `starts[t]:starts[t + 1]`, its root first."""
 
     starts: NDArray[np.int64]
-    sources: NDArray[np.int64]
-    """The node that each is a copy of."""
+    sources: NDArray[np.int64] | slice
+    """The node that each is a copy of. A slice of all, if none was moved."""
     children: NDArray[np.int64]
     """Shape (n_nodes, 2), counted from the root; -1 for a leaf."""
 
@@ -77,15 +77,20 @@ def _as_they_are(children: NDArray[np.int64], roots: NDArray[np.int64]) -> Trees
     """Return the trees if each is a run of nodes that follow their only parents, as is usual."""
     starts = np.append(roots, len(children))
     sizes = np.diff(starts)
-    if roots[0] != 0 or np.any(sizes <= 0) or np.any(count_parents(children, roots) != 1):
+    if roots[0] != 0 or np.any(sizes <= 0):
         return None
-    sources, own_roots = np.arange(len(children)), np.repeat(roots, sizes)
-    ends, from_root = np.repeat(starts[1:], sizes), np.empty_like(children)
-    for side, own in enumerate(children.T):
-        if np.any((own >= 0) & ((own <= sources) | (own >= ends))):
+    ends, places = np.repeat(starts[1:], sizes), np.arange(len(children))
+    has_parent = np.zeros(len(children) + 1, bool)
+    for own in children.T:
+        if np.any((own >= 0) & ((own <= places) | (own >= ends))):
             return None
-        np.maximum(own - own_roots, -1, out=from_root[:, side])
-    return Trees(starts, sources, from_root)
+        has_parent[own] = True
+    n_children = len(children) - len(roots)
+    if not np.count_nonzero(children >= 0) == np.count_nonzero(has_parent[:-1]) == n_children:
+        return None
+    del ends, places  # New memory costs more than the arithmetic does.
+    from_root = children - np.repeat(roots, 2 * sizes).reshape(-1, 2)
+    return Trees(starts, slice(None), np.maximum(from_root, -1, out=from_root))
 
 
 class _Pieces:

@@ -69,13 +69,11 @@ def read_trees(model: Part, n_outputs: int, version: Version) -> Trees:
         raise model.fault("tree_info", f"names an output outside 0 to {n_outputs - 1}")
 
     conditions = parts.floats("split_conditions", sizes)
-    is_set, default_left = (parts.integers(key, sizes) for key in ("split_type", "default_left"))
-    if np.any((is_set | default_left) >> 1):
-        raise ValueError("invalid model: a split_type or default_left is neither 0 nor 1")
+    is_set, default_left = (_flags(parts, key, sizes) for key in ("split_type", "default_left"))
     starts = starts_of(sizes)
     set_nodes, sets = read_sets(parts, starts)
     thresholds = _largest_below(conditions).astype(np.float64)
-    thresholds[is_set == 1] = -1
+    thresholds[is_set] = -1
     thresholds[set_nodes] = np.where(
         is_set[set_nodes], np.arange(len(set_nodes)), thresholds[set_nodes]
     )
@@ -89,11 +87,18 @@ def read_trees(model: Part, n_outputs: int, version: Version) -> Trees:
         missing_left=default_left,
         value=values,
         weight=parts.floats("sum_hessian", sizes) if "sum_hessian" in parts else None,
-        reading=is_set.astype(np.uint8) * np.uint8(Reading.CATEGORY),
+        reading=is_set * np.uint8(Reading.CATEGORY),
     )
     if (1, 6) <= version < (1, 7, 3):
         nodes, sets = follow_old_rule(nodes, sets, set_nodes)
     return Trees(nodes, sets, outputs)
+
+
+def _flags(parts: Parts, key: str, sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    values = parts.integers(key, sizes)
+    if values.view(np.uint64).max(initial=0) > 1:
+        raise ValueError(f"invalid model: a {key} is neither 0 nor 1")
+    return values.astype(bool)
 
 
 def _largest_below(conditions: NDArray[np.float32]) -> NDArray[np.float32]:
