@@ -1,7 +1,7 @@
 """`FrameReader`: reads whatever has named columns or keys."""
 
 import contextlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -272,6 +272,8 @@ def _route_for(X: Any, schema: Schema) -> _Route:
         return lambda self, reader, X, by_value: self.read(reader, X.to_native(), by_value)
     if (found := containers.gatherer_for(X, schema)) is not None:
         return partial(FrameReader.read_frame, gatherer=found[0], container=found[1])
+    if isinstance(X, Iterator):
+        raise TypeError(f"X is a {type(X).__name__}. Make a list of its rows or records first.")
     is_sequence = isinstance(X, list | tuple | np.ndarray)
     return FrameReader.read_sequence if is_sequence else FrameReader.read_other
 
