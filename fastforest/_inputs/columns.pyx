@@ -26,6 +26,7 @@ from libcpp.vector cimport vector
 
 from fastforest._inputs.coders cimport Coder, Lookup, read_plain
 
+import weakref
 from functools import partial
 
 import numpy as np

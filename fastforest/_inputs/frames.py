@@ -273,7 +273,7 @@ def _route_for(X: Any, schema: Schema) -> _Route:
     if (found := containers.gatherer_for(X, schema)) is not None:
         return partial(FrameReader.read_frame, gatherer=found[0], container=found[1])
     if isinstance(X, Iterator):
-        raise TypeError(f"X is a {type(X).__name__}. Make a list of its rows or records first.")
+        raise TypeError(f"X must be a list of rows or records, not {type(X).__name__!r}.")
     is_sequence = isinstance(X, list | tuple | np.ndarray)
     return FrameReader.read_sequence if is_sequence else FrameReader.read_other
 

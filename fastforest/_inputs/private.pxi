@@ -7,12 +7,14 @@ cdef dict POLARS_CODES = {
     "u8": UINT8, "u16": UINT16, "u32": UINT32, "u64": UINT64,
     "cat": TEXT_VIEW | IS_CATEGORY, "enum": TEXT_VIEW | IS_CATEGORY,
 }
+# By the id of a pandas index, which never changes: its labels, for as long as it lives.
+cdef dict KNOWN_LABELS = {}
 
 
 def blocks_of(frame):
     """Return pairs of an array that is a column or has a row per column, and their positions."""
     try:
-        return [(block.values, block.mgr_locs.indexer) for block in frame._mgr.blocks]
+        return [(block.values, block._mgr_locs.indexer) for block in frame._mgr.blocks]
     except AttributeError:
         return [
             (own.to_numpy() if isinstance(own.dtype, np.dtype) else own.array, slice(at, at + 1))
@@ -35,7 +37,8 @@ cdef Columns pandas_columns(frame):
     cdef Columns columns = Columns.__new__(Columns)
     cdef list blocks = blocks_of(frame)
     for array, _ in blocks:
-        if type(array) is not np.ndarray and array.ndim == 2:
+        # Only dates and durations come as several columns in one of pandas' own arrays.
+        if type(array) is not np.ndarray and hasattr(array, "_ndarray") and array.ndim == 2:
             for row in array:
                 add_pandas_array(columns, row)
         else:
@@ -62,7 +65,10 @@ cpdef add_pandas_array(ColumnBuilder columns, array):
 
 
 cdef ColumnBuilder labels_of(index):
-    """Return the categories of a `Categorical`, in one piece."""
+    """Return the categories of a `Categorical`, in one piece. Frames tend to share them."""
+    key = id(index)
+    if (known := KNOWN_LABELS.get(key)) is not None and known[0]() is index:
+        return known[1]
     cdef ColumnBuilder labels = ColumnBuilder.__new__(ColumnBuilder)
     array = getattr(index, "_data", None)
     if hasattr(array, "dtype"):
@@ -70,6 +76,7 @@ cdef ColumnBuilder labels_of(index):
     if labels.pieces.size() != 1:
         labels = ColumnBuilder.__new__(ColumnBuilder)
         labels.add_array(index.to_numpy())
+    KNOWN_LABELS[key] = weakref.ref(index, partial(KNOWN_LABELS.pop, key)), labels
     return labels
 
 

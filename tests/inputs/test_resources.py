@@ -1,9 +1,11 @@
 """Memory, 64-bit indices and imports."""
 
+import gc
 import os
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fastforest
 from fastforest._inputs import Reader
-from support import assert_same_bits
+from support import assert_same_bits, towns
 
 N_ROWS = 10_000_000
 
@@ -113,3 +115,18 @@ assert not {"pandas", "polars", "pyarrow", "scipy", "sklearn"} & set(sys.modules
     path = str(Path(fastforest.__file__).parents[1])
     environment = {**os.environ, "PYTHONPATH": path}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+
+
+def test_the_labels_of_a_category_column_are_not_kept(pair_type):
+    pair = pair_type(towns.fitted("lightgbm"))
+    frame = towns.make_frame(1)[:1]
+    for name in ("Oslo", "a town of no training row"):
+        labels = np.array([name], object)
+        dtype = pd.CategoricalDtype(pd.Index(labels, object, copy=False))
+        X = frame.assign(**{"home town": pd.Categorical.from_codes([0], dtype=dtype)})
+        pair.check(X)
+        pair.check(X)
+        watched = weakref.ref(labels)
+        del labels, dtype, X
+        gc.collect()
+        assert watched() is None
