@@ -140,10 +140,10 @@ def test_a_narwhals_frame_goes_through_the_steps_once():
     assert_same_bits(answer, model.predict(numbers))
 
 
-def test_a_strict_encoder_says_why_it_refuses_a_value_read_as_missing():
+def test_a_strict_encoder_says_why_it_refuses_a_missing_value():
     model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X[["town"]], y)
-    with pytest.raises(ValueError, match=r"nor a missing value.*handle_unknown.*'town'"):
-        fastforest.load(model, unseen_categories="missing").predict({"town": "New"})
+    with pytest.raises(ValueError, match=r"handle_unknown.*missing value.*'town'"):
+        fastforest.load(model).predict({"town": None})
 
 
 def test_sparse_columns_are_not_read_as_dense_where_that_differs(tmp_path):
