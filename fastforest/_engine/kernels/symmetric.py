@@ -137,7 +137,7 @@ def _build(trees: Trees) -> SymmetricTables | None:
         planes=by_lane(tree_planes),
         short_planes=by_lane(tree_planes.astype(np.uint8)),
         thresholds=by_lane(tree_thresholds),
-        tree_planes=tree_planes * np.uint32(_LINE_BYTES),
+        tree_planes=tree_planes.astype(np.uint32) * _LINE_BYTES,
         tree_thresholds=tree_thresholds,
         even=EvenTables(
             _even_values(trees, depth, width),
