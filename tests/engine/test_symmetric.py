@@ -43,7 +43,7 @@ def symmetric_forest(depths, n_features=4, n_outputs=1, dtype="float32", **input
         {"depths": [5, 6, 4] * 6, "n_outputs": 10},
         {"depths": [7, 6], "n_outputs": 4},
         {"depths": [9, 8], "n_outputs": 5},
-        {"depths": [9, 9]},
+        {"depths": [9] * 8},
         {"depths": [2] * 70, "n_features": 25, "n_outputs": 2},
         {"depths": [2] * 70, "n_features": 50},
         {"depths": [2] * 130, "n_features": 200},

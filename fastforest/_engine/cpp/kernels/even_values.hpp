@@ -51,8 +51,8 @@ struct Slice {
   }
 
   // Adds trees of `size` doubles, whose leaves are kLeafStep apart, to rows that are `step` apart.
-  // Each tree also asks for `Lines` cache lines of the trees that follow.
-  template <int Lines, class Index>
+  // They go `Trees` at a time, and each asks for `Lines` cache lines of the trees that follow.
+  template <int Trees, int Lines, class Index>
   static FF_NOINLINE void add_rows(const double* values, ptrdiff_t size, const Found<Index>& found,
                                    double* sums, ptrdiff_t step) {
     constexpr int kRows = 8, kPerWord = 8 / sizeof(Index);
@@ -67,18 +67,21 @@ struct Slice {
       const Index* own = leaves;
       do {
         FF_UNROLL
-        for (int line = 0; line < Lines; ++line, ahead += 64)
-          FF_PREFETCH(reinterpret_cast<const void*>(ahead));
-        uint64_t word = 0;
-        FF_UNROLL
-        for (int i = 0; i < kRows; i += 2) {
-          if (i % kPerWord == 0) word = read_as<uint64_t>(own + i) * Width;
-          size_t first, second;
-          take_two<Index>(word, i % kPerWord, first, second);
-          totals[i] = opaque_real(totals[i] + read_as<Run>(of_tree + first));
-          totals[i + 1] = opaque_real(totals[i + 1] + read_as<Run>(of_tree + second));
+        for (int tree = 0; tree < Trees; ++tree, of_tree = opaque(of_tree + size)) {
+          FF_UNROLL
+          for (int line = 0; line < Lines; ++line, ahead += 64)
+            FF_PREFETCH(reinterpret_cast<const void*>(ahead));
+          uint64_t word = 0;
+          FF_UNROLL
+          for (int i = 0; i < kRows; i += 2) {
+            if (i % kPerWord == 0) word = read_as<uint64_t>(own + tree * kLeafStep + i) * Width;
+            size_t first, second;
+            take_two<Index>(word, i % kPerWord, first, second);
+            totals[i] = opaque_real(totals[i] + read_as<Run>(of_tree + first));
+            totals[i + 1] = opaque_real(totals[i + 1] + read_as<Run>(of_tree + second));
+          }
         }
-        of_tree = opaque(of_tree + size), own += kLeafStep;
+        own += Trees * kLeafStep;
       } while (of_tree < last);
       FF_UNROLL
       for (int i = 0; i < kRows; ++i) store(sums + i * step, totals[i]);
@@ -106,10 +109,12 @@ struct Slice {
     if constexpr (IsOneRow) {
       add_row(values, size, found, sums);
     } else {
+      if (found.n_trees % 8) return add_rows<1, 0>(values, size, found, sums, step);
       // A few rows need nearly all of a small tree, in an order that the hardware cannot foresee.
       if constexpr (Width == 1)
-        if (size <= 64 && found.n_rows <= size) return add_rows<2>(values, size, found, sums, step);
-      add_rows<0>(values, size, found, sums, step);
+        if (size <= 64 && found.n_rows <= size)
+          return add_rows<8, 2>(values, size, found, sums, step);
+      add_rows<8, 0>(values, size, found, sums, step);
     }
   }
 };
