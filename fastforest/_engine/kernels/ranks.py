@@ -55,7 +55,7 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
 
 def keys_of_ranks(tables: RankTables, columns: Integers, ranks: Integers) -> Keys:
     """Return the highest key that has each rank in its column."""
-    return tables.keys[tables.starts[columns] + _positions(ranks, tables.levels[columns])]
+    return tables.keys.take(tables.starts[columns] + _positions(ranks, tables.levels[columns]))
 
 
 def _positions(ranks: Integers, levels: Integers) -> Integers:

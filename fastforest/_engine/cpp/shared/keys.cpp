@@ -41,8 +41,7 @@ void copy_rows(const Table& table, const KeyTile<Key> tile) {
 }
 
 #if defined(__GNUC__)
-// Four adjacent cells of a row, the first of which some column reads, and where each one's column
-// starts. Cells that no column reads go to the first one's place, and are overwritten.
+// Four adjacent cells of a row, and where each one's column starts.
 struct Quad {
   ptrdiff_t position;
   uint32_t* out[4];
@@ -75,23 +74,20 @@ FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows
   }
 }
 
-// Copies from a matrix that lies row by row to columns, for a multiple of four rows.
+// Copies from a matrix that lies row by row to columns, for a multiple of four rows up to
+// kSweepRows. It must be four cells wide.
 template <class Cell>
 void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
   constexpr int kMostQuads = 16;
+  uint32_t unread[kSweepRows];
   const int32_t* positions = table.positions + tile.first_column;
   for (int column = 0; column < tile.n_columns;) {
     Quad quads[kMostQuads];
     int n_quads = 0;
     while (column < tile.n_columns && n_quads < kMostQuads) {
-      const ptrdiff_t position = positions[column];
-      uint32_t* out = tile.keys + column++ * tile.column_step;
-      if (position + 4 > table.width) {
-        copy_view<uint32_t, Cell, float>(view_at(table, position), tile, out);
-        continue;
-      }
-      Quad& quad = quads[n_quads++] = {position, {out, out, out, out}};
-      for (int k = 1; k < 4 && column < tile.n_columns; ++k)
+      const ptrdiff_t position = smaller<ptrdiff_t>(positions[column], table.width - 4);
+      Quad& quad = quads[n_quads++] = {position, {unread, unread, unread, unread}};
+      for (int k = 0; k < 4 && column < tile.n_columns; ++k)
         if (positions[column] == position + k)
           quad.out[k] = tile.keys + column++ * tile.column_step;
     }
@@ -112,9 +108,9 @@ void copy_cells(const Table& table, const KeyTile<Key>& tile) {
   int row = 0;
 #if defined(__GNUC__)
   if constexpr (sizeof(Key) == 4) {
-    if (lies_by_rows && tile.row_step == 1) {
+    if (lies_by_rows && tile.row_step == 1 && table.width >= 4) {
       KeyTile<Key> fours = tile;
-      row = fours.n_rows = tile.n_rows / 4 * 4;
+      row = fours.n_rows = smaller(tile.n_rows, kSweepRows) / 4 * 4;
       is_double ? transpose_cells<double>(table, fours) : transpose_cells<float>(table, fours);
     }
   }
