@@ -8,8 +8,8 @@ from fastforest._model import SparseTable
 def is_plain_csr(X: Any) -> bool: ...
 def scatter(
     table: SparseTable,
-    used_features: NDArray[np.int32],
-    positions: NDArray[np.int32] | None,
+    used: NDArray[np.int32],
+    places: tuple[NDArray[np.int32], NDArray[np.bool_]] | None,
     absent: float,
     dtype: str,
 ) -> NDArray[Any]: ...

@@ -2,16 +2,25 @@
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.float cimport FLT_MAX
-from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
 cnp.import_array()
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    """
+    void prefetch(const void* address) noexcept nogil
+
 cdef enum:
-    N_SPARE = 16  # cells, so that no write to one waits for the last
+    PIECE = 256  # entries
 
 ctypedef fused Index:
     int32_t
@@ -35,12 +44,19 @@ cdef inline void* address(array) noexcept:
     return cnp.PyArray_DATA(<cnp.ndarray>array)
 
 
-cdef bint are_finite(const floating* values, Py_ssize_t count) noexcept nogil:
+cdef bint are_modest(const floating* values, Py_ssize_t count) noexcept nogil:
+    """Return whether all are below 2**127. It reads their bits, so that the loop vectorises."""
     cdef Py_ssize_t entry
-    cdef bint fit = True
+    cdef uint64_t long_bits, long_carries = 0
+    cdef uint32_t bits, carries = 0
     for entry in range(count):
-        fit &= fabs(values[entry]) <= FLT_MAX
-    return fit
+        if floating is double:
+            memcpy(&long_bits, values + entry, 8)
+            long_carries |= (long_bits & INT64_MAX) + (<uint64_t>(2048 - 1023 - 127) << 52)
+        else:
+            memcpy(&bits, values + entry, 4)
+            carries |= (bits & <uint32_t>INT32_MAX) + (<uint32_t>(256 - 127 - 127) << 23)
+    return not (long_carries >> 63 or carries >> 31)
 
 
 cdef bint are_in_bounds(
@@ -56,7 +72,7 @@ cdef bint are_in_bounds(
 
 
 def is_plain_csr(X):
-    """Return whether `X` is well-formed CSR of the usual types, and finite even as float32."""
+    """Return whether `X` is well-formed CSR of the usual types, and surely finite as float32."""
     if X.format != "csr":
         return False
     bounds, features, values = X.indptr, X.indices, X.data
@@ -76,9 +92,9 @@ def is_plain_csr(X):
             <int32_t*>address(bounds), n_rows, <uint32_t*>address(features), X.shape[1]
         )
         and (
-            are_finite(<double*>address(values), count)
+            are_modest(<double*>address(values), count)
             if is_double
-            else are_finite(<float*>address(values), count)
+            else are_modest(<float*>address(values), count)
         )
     )
 
@@ -96,45 +112,65 @@ cdef inline Py_ssize_t first_not_below(
     return low
 
 
-cdef spread(
-    table,
-    const floating* values,
-    const int32_t[:] used,
-    const int32_t[::1] positions,
-    Cell* cells,
-):
+cdef spread(table, const floating* values, used_features, places, Cell absent, Cell* cells):
+    cdef const int32_t[:] used = used_features
+    cdef const int32_t* positions = NULL
+    cdef const uint8_t* is_used = NULL
+    if places is not None:
+        positions, is_used = <int32_t*>address(places[0]), <uint8_t*>address(places[1])
     cdef const int64_t* bounds = <int64_t*>address(table.bounds)
     cdef const int32_t* features = <int32_t*>address(table.features)
-    cdef Py_ssize_t row, entry, place, width = used.shape[0], n_rows = len(table.bounds) - 1
-    cdef Py_ssize_t spare
-    cdef bint adds = table.adds_duplicates, searches = positions is None
+    cdef Py_ssize_t row, first, stop, entry, place, kept, n_kept
+    cdef Py_ssize_t width = used.shape[0], n_rows = len(table.bounds) - 1
+    cdef Py_ssize_t entries[PIECE]
+    cdef bint adds = table.adds_duplicates
+    cdef Cell value
     with nogil:
         for row in range(n_rows):
-            for entry in range(bounds[row], bounds[row + 1]):
-                if searches:
-                    place = first_not_below(used, 0, width, features[entry])
-                    place = place if place < width and used[place] == features[entry] else -1
-                else:
-                    place = positions[features[entry]]
-                # An unused feature goes to a spare cell, with no branch to mispredict.
-                spare = (n_rows - row) * width + 1 + (entry & (N_SPARE - 1))
-                place += row * width + (spare & -<Py_ssize_t>(place < 0))
-                cells[place] = cells[place] + <Cell>values[entry] if adds else <Cell>values[entry]
+            if absent == 0:
+                memset(cells, 0, width * sizeof(Cell))
+            else:
+                for place in range(width):
+                    cells[place] = absent
+            first = bounds[row]
+            while first < bounds[row + 1]:
+                stop, n_kept = min(first + PIECE, bounds[row + 1]), 0
+                for entry in range(first + PIECE, min(stop + PIECE, bounds[n_rows]), 8):
+                    prefetch(values + entry)
+                    prefetch(features + entry)
+                # The used entries are listed first, with no branch to mispredict.
+                for entry in range(first, stop):
+                    entries[n_kept] = entry
+                    n_kept += is_used[features[entry]] if is_used else 1
+                for kept in range(n_kept):
+                    entry = entries[kept]
+                    if positions:
+                        place = positions[features[entry]]
+                    else:
+                        place = first_not_below(used, 0, width, features[entry])
+                        if place == width or used[place] != features[entry]:
+                            continue
+                    value = <Cell>values[entry]
+                    cells[place] = cells[place] + value if adds else value
+                first = stop
+            cells += width
 
 
-def scatter(table, used_features, positions, double absent, dtype):
-    """Return a dense matrix of the used features, given the `positions` of all, or None."""
-    n_rows = len(table.bounds) - 1
-    cells = np.full(n_rows * len(used_features) + N_SPARE, absent, dtype)
+def scatter(table, used, places, double absent, dtype):
+    """Return a dense matrix of the `used` features, searched for if `places` is None.
+
+    Otherwise that has each feature's position among the used ones, and whether it is one.
+    """
+    cells = np.empty((len(table.bounds) - 1, len(used)), dtype)
     cdef void* values = address(table.values)
     cdef void* out = address(cells)
     if table.values.itemsize == 4:
-        spread[float, float](table, <float*>values, used_features, positions, <float*>out)
+        spread[float, float](table, <float*>values, used, places, absent, <float*>out)
     elif cells.itemsize == 4:
-        spread[double, float](table, <double*>values, used_features, positions, <float*>out)
+        spread[double, float](table, <double*>values, used, places, absent, <float*>out)
     else:
-        spread[double, double](table, <double*>values, used_features, positions, <double*>out)
-    return cells[: len(cells) - N_SPARE].reshape(n_rows, len(used_features))
+        spread[double, double](table, <double*>values, used, places, absent, <double*>out)
+    return cells
 
 
 cdef transpose(X, const Index[:] rows, used_features, int64_t start, int64_t stop):

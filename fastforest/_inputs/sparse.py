@@ -73,17 +73,17 @@ class SparseRows:
     def __call__(self, start: int, stop: int) -> NDArray[Any]:
         absent = np.nan if self.absent_is_missing else 0.0
         table = self.compressed(start, stop)
-        return scatter(table, self._used, self._positions, absent, self._dtype)
+        return scatter(table, self._used, self._places, absent, self._dtype)
 
     @cached_property
-    def _positions(self) -> NDArray[np.int32] | None:
-        """Each feature's position among the used ones, or -1. None if searching costs less."""
+    def _places(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]] | None:
+        """The tables of `scatter`, or None if searching costs less."""
         width = self._X.shape[1]
         if width > min(64 * self.n_entries, _MOST_TABULATED):
             return None
-        positions = np.full(width, -1, np.int32)
-        positions[self._used] = np.arange(len(self._used))
-        return positions
+        positions, is_used = np.empty(width, np.int32), np.zeros(width, bool)
+        positions[self._used], is_used[self._used] = np.arange(len(self._used)), True
+        return positions, is_used
 
 
 def read_sparse(X: Any, schema: Schema, used_features: NDArray[np.int32]) -> Rows:

@@ -89,9 +89,12 @@ class TestSparseKernel:
         some = {"start_iteration": 1, "num_iteration": 2}
         assert_same_bits(predictor.predict(X[:300], **some), predictor.predict(dense, **some))
 
-    def test_a_path_longer_than_the_index_takes(self, monkeypatch):
-        monkeypatch.setattr("fastforest._engine.kernels.sparse._LONGEST_PATH", 2)
-        forest = forest_with_one_reading_per_feature({"dtype": "float32"}, n_leaves=99)
+    @pytest.mark.parametrize("n_trees", [1, 1100])
+    def test_long_chains_and_more_trees_than_lanes(self, n_trees):
+        rules, shape = {"dtype": "float32"}, {"n_features": 90, "chain": True}
+        large = forest_with_one_reading_per_feature(rules, n_trees=1, n_leaves=400, **shape)
+        forest = forest_with_one_reading_per_feature(rules, n_trees=n_trees, n_leaves=3, **shape)
+        forest = forest._replace(trees=[*forest.trees[1:], *large.trees])
         X, dense = thinned(forest, 50, 0.1)
         assert_same_bits(forest.predictor().predict(X), forest.predict(dense))
 

@@ -6,19 +6,24 @@
 //
 // - Small trees have all their splits listed, and a bit for each leaf, those on the absent side
 //   first. A turn clears the bits of that side, and the lowest bit left is the leaf.
-// - Larger trees have only the splits on the empty row's path listed. The earliest turn is kept,
-//   and the walk goes on from there, over a row of keys that is blank but for the stored entries.
-#include "walk.hpp"
+// - Larger trees have only the splits on the empty row's path listed, and the earliest turn is
+// kept.
+//   From there a row goes down chains: the paths that absent entries take, each laid out in a line.
+//   It skips along a chain to the next split whose column it stores, and tests only that one.
+#include "shared/collect.hpp"
+#include "shared/keys.hpp"
 
 namespace fastforest {
 namespace {
 
 constexpr int kPieceEntries = 256;
-constexpr int kMostStepsPerRound = 10;
+constexpr int kEntriesAhead = 512;
 constexpr int kShortList = 8;
 constexpr int kGroupEntries = 4096;
 constexpr int kMostGroupRows = 32;
-constexpr size_t kMostKeyBytes = 1 << 19;
+constexpr size_t kMostKeyBytes = 3 << 17;
+constexpr int kLanes = 1024;
+constexpr uint32_t kLeafFlag = uint32_t(1) << 31;
 
 struct SparseTables {
   const uint32_t* columns;  // of each feature up to `last_feature`; n_columns if it has none
@@ -28,7 +33,9 @@ struct SparseTables {
   const uint64_t* first_states;
   ptrdiff_t n_trees;
   const uint8_t* bit_leaves;  // kStateBits for each tree; null if the trees are walked
-  const void* blank_keys;
+  // For each place in the chains. The end of a chain has the column n_columns, and always turns.
+  const uint32_t* chain_columns;
+  const void* links;
 };
 
 // A key turns if `key - low < span`, which wraps so as to take in the key of a missing value.
@@ -36,6 +43,13 @@ template <class Key>
 struct Turn {
   uint64_t state;
   Key low, span, tree, padding;
+};
+
+// For a category, `low` is the place of the set, and `span` whether an absent entry is in it.
+template <class Key>
+struct Link {
+  Key low, span;
+  uint32_t column, target;  // a place in the chains, or kLeafFlag and a leaf
 };
 
 // The entries of some rows: one for each used column that a row stores.
@@ -81,26 +95,24 @@ struct EntryReader {
     const int32_t* features = table.features + table.bounds[row];
     const Cell* values = reinterpret_cast<const Cell*>(table.first.data) + table.bounds[row];
     const size_t length = table.bounds[row + 1] - table.bounds[row];
+    const int64_t last_entry = table.bounds[block.first_row + block.n_rows];
     const Entries<Key> out = entries;
+    for (size_t ahead = 0; ahead < smaller<size_t>(length, kPieceEntries); ahead += 16) {
+      const size_t entry = smaller<size_t>(ahead + kEntriesAhead, last_entry - table.bounds[row]);
+      FF_PREFETCH(features + entry), FF_PREFETCH(values + entry);
+      if (sizeof(Cell) == 8) FF_PREFETCH(values + entry + 8);
+    }
     uint32_t may_repeat = length > kPieceEntries;
     for (size_t i = 1; i < smaller<size_t>(length, kPieceEntries); ++i)
       may_repeat |= features[i - 1] >= features[i];
     size_t stop = first;
     for (size_t at = 0; at < length; at += kPieceEntries) {
       const size_t piece = stop, end = smaller(length, at + kPieceEntries);
-      // The look-ups come first and overlap, and only the used entries are then copied.
-      for (size_t word = at; word < end; word += 64) {
-        uint32_t columns[64];
-        uint64_t used = 0;
-        FF_UNROLL_BY(4)
-        for (size_t i = smaller<size_t>(64, end - word); i--;) {
-          const uint32_t column = column_of[smaller(uint32_t(features[word + i]), last)];
-          columns[i] = column, used = used + used + opaque(uint64_t(column != unused));
-        }
-        for (; used; used &= used - 1, ++stop) {
-          const size_t i = lowest_bit(used);
-          out.columns[stop] = columns[i], out.keys[stop] = bits_of<Key>(Rounded(values[word + i]));
-        }
+      FF_UNROLL_BY(4)
+      for (size_t i = at; i < end; ++i) {
+        const uint32_t column = column_of[opaque(smaller(opaque(uint32_t(features[i])), last))];
+        out.columns[stop] = column, out.keys[stop] = bits_of<Key>(Rounded(values[i]));
+        stop = add_both_less(stop, 0, column, unused);
       }
       if (may_repeat) stop = join_repeats<Rounded>(first, piece, stop);
     }
@@ -248,89 +260,186 @@ struct SmallTrees {
   }
 };
 
+// A lane is one row in one tree. It is one word, since a load cannot take its parts from several
+// recent stores.
+struct Lane {
+  uint64_t word;
+
+  static FF_INLINE Lane of(uint32_t place, uint64_t number, uint64_t row) {
+    return {place | row << 32 | number << 48};
+  }
+  FF_INLINE uint32_t place() const { return uint32_t(word); }
+  FF_INLINE size_t row() const { return uint8_t(word >> 32); }
+  FF_INLINE size_t number() const { return word >> 48; }
+};
+
+// What a group of rows stores.
+template <class Key>
+struct Stored {
+  uint8_t* flags;  // [plane][column]: a bit for each of eight rows
+  Key* keys;       // [column][row], where the flag is set
+  size_t plane_step, n_rows;
+};
+
+struct LaneCounts {
+  size_t skipping, testing;
+};
+
+// Moves each lane up to eight splits on. Those that meet a stored column go to `testing`.
+template <class Key>
+FF_NOINLINE LaneCounts skip_absent(const SparseTables& tables, const Stored<Key> stored,
+                                   Lane* skipping, size_t n_lanes, Lane* testing) {
+  const uint32_t* chain_columns = tables.chain_columns;
+  size_t n_testing = 0;
+  for (size_t i = 0; i < n_lanes; ++i) {
+    const Lane lane = skipping[i];
+    const uint8_t* flags = opaque(stored.flags + lane.row() / 8 * stored.plane_step);
+    const uint32_t* columns = chain_columns + lane.place();
+    const auto at = [=](int k) { return flags[columns[FF_LITTLE_ENDIAN ? k : 7 - k]]; };
+    const Values<uint8_t, 16>::Type bytes{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
+    const uint64_t met = read_as<uint64_t>(&bytes) >> lane.row() % 8 & 0x0101010101010101;
+    const uint64_t word = lane.word + (lowest_bit(met | uint64_t(1) << 63) + 1u) / 8;
+    write_scalar(&skipping[i - n_testing].word, word), write_scalar(&testing[n_testing].word, word);
+    n_testing = add_both_less(n_testing, 0, uint64_t(0), met);
+  }
+  return {n_lanes - n_testing, n_testing};
+}
+
+// Takes each lane through its split. Those that reach no leaf are added to `skipping`.
+template <bool HasCategories, class Key>
+FF_NOINLINE size_t test_stored(const Block& block, const Stored<Key> stored, const Lane* testing,
+                               LaneCounts counts, Lane* skipping, uint32_t* leaves) {
+  const SparseTables& tables = tables_of<SparseTables>(block);
+  const Link<Key>* links = static_cast<const Link<Key>*>(tables.links);
+  const uint32_t* chain_columns = tables.chain_columns;
+  const uint32_t first_categorical = block.model->first_categorical;
+  const uint32_t n_categorical = block.model->n_columns - first_categorical;
+  const uint8_t* category_sets = block.model->category_sets;
+  FF_UNROLL_BY(4)
+  for (size_t i = 0; i < counts.testing; ++i) FF_PREFETCH_NEAR(links + testing[i].place());
+  for (size_t i = 0; i < counts.testing; ++i) {
+    const Lane lane = testing[i];
+    const Link<Key> link = links[lane.place()];
+    const Key key = stored.keys[link.column * stored.n_rows + lane.row()];
+    bool turns = Key(key - link.low) < link.span;
+    if constexpr (HasCategories) {
+      const bool is_category = link.column - first_categorical < n_categorical;
+      const Key bit = (link.low + key) & (Key(0) - is_category);
+      turns = is_category ? (category_sets[bit / 8] >> bit % 8 & 1) != link.span : turns;
+    }
+    const uint32_t next = opaque(lane.place() + 1), target = opaque(link.target);
+    const uint32_t place = opaque(turns ? target : next);
+    FF_PREFETCH_NEAR(chain_columns + (place & ~kLeafFlag));
+    leaves[lane.number()] = place & ~kLeafFlag;
+    skipping[counts.skipping].word = lane.word - lane.place() + place;
+    counts.skipping += place < kLeafFlag;
+  }
+  return counts.skipping;
+}
+
 template <class Key>
 struct LargeTrees {
   const Block& block;
   const SparseTables& tables = tables_of<SparseTables>(block);
-  const size_t row_step = WalkScratch<Key>::widest_row(*block.model);
-  const int group_rows = rows_in_group();
+  const size_t n_columns = block.model->n_columns, group_rows = rows_in_group();
+  const size_t n_planes = (group_rows + 7) / 8;
   EntryReader<Key> reader;
-  WalkScratch<Key> walk;
+  Entries<Key> listed;  // those of a row that the index has turns for
+  Stored<Key> stored;
   uint64_t* states;
+  Lane *skipping, *testing;
+  uint32_t* leaves;
 
   LargeTrees(Arena& arena, const Block& block)
       : block(block),
         reader(arena, block),
-        walk(arena, *block.model, group_rows),
-        states(arena.take<uint64_t>(tables.n_trees * group_rows)) {}
+        listed{arena.take<uint32_t>(n_columns + 1), arena.take<Key>(n_columns + 1)},
+        stored{arena.take<uint8_t>(n_planes * (n_columns + 1)),
+               arena.take<Key>(group_rows * (n_columns + 1)), n_columns + 1, group_rows},
+        states(arena.take<uint64_t>(tables.n_trees * group_rows)),
+        skipping(arena.take<Lane>(kLanes)),
+        testing(arena.take<Lane>(kLanes)),
+        leaves(arena.take<uint32_t>(kLanes + 16)) {}
 
   // Enough to fill the lanes, if their keys fit the cache.
-  int rows_in_group() const {
-    const int for_lanes = int(kWalkLanes / larger<ptrdiff_t>(tables.n_trees, 1));
-    const int for_cache = int(kMostKeyBytes / (row_step * sizeof(Key)));
-    return larger(1, smaller(smaller(for_lanes, for_cache), smaller(kMostGroupRows, block.n_rows)));
+  size_t rows_in_group() const {
+    const size_t for_lanes = larger<size_t>(kLanes / larger<ptrdiff_t>(tables.n_trees, 1) & ~7, 8);
+    const size_t for_cache = larger<size_t>(kMostKeyBytes / (n_columns * sizeof(Key)) & ~7, 8);
+    return smaller(smaller(for_lanes, for_cache), smaller<size_t>(kMostGroupRows, block.n_rows));
   }
 
-  // Writes a key for each entry of the group, in the run that starts at `slot`.
-  template <class KeyOf>
-  FF_INLINE void set_keys(const size_t* starts, int n_rows, size_t slot, KeyOf key_of) {
-    const Entries<Key> entries = reader.entries;
-    for (int r = 0; r < n_rows; ++r) {
-      Key* keys = walk.keys + r * row_step + slot;
-      const size_t stop = starts[r + 1];
-      FF_UNROLL_BY(4)
-      for (size_t i = starts[r]; i < stop; ++i)
-        keys[entries.columns[i]] = key_of(entries.columns[i], entries.keys[i]);
+  // Notes the entries of the group's row `r`, and finds where it leaves the empty row's paths.
+  FF_NOINLINE void start_row(size_t r, size_t first, size_t stop) {
+    const Entries<Key> entries = reader.entries, out = listed;
+    const uint32_t* turn_starts = tables.turn_starts;
+    uint8_t* flags = stored.flags + r / 8 * stored.plane_step;
+    Key* keys = stored.keys + r;
+    const size_t key_step = stored.n_rows;
+    const uint8_t flag = uint8_t(1 << r % 8);
+    size_t n_listed = 0;
+    FF_UNROLL_BY(2)
+    for (size_t i = first; i < stop; ++i) {
+      const size_t column = opaque(size_t(entries.columns[i]));
+      const Key key = entries.keys[i];
+      FF_PREFETCH_NEAR(keys + column * key_step);
+      out.columns[n_listed] = uint32_t(column), out.keys[n_listed] = key;
+      n_listed = add_both_less(n_listed, 0, turn_starts[column], turn_starts[column + 1]);
+    }
+    take_turns<true>(tables, out, 0, n_listed, states + r * tables.n_trees);
+    FF_UNROLL_BY(2)
+    for (size_t i = first; i < stop; ++i) {
+      const size_t column = opaque(size_t(entries.columns[i]));
+      flags[column] |= flag, keys[column * key_step] = entries.keys[i];
     }
   }
 
-  void walk_group(const Walker<Key>& walker, int row, int n_rows) {
-    const int trees_at_once = kWalkLanes / n_rows;
+  FF_NOINLINE void walk_group(int row, int n_rows) {
+    const auto test =
+        has_categories(*block.model) ? test_stored<true, Key> : test_stored<false, Key>;
+    const int trees_at_once = kLanes / n_rows;
     for (int tree = block.first_tree; tree < block.stop_tree; tree += trees_at_once) {
       const int n_trees = smaller(trees_at_once, block.stop_tree - tree);
-      for (int r = 0; r < n_rows; ++r) {
-        for (int t = 0; t < n_trees; ++t) {
-          walk.lanes.nodes[r * n_trees + t] = uint32_t(states[r * tables.n_trees + tree + t]);
-          walk.lanes.first_keys[r * n_trees + t] = uint32_t(r * walker.row_step);
+      Lane* const lanes = skipping;
+      uint32_t* const found = leaves;
+      size_t n_lanes = 0;
+      for (int r = 0, number = 0; r < n_rows; ++r) {
+        const uint64_t* state = states + r * tables.n_trees + tree;
+        for (int t = 0; t < n_trees; ++t, ++number) {
+          const uint32_t place = uint32_t(state[t]);
+          found[number] = place & ~kLeafFlag;
+          lanes[n_lanes] = Lane::of(place, number, r);
+          n_lanes += place < kLeafFlag;
         }
       }
-      const auto advance =
-          walker.n_categorical ? advance_lanes<true, Key> : advance_lanes<false, Key>;
-      int n_lanes = n_trees * n_rows;
-      for (int i = 0; i < n_lanes; ++i) walk.lanes.numbers[i] = i;
-      // The longer a lane has gone on, the more steps it is likely to have left.
-      n_lanes = drop_lanes(walker, walk.lanes, n_lanes);
-      for (int n_steps = 2; n_lanes; n_steps = smaller(n_steps + 2, kMostStepsPerRound))
-        n_lanes = advance(walker, walk.lanes, n_lanes, n_steps);
-      collect<uint32_t>(block, {tree, n_trees, row, n_rows, walk.lanes.leaves, 1, n_trees});
+      while (n_lanes)
+        n_lanes = test(block, stored, testing, skip_absent(tables, stored, lanes, n_lanes, testing),
+                       lanes, found);
+      collect<uint32_t>(block, {tree, n_trees, row, n_rows, found, 1, n_trees});
     }
   }
 
   void run() {
-    const Model& model = *block.model;
-    const KeyMaker<Key> maker(model);
-    const size_t second = size_t(1) << model.column_bits;
-    const Key* blank = static_cast<const Key*>(tables.blank_keys);
-    for (int r = 0; r < group_rows; ++r)
-      memcpy(walk.keys + r * row_step, blank, row_step * sizeof(Key));
-    const bool blank_has_missing = !blank[0] || model.first_zero_missing < model.first_categorical;
+    const KeyMaker<Key> maker(*block.model);
+    memset(stored.flags, 0, n_planes * stored.plane_step);
+    // Every row stores the column that ends the chains.
+    for (size_t plane = 0; plane < n_planes; ++plane)
+      stored.flags[plane * stored.plane_step + n_columns] = 0xff;
+    memset(stored.keys + n_columns * group_rows, 0, group_rows * sizeof(Key));
     size_t starts[kMostGroupRows + 1] = {};
     for (int row = 0, r; row < block.n_rows; row += r) {
-      const int most_rows = smaller(group_rows, block.n_rows - row);
+      const int most_rows = smaller(int(group_rows), block.n_rows - row);
       for (r = 0; r < most_rows && starts[r] <= kGroupEntries; ++r) {
         starts[r + 1] = reader.read(maker, block.first_row + row + r, starts[r]);
-        uint64_t* own_states = states + r * tables.n_trees;
-        take_turns<true>(tables, reader.entries, starts[r], starts[r + 1], own_states);
+        start_row(r, starts[r], starts[r + 1]);
       }
-      Key has_missing = blank_has_missing;
-      for (size_t i = 0; i < starts[r]; ++i) has_missing |= reader.entries.keys[i] == 0;
-      set_keys(starts, r, 0, [](size_t, Key key) { return key; });
-      if (has_missing) set_keys(starts, r, second, [](size_t, Key key) { return key - !key; });
-      Walker<Key> walker = walker_of(block, r, walk.keys, has_missing);
-      walker.row_step = row_step;
-      walk_group(walker, row, r);
-      for (size_t slot = 0; slot <= second * has_missing; slot += second)
-        set_keys(starts, r, slot, [=](size_t column, Key) { return blank[slot + column]; });
+      walk_group(row, r);
+      const uint32_t* columns = reader.entries.columns;
+      for (int low = 0; low < r; low += 8) {
+        uint8_t* flags = stored.flags + low / 8 * stored.plane_step;
+        FF_UNROLL_BY(4)
+        for (size_t i = starts[low], stop = starts[smaller(low + 8, r)]; i < stop; ++i)
+          flags[columns[i]] = 0;
+      }
     }
   }
 };
