@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastforest._engine import Engine, OutputSpec
 from fastforest._inputs import Reader
@@ -21,3 +21,20 @@ class NativeScorer:
     ) -> None: ...
     def try_native(self, X: object) -> Any: ...
     def try_matrix(self, matrix: NDArray[Any] | None) -> Any: ...
+
+class NativeExplainer:
+    def __init__(
+        self,
+        engine: Engine,
+        reader: Reader,
+        kernel: object,
+        *,
+        most_rows: int,
+        trees: tuple[int, int],
+        factors: tuple[float, float],
+        features: NDArray[Any],
+        bases: NDArray[Any],
+        width: int,
+        dtype: DTypeLike,
+    ) -> None: ...
+    def try_values(self, X: object, with_bases: bool) -> NDArray[Any] | None: ...

@@ -58,7 +58,11 @@ def test_values_are_the_shapley_values(seed, n_outputs, zeros, input_dtype, **op
     assert values.dtype == options["dtype"]
     assert_close(values, shapley_values(worth), tolerance)
     assert_close(base, worth[0, 0].squeeze(), tolerance)
-    assert_same_bits(predictor.shap_values(X[:3]), values[:3])
+    for n_rows in (3, 2, 1):  # The first small call prepares a shorter way for the others.
+        assert_same_bits(predictor.shap_values(X[:n_rows]), values[:n_rows])
+    explainer, iterations = predictor._model.explainer(), predictor._model.default_iterations
+    with_bases = explainer.contributions(X, iterations)
+    assert_same_bits(explainer.contributions(X[:2], iterations), with_bases[:2])
     assert_close(predictor.shap_interaction_values(X), shapley_interactions(worth), tolerance)
 
     # Added in float64, the judge's own rounding stays out of the comparison.
@@ -69,6 +73,26 @@ def test_values_are_the_shapley_values(seed, n_outputs, zeros, input_dtype, **op
     X, background = X[: 1 + seed % 20], forest.rows(1 + seed % 23, seed=1)
     expected = shapley_values(interventional_worth(judge.predict, X, background))
     assert_close(predictor.shap_values(X, background=background), expected, tolerance)
+
+
+@pytest.mark.parametrize("vector_leaves", [False, True])
+def test_one_row_in_any_range_of_many_trees(vector_leaves):
+    shape = {"n_trees": 240, "n_leaves": 25, "n_features": 30, "n_outputs": 3}
+    forest = weighted(random_forest(vector_leaves=vector_leaves, **shape))
+    model, X = forest.predictor()._model, forest.rows(8)
+    for iterations in (model.default_iterations, (0, 1), (17, 59), (79, 80), (5, 5)):
+        expected = model.explainer().contributions(X, iterations)
+        assert_same_bits(model.explainer().contributions(X[:2], iterations), expected[:2])
+
+
+def test_later_small_calls_check_their_input_too():
+    forest = weighted(random_forest(inputs={"dtype": "float32", "allow_nan": False}))
+    predictor, row = forest.predictor(), np.ones((1, forest.inputs.n_features))
+    expected = predictor.shap_values(row)
+    assert_same_bits(predictor.shap_values(row.astype(int)), expected)
+    for X, problem in ((row * np.nan, "NaN"), (row[:, 1:], "features"), (row[0], "1D")):
+        with pytest.raises(ValueError, match=problem):
+            predictor.shap_values(X)
 
 
 def test_pure_leaves_of_many_classes():

@@ -18,7 +18,10 @@
   X(kMostShapRows, 32)                                                 \
   X(kScanPatterns, 32)                                                 \
   X(kFewShapRows, 8)                                                   \
-  X(kPointPadding, 8) /* of quadrature rules, so that loops need no tail */
+  X(kChainLanes, 4)                                                    \
+  X(kChainPoints, 6)    /* as many as registers hold */                \
+  X(kPointsPerPass, 16) /* bounds the memory for a level of a path */  \
+  X(kPointPadding, 8)   /* of quadrature rules, so that loops need no tail */
 
 namespace fastforest {
 #define FF_DEFINE_CONSTANT(name, value) constexpr int name = value;

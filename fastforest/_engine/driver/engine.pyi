@@ -61,7 +61,6 @@ class Engine:
         out: NDArray[Any],
         first_tree: int,
         stop_tree: int,
-        *,
         picked: bool,
         block_rows: int,
         n_parts: int,

@@ -191,7 +191,6 @@ cdef class Engine:
         cnp.ndarray out not None,
         int64_t first_tree,
         int64_t stop_tree,
-        *,
         bint picked,
         int64_t block_rows,
         int64_t n_parts,

@@ -6,19 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, BoundKernel, Engine
+from fastforest._engine.shap.groves import lay_out
 from fastforest._engine.shap.paths import Paths
-from fastforest._engine.shap.survey import (
-    find_blank_splits,
-    find_passed_shares,
-    list_joins,
-    weigh_splits,
-)
+from fastforest._engine.shap.survey import find_blank_splits, weigh_splits
 from fastforest._engine.shap.work import Work
 from fastforest._model.ragged import starts_of
 
 _BLOCK_SIZES = CONSTANTS["kMostShapRows"], CONSTANTS["kFewShapRows"]
 # So many rows, one by one, take about as long as the smaller block.
-_MOST_SINGLE_ROWS = 4
+MOST_SINGLE_ROWS = 4
 
 
 class PathDependent:
@@ -26,13 +22,11 @@ class PathDependent:
 
     def __init__(self, engine: Engine, paths: Paths, leaf_weights: NDArray[np.float64]) -> None:
         self._engine, self._paths, forest = engine, paths, paths.forest
-        self._trees = forest.nodes, forest.node_starts, forest.column_bits
-        self._left_shares, self.tree_means = weigh_splits(
-            *self._trees, leaf_weights, forest.leaf_values
-        )
-        self._is_blank = find_blank_splits(*self._trees, forest.leaf_values)
-        sizes = _points_needed(paths.most_players)
-        self._common = paths.players, _rules(sizes), self._left_shares
+        trees = forest.nodes, forest.node_starts, forest.column_bits
+        self._left_shares, self.tree_means = weigh_splits(*trees, leaf_weights, forest.leaf_values)
+        self._is_blank = find_blank_splits(*trees, forest.leaf_values)
+        self._sizes = sizes = _points_needed(paths.most_players)
+        self._common = paths.players, _rules(sizes)
         self._limits = int(sizes.max(initial=0)), int(paths.depths.max(initial=0))
         # A row takes about a nanosecond for each point at each split.
         self._split_times = sizes * float(forest.leaf_values.shape[1])
@@ -40,7 +34,7 @@ class PathDependent:
 
     def values(self, n_rows: int) -> Work:
         """Return the work whose answer is (outputs, players) for each of `n_rows`."""
-        return self._single_rows if n_rows <= _MOST_SINGLE_ROWS else self._batches
+        return self._single_rows if n_rows <= MOST_SINGLE_ROWS else self._batches
 
     @cached_property
     def pairs(self) -> Work:
@@ -58,7 +52,7 @@ class PathDependent:
         n_outputs = self._paths.forest.scoring.n_outputs
         return Work(
             self._engine,
-            BoundKernel(name, (*self._common, self._is_blank, *self._limits)),
+            BoundKernel(name, (*self._common, self._left_shares, self._is_blank, *self._limits)),
             (n_outputs, *[self._paths.n_players] * n_axes),
             n_parts=n_outputs,
             block_sizes=_BLOCK_SIZES,
@@ -67,16 +61,13 @@ class PathDependent:
 
     @cached_property
     def _single_rows(self) -> Work:
-        paths, forest = self._paths, self._paths.forest
-        joins = list_joins(*self._trees, forest.leaf_values, paths.descents, self._is_blank)
-        most_splits = int(np.diff(paths.split_starts).max(initial=0))
-        passed_shares = find_passed_shares(paths.descents, self._left_shares, self._limits[1])
-        tables = *self._common, passed_shares, paths.descents, *joins, *self._limits, most_splits
+        paths, n_outputs = self._paths, self._paths.forest.scoring.n_outputs
+        groves = lay_out(paths, self._left_shares, self._is_blank, self._sizes)
         return Work(
             self._engine,
-            BoundKernel("shap_row", tables),
-            (forest.scoring.n_outputs, paths.n_players),
-            n_parts=forest.scoring.n_outputs // forest.leaf_values.shape[1],
+            BoundKernel("shap_row", (*self._common, *groves)),
+            (n_outputs, paths.n_players),
+            n_parts=n_outputs,
             block_sizes=(1,),
             row_times=self._row_times,
         )
@@ -100,13 +91,13 @@ def _rules(sizes: NDArray[np.int32]) -> tuple[NDArray[np.generic], ...]:
     distinct, rule_of_tree = np.unique(sizes, return_inverse=True)
     rules = [_gauss_legendre(size) for size in distinct.tolist()]
     starts = starts_of([rule.shape[1] for rule in rules])[rule_of_tree].astype(np.int32)
-    return starts, sizes, *np.hstack([np.empty((2, 0)), *rules])
+    return starts, sizes, *np.hstack([np.empty((3, 0)), *rules])
 
 
 def _gauss_legendre(size: int) -> NDArray[np.float64]:
-    """Return points and weights on the interval from 0 to 1, padded with points of weight 0."""
+    """Return the points, odds and weights of `Rules`, padded with points of weight 0."""
     rule = np.zeros((2, size + -size % CONSTANTS["kPointPadding"]))
     if size:
         rule[:, :size] = np.polynomial.legendre.leggauss(size)
-    rule[0] += 1
-    return rule / 2
+    points, weights = (1 + rule[0]) / 2, rule[1] / 2
+    return np.array([points, points / (1 - points), weights / points**2])

@@ -18,11 +18,11 @@ class Paths:
         self.players = column_players, self.n_players
         """The kernels' `Players`."""
         self.split_starts = forest.leaf_starts - np.arange(forest.n_trees + 1)
-        self.descents, self.path_players = trace_paths(
+        path_splits, self.path_players = trace_paths(
             forest.nodes, forest.node_starts, forest.column_bits, column_players
         )
         self.most_players = self.by_tree(np.maximum, self.path_players)
-        self.depths = self.by_tree(np.maximum, self.descents[:, 1] // 2 + 1)
+        self.depths = self.by_tree(np.maximum, path_splits)
 
     def by_tree(self, operation: np.ufunc, per_split: NDArray[Any]) -> NDArray[Any]:
         """Reduce the values of each tree's splits to one, which is 0 for a tree without any."""

@@ -22,14 +22,14 @@ def trace_paths(
     column_bits: int,
     column_players: NDArray[np.int32],
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
-def find_passed_shares(
-    descents: NDArray[np.int32], left_shares: NDArray[np.float64], most_depth: int
-) -> NDArray[np.float64]: ...
-def list_joins(
+def trace_chains(
     nodes: NDArray[Any],
     node_starts: NDArray[np.int64],
     column_bits: int,
     leaf_values: NDArray[Any],
-    descents: NDArray[np.int32],
+    column_players: NDArray[np.int32],
+    left_shares: NDArray[np.float64],
     blank: NDArray[np.uint8],
-) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
+    trees: NDArray[np.intp],
+    values: NDArray[np.intp],
+) -> tuple[NDArray[np.void], NDArray[np.void], NDArray[np.int64]]: ...

@@ -1,6 +1,7 @@
 """Passes over the packed nodes that find what TreeSHAP needs to know of each tree."""
 
 from cython cimport floating
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
@@ -9,8 +10,25 @@ ctypedef fused Key:
     uint32_t
     uint64_t
 
-cdef enum:
-    NODE, PLACE, EARLIER, PLAYER
+cdef packed struct Split:
+    int64_t node
+    int64_t earlier  # twice the nearest split above of its player, plus the turn from there; or -1
+    double left_share, passed_share, right_leaf
+    int32_t player
+    uint8_t is_mirrored
+
+cdef packed struct Chain:
+    int64_t head, parent
+    double end_leaf
+    int32_t right_turns
+
+SPLIT = np.dtype(
+    {
+        "names": "node earlier left_share passed_share right_leaf player is_mirrored".split(),
+        "formats": "i8 i8 f8 f8 f8 i4 u1".split(),
+    }
+)
+CHAIN = np.dtype([("head", "i8"), ("parent", "i8"), ("end_leaf", "f8"), ("right_turns", "i4")])
 
 
 cdef Py_ssize_t largest_tree(const int64_t[::1] node_starts) except -1:
@@ -95,17 +113,15 @@ def trace_paths(
     int column_bits,
     const int32_t[::1] column_players,
 ):
-    """Return each split's `Descent` of shap_row.cpp, and the number of players down to it."""
+    """Return the number of splits, and of players, down to each split and including it."""
     cdef Py_ssize_t n_trees = node_starts.shape[0] - 1, most_nodes = largest_tree(node_starts)
-    all_descents = np.empty(((nodes.shape[0] - n_trees) // 2, 4), np.int32)
-    path_players = np.empty(len(all_descents), np.int32)
-    cdef int32_t[:, ::1] descents = all_descents
-    cdef int32_t[::1] counts = path_players
-    cdef int32_t[::1] latest = np.zeros(column_players.shape[0], np.int32)
-    cdef int32_t[::1] places = np.ones(most_nodes, np.int32)
+    path_splits, path_players = np.empty((2, (nodes.shape[0] - n_trees) // 2), np.int32)
+    cdef int32_t[::1] lengths = path_splits, counts = path_players
+    cdef int32_t[::1] uses = np.zeros(column_players.shape[0], np.int32)
+    cdef int32_t[::1] depths = np.zeros(most_nodes, np.int32)
     cdef int32_t[::1] pending = np.empty(most_nodes, np.int32)
-    cdef int64_t[::1] path = np.empty(most_nodes, np.int64)
-    cdef Py_ssize_t tree, root, node, left, split, player, n_pending, depth = 0
+    cdef int32_t[::1] path = np.empty(most_nodes, np.int32)
+    cdef Py_ssize_t tree, root, node, left, split, player, n_pending, depth = 0, n_players = 0
     with nogil:
         for tree in range(n_trees):
             root, pending[0], n_pending = node_starts[tree], 0, 1
@@ -115,84 +131,99 @@ def trace_paths(
                 left = node + (nodes[root + node, 1] >> (column_bits + 1))
                 if left == node:
                     continue
-                while depth > places[node] // 2:
+                while depth > depths[node]:
                     depth -= 1
-                    latest[descents[path[depth], PLAYER]] = descents[path[depth], EARLIER]
-                if depth:
-                    latest[descents[path[depth - 1], PLAYER]] = places[node]
-                split = path[depth] = (root - tree) // 2 + left // 2
+                    uses[path[depth]] -= 1
+                    n_players -= uses[path[depth]] == 0
                 player = column_players[nodes[root + node, 1] & ((1ULL << column_bits) - 1)]
-                descents[split, NODE], descents[split, PLACE] = node, places[node]
-                descents[split, EARLIER], descents[split, PLAYER] = latest[player], player
-                counts[split] = (counts[path[depth - 1]] if depth else 0) + (latest[player] == 0)
+                n_players += uses[player] == 0
+                uses[player] += 1
+                path[depth] = player
                 depth += 1
-                places[left], places[left + 1] = 2 * depth, 2 * depth + 1
+                split = (root - tree) // 2 + left // 2
+                lengths[split], counts[split] = depth, n_players
+                depths[left] = depths[left + 1] = depth
                 pending[n_pending], pending[n_pending + 1] = left + 1, left
                 n_pending += 2
-    return all_descents, path_players
+    return path_splits, path_players.copy()
 
 
-def find_passed_shares(
-    const int32_t[:, ::1] descents, const double[::1] left_shares, Py_ssize_t most_depth
-):
-    """Return the share of the weight that the splits above each split, of its player, let by."""
-    passed_shares = np.empty(left_shares.shape[0])
-    cdef double[::1] passed = passed_shares, at_place = np.ones(2 * most_depth + 2)
-    cdef Py_ssize_t split, left
-    with nogil:
-        for split in range(left_shares.shape[0]):
-            passed[split] = at_place[descents[split, EARLIER]]
-            left = (descents[split, PLACE] | 1) + 1
-            at_place[left] = passed[split] * left_shares[split]
-            at_place[left + 1] = passed[split] * (1 - left_shares[split])
-    return passed_shares
-
-
-def list_joins(
+def trace_chains(
     const Key[:, ::1] nodes,
     const int64_t[::1] node_starts,
     int column_bits,
     const floating[:, ::1] leaf_values,
-    const int32_t[:, ::1] descents,
+    const int32_t[::1] column_players,
+    const double[::1] left_shares,
     const uint8_t[:, ::1] blank,
+    const Py_ssize_t[::1] trees,
+    const Py_ssize_t[::1] values,
 ):
-    """Return the `join_starts`, `joins` and `join_leaves` of shap_row.cpp."""
-    cdef Py_ssize_t n_trees = node_starts.shape[0] - 1, width = leaf_values.shape[1]
-    join_starts = np.zeros(n_trees * width + 1, np.int64)
-    all_joins = np.zeros((blank.size - np.count_nonzero(blank), 4), np.int32)
-    join_leaves = np.zeros((len(all_joins), 2))
-    cdef int64_t[::1] starts = join_starts
-    cdef int32_t[:, ::1] joins = all_joins
-    cdef double[:, ::1] leaves = join_leaves
-    # A split to enter, or the complement of one whose children are done.
-    cdef int32_t[::1] pending = np.empty(largest_tree(node_starts), np.int32)
-    cdef Py_ssize_t tree, root, first, output, split, side, child, below, n_pending, count = 0
+    """Walk each of `trees` for one of its leaf values, as depth_first.hpp does.
+
+    Return the splits in the order in which they are opened, so that those of a chain are adjacent;
+    the chains; and the order in which the splits are closed.
+    """
+    cdef Py_ssize_t count = blank.size - np.count_nonzero(blank), most = largest_tree(node_starts)
+    all_splits, all_chains = np.empty(count, SPLIT), np.empty(count, CHAIN)
+    children_first = np.empty(count, np.int64)
+    cdef Split[::1] splits = all_splits
+    cdef Chain[::1] chains = all_chains
+    cdef int64_t[::1] closed = children_first
+    # For each player: what `earlier` and `passed_share` would be at a split of it here.
+    cdef int64_t[::1] latest = np.full(column_players.shape[0], -1, np.int64)
+    cdef double[::1] passed = np.ones(column_players.shape[0])
+    # For each open split: its number, its right child if that is yet to be walked, its chain.
+    cdef int64_t[:, ::1] path = np.empty((most, 3), np.int64)
+    cdef Py_ssize_t member, root, first, value, node, left, side, below, depth = 0
+    cdef Py_ssize_t n_opened = 0, n_closed = 0, n_chains = 0
+    cdef int64_t children[2]  # 0 for one that counts as a leaf
+    cdef double leaves[2]
+    cdef double share
+    cdef Split* split
     with nogil:
-        for tree in range(n_trees):
-            root, first = node_starts[tree], (node_starts[tree] - tree) // 2
-            for output in range(width):
-                pending[0] = 0
-                n_pending = node_starts[tree + 1] - root > 1 and not blank[first, output]
-                while n_pending:
-                    split = pending[n_pending - 1]
-                    if split >= 0:
-                        pending[n_pending - 1] = ~split
-                        for child in range(2 * split + 2, 2 * split, -1):
-                            below = child + (nodes[root + child, 1] >> (column_bits + 1))
-                            if below != child and not blank[first + below // 2, output]:
-                                pending[n_pending] = below // 2
-                                n_pending += 1
-                        continue
-                    split, n_pending = ~split, n_pending - 1
-                    joins[count, 0], joins[count, 1] = split, descents[first + split, PLACE]
-                    for side in range(2):
-                        child = 2 * split + 1 + side
-                        below = child + (nodes[root + child, 1] >> (column_bits + 1))
-                        if below == child:
-                            below = first + tree + nodes[root + child, 0]
-                            leaves[count, side] = leaf_values[below, output]
-                        elif not blank[first + below // 2, output]:
-                            joins[count, 2 + side] = descents[first + below // 2, PLACE]
-                    count += 1
-                starts[tree * width + output + 1] = count
-    return join_starts, all_joins, join_leaves
+        for member in range(trees.shape[0]):
+            root, value, node = node_starts[trees[member]], values[member], 0
+            first = (root - trees[member]) // 2
+            chains[n_chains] = Chain(n_opened, -1, 0, 0)
+            while True:
+                left = node + (nodes[root + node, 1] >> (column_bits + 1))
+                for side in range(2):
+                    below = left + side + (nodes[root + left + side, 1] >> (column_bits + 1))
+                    children[side], leaves[side] = 0, 0
+                    if below == left + side:
+                        below = first + trees[member] + nodes[root + below, 0]
+                        leaves[side] = leaf_values[below, value]
+                        if leaves[side] == INFINITY:  # which stands for a chain
+                            leaves[side] = NAN
+                    elif not blank[first + below // 2, value]:
+                        children[side], leaves[side] = left + side, INFINITY
+                side, split = children[0] == 0 and children[1] != 0, &splits[n_opened]
+                split.node, split.is_mirrored = root + node, side
+                share = left_shares[first + left // 2]
+                split.right_leaf, split.left_share = leaves[1 - side], 1 - share if side else share
+                split.player = column_players[nodes[root + node, 1] & ((1ULL << column_bits) - 1)]
+                split.earlier, split.passed_share = latest[split.player], passed[split.player]
+                latest[split.player] = 2 * n_opened + side
+                passed[split.player] = split.passed_share * split.left_share
+                path[depth, 0], path[depth, 1] = n_opened, children[1 - side]
+                path[depth, 2] = n_chains
+                n_opened, depth, node = n_opened + 1, depth + 1, children[side]
+                if node:
+                    continue
+                chains[n_chains].end_leaf = leaves[0]
+                n_chains += 1
+                while depth and not path[depth - 1, 1]:
+                    depth -= 1
+                    closed[n_closed], split = path[depth, 0], &splits[path[depth, 0]]
+                    latest[split.player], passed[split.player] = split.earlier, split.passed_share
+                    n_closed += 1
+                if not depth:
+                    break
+                node, split = path[depth - 1, 1], &splits[path[depth - 1, 0]]
+                path[depth - 1, 1] = 0
+                latest[split.player] ^= 1
+                passed[split.player] = split.passed_share * (1 - split.left_share)
+                below = chains[path[depth - 1, 2]].right_turns + 1
+                chains[n_chains] = Chain(n_opened, path[depth - 1, 0], 0, below)
+    return all_splits, all_chains[:n_chains], children_first

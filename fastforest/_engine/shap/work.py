@@ -52,7 +52,7 @@ class Work:
         row_times: NDArray[Any],
         block_times: NDArray[Any] | float = 0,
     ) -> None:
-        self._kernel, self._row_shape, self._n_parts = kernel, row_shape, n_parts
+        self.kernel, self._row_shape, self._n_parts = kernel, row_shape, n_parts
         most_bytes = engine.scratch_bytes(kernel, 1) + _SCRATCH_BYTES
         fitting = (size for size in block_sizes if engine.scratch_bytes(kernel, size) <= most_bytes)
         self.block_rows = next(fitting, 1)
@@ -75,6 +75,11 @@ class Work:
             answer = np.zeros((end - start, *self._row_shape))
             self._add(engine, rows, start, table, answer, first, stop, n_threads)
             yield start, end, answer
+
+    @property
+    def short_rows(self) -> int:
+        """How many rows are too little work to cut up, or to wake a thread for."""
+        return int(PARALLEL_FROM / (1 + self._time(1, 0, len(self._row_times) - 1)))
 
     def _time(self, n_rows: int, first: int, stop: int) -> float:
         per_row = self._row_times[stop] - self._row_times[first]
@@ -104,7 +109,7 @@ class Work:
                 self._add(engine, rows, start + low, half, answer[low:high], first, stop, n_threads)
         else:
             engine.run_kernel(
-                self._kernel,
+                self.kernel,
                 table,
                 answer,
                 first,

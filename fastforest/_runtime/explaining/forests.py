@@ -10,12 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine import Engine, OutputSpec
-from fastforest._engine.shap import Background, PathDependent, Paths, Work, read_keys
+from fastforest._engine.shap import (
+    MOST_SINGLE_ROWS,
+    Background,
+    PathDependent,
+    Paths,
+    Work,
+    read_keys,
+)
 from fastforest._inputs import Rows
 from fastforest._model import Forest
 from fastforest._runtime.explaining.explainer import Explainer
 from fastforest._runtime.explaining.players import Players, origins_of
 from fastforest._runtime.model import Model
+from fastforest._runtime.native import NativeExplainer
 from fastforest._runtime.scorer import CHUNK_CELLS, Iterations
 
 
@@ -51,17 +59,22 @@ class ForestExplainer(Explainer):
         self._tables = _Tables(self.engine, self._players)
         features = self._players.features
         self._features = slice(len(features)) if len(features) == self.n_features else features
+        self._native: NativeExplainer | None = None
 
     def with_engine(self, engine: Engine) -> Self:
         """Return a copy that shares the tables."""
         twin = copy.copy(self)
-        twin.engine = engine
+        vars(twin).update(engine=engine, _native=None)
         return twin
+
+    def shap_values(self, X: Any, background: Any = None) -> NDArray[Any]:
+        answer = self._native.try_values(X, False) if self._native and background is None else None
+        return super().shap_values(X, background) if answer is None else answer
 
     def values(self, X: Any, background: Any) -> NDArray[Any]:
         rows = self._reader.read(X)
         if background is None:
-            work = self._tables.path_dependent.values(rows.n_rows)
+            work = self._path_dependent(rows)
         else:
             with _blaming_the_background():
                 work = self._tables.against(self.engine, self._read_background(background))
@@ -90,8 +103,11 @@ class ForestExplainer(Explainer):
 
     def contributions(self, X: Any, iterations: Iterations) -> NDArray[Any]:
         """Return (rows, outputs, features + 1): the SHAP values, and then the expected value."""
+        native = self._native if iterations == self._iterations else None
+        if native and (answer := native.try_values(X, True)) is not None:
+            return answer
         rows = self._reader.read(X)
-        work = self._tables.path_dependent.values(rows.n_rows)
+        work = self._path_dependent(rows)
         answer = self.new_answer(rows.n_rows, self.n_outputs, self.n_features + 1)
         for start, stop, chunk in self._run(work, rows, iterations):
             answer[start:stop, :, self._features] = self._players.to_features(chunk)
@@ -103,7 +119,7 @@ class ForestExplainer(Explainer):
         from scipy import sparse
 
         rows, bases = self._reader.read(X), self._training_bases(iterations)
-        work = self._tables.path_dependent.values(rows.n_rows)
+        work = self._path_dependent(rows)
         columns = np.append(self._players.features, self.n_features)
         parts = [[sparse.csr_matrix((0, len(columns)))] for _ in bases]
         for _, _, chunk in self._run(work, rows, iterations):
@@ -125,6 +141,24 @@ class ForestExplainer(Explainer):
         self._fill_pairs(answer, work, rows, iterations)
         answer[..., -1, -1] = self._training_bases(iterations)
         return answer
+
+    def _path_dependent(self, rows: Rows) -> Work:
+        """Return the work for `rows`. After a small call, the next ones take the native way."""
+        work = self._tables.path_dependent.values(rows.n_rows)
+        if rows.n_rows <= MOST_SINGLE_ROWS and self._players.are_features and not self._native:
+            self._native = NativeExplainer(
+                self.engine,
+                self._reader,
+                work.kernel,
+                most_rows=min(MOST_SINGLE_ROWS, work.short_rows),
+                trees=self._trees(self._iterations),
+                factors=(self._divisor(self._iterations), self._forest.scoring.scale),
+                features=self._players.features,
+                bases=self._usual_bases,
+                width=self.n_features,
+                dtype=self.dtype,
+            )
+        return work
 
     def _read_background(self, background: Any) -> Rows:
         rows = self._reader.read(background)

@@ -34,10 +34,11 @@ class Players:
         features, self._players, self._sizes = np.array(shares, np.intp).reshape(-1, 3).T
         self.features, self._starts = np.unique(features, return_index=True)
         """The features that get a value, ascending."""
-        self._are_features = bool((self._sizes == 1).all())
+        self.are_features = bool((self._sizes == 1).all())
+        """Whether each player is one feature."""
 
     def to_features(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """Turn a last axis of players into one of `features`."""
-        if self._are_features:
+        if self.are_features:
             return values
         return np.add.reduceat(values[..., self._players] / self._sizes, self._starts, axis=-1)

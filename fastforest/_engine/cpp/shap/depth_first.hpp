@@ -21,7 +21,7 @@ struct DepthFirstTables {
 // A split on the path from the root. Above the root stands one that lets everything through.
 struct Level {
   Fork fork;
-  int64_t left_child;
+  int64_t children[2];
   int32_t player;
   int32_t n_children_seen;
   bool is_leaf[2];
@@ -97,48 +97,50 @@ class TreePass {
         continue;
       }
       const int side = level->n_children_seen++;
-      const int64_t child = level->left_child + side;
-      const int64_t grandchild = tree.left_child(child);
-      level->is_leaf[side] = true;
-      if (grandchild == child) {
-        level->leaves[side] = tree.leaf_value(child, output);
-        continue;
-      }
-      // In a forest with many classes, most of a tree holds nothing of any one class.
-      if (is_blank[grandchild / 2 * leaf_width]) {
-        level->leaves[side] = 0;
-        continue;
-      }
-      level->is_leaf[side] = false;
+      if (level->is_leaf[side]) continue;
       if (side) turn_right(*level);
       if constexpr (Pairs) find_rise(*level);
-      Steps::pass_down(level->fork, points.count, side, level->reach, level[1].reach);
+      side
+          ? Steps::template pass_down<true>(level->fork, points.count, level->reach, level[1].reach)
+          : Steps::template pass_down<false>(level->fork, points.count, level->reach,
+                                             level[1].reach);
+      const int64_t child = level->children[side];
       open(*++level, child);
     }
   }
 
  private:
+  // In a forest with many classes, most of a tree holds nothing of any one class.
+  FF_INLINE bool counts_as_leaf(int64_t node) const {
+    return tree.is_leaf(node) || is_blank[tree.left_child(node) / 2 * leaf_width];
+  }
+
   FF_INLINE void open(Level& level, int64_t node) {
-    const int64_t column = tree.column(node);
-    level.left_child = tree.left_child(node);
+    const int64_t column = tree.column(node), left = tree.left_child(node);
+    const bool is_leaf[2] = {counts_as_leaf(left), counts_as_leaf(left + 1)};
+    const int is_mirrored = is_leaf[0] && !is_leaf[1];
+    for (int side = 0; side < 2; ++side) {
+      const int64_t child = level.children[side] = left + (side ^ is_mirrored);
+      level.is_leaf[side] = is_leaf[side ^ is_mirrored];
+      level.leaves[side] = tree.is_leaf(child) ? tree.leaf_value(child, output) : 0;
+    }
     level.n_children_seen = 0;
     level.player = tables.players.of_column[column];
     const Level& earlier = *(level.earlier = scratch.latest[level.player]);
     scratch.latest[level.player] = &level;
     if (Pairs && &earlier == scratch.levels) scratch.path_players[n_path_players++] = level.player;
 
-    const double share = level.fork.left_share = left_shares[level.left_child / 2];
+    const double share = is_mirrored ? 1 - left_shares[left / 2] : left_shares[left / 2];
+    level.fork.left_share = share;
     level.passed_share = earlier.passed_share * share;
-    for (int at = 0; at < points.count; at += kDoubles) {
-      const Arrival arrival = condition_on_arrival(load(points.places, at), earlier.passed_share);
-      write_as(level.fork.known + at, arrival.known);
-      write_as(level.fork.slope + at, arrival.slope);
-    }
+    level.fork.arrived_share = earlier.passed_share;
+    for (int at = 0; at < points.count; at += kDoubles)
+      write_as(level.fork.known + at, chance_known(load(points.odds, at), earlier.passed_share));
 
     const Key* keys = scratch.keys + column * Rows;
     Key goes_right[Rows];
     tree.with_test(node, [&](auto test) {
-      for (int row = 0; row < Rows; ++row) goes_right[row] = test(keys[row]);
+      for (int row = 0; row < Rows; ++row) goes_right[row] = test(keys[row]) ^ is_mirrored;
     });
     divide_rows(goes_right, share, earlier.passed_rows, level.passed_rows, level.fork.lean);
   }
@@ -175,8 +177,7 @@ class TreePass {
                                      scratch.values + cell * Rows);
     };
     if (level.is_leaf[0])
-      level.is_leaf[1] ? join(level.leaves[0], level.leaves[1])
-                       : join(level.leaves[0], level.means[1]);
+      join(level.leaves[0], level.leaves[1]);
     else
       level.is_leaf[1] ? join(level.means[0], level.leaves[1])
                        : join(level.means[0], level.means[1]);

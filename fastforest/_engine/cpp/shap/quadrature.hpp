@@ -10,7 +10,7 @@
 // let the share z of the weight through, and either all let the row through or not. Then
 //
 //     known = t / (t + z (1 - t))          the chance that the feature is known, given arrival here
-//     slope = z / (t + z (1 - t))^2        its derivative
+//     slope = z known^2 / t^2              its derivative
 //     lean  = (row goes left) - c          or 0, if one of those splits turned the row away
 //     left  = c + lean * known             the chance of going left
 //
@@ -29,7 +29,10 @@
 //     (1 - z) / (t + z (1 - t))   if the row passed all of that feature's splits
 //     -1 / (1 - t)                if not
 //
-// Arrays are [point][row]. The kernel for one row puts points in a vector instead of rows, but
+// A split whose only child worth visiting is on the right is mirrored, so that this child counts as
+// the left one.
+//
+// Arrays are [point][row]. The kernel for one row puts splits in a vector instead of rows, but
 // does the same operations in the same order, and so gives the same bits.
 #pragma once
 
@@ -40,18 +43,16 @@ namespace {
 
 static_assert(kFewShapRows % kDoubles == 0 && kPointPadding % kDoubles == 0);
 
-// A tree goes through so many points at a time, which bounds the memory for a level of a path.
-constexpr int kPointsPerPass = 16;
-
-// The quadrature rule of each tree. Rules are padded with points of weight 0.
+// The quadrature rule of each tree. Rules are padded with points of weight 0. The weights have
+// the slope's factor 1 / t^2, and the odds are t / (1 - t).
 struct Rules {
   const int32_t *starts, *sizes;
-  const double *points, *weights;
+  const double *points, *odds, *weights;
 };
 
 // The points of one pass.
 struct Points {
-  const double *places, *weights;
+  const double *places, *odds, *weights;
   int count;
 };
 
@@ -59,29 +60,25 @@ template <class Pass>
 FF_INLINE void for_each_pass(const Rules& rules, int64_t tree, Pass pass) {
   const int start = rules.starts[tree], size = rules.sizes[tree];
   for (int done = 0; done < size; done += kPointsPerPass)
-    pass(Points{rules.points + start + done, rules.weights + start + done,
-                smaller(size - done, kPointsPerPass)});
+    pass(Points{rules.points + start + done, rules.odds + start + done,
+                rules.weights + start + done, smaller(size - done, kPointsPerPass)});
 }
 
-struct Arrival {
-  Doubles known, slope;
-};
-
-FF_INLINE Arrival condition_on_arrival(Doubles t, double passed_share) {
-  const Doubles inverse = 1 / (t + passed_share * (1 - t));
-  return {t * inverse, passed_share * inverse * inverse};
+template <class Lanes, class Share>
+FF_INLINE Lanes chance_known(Lanes odds, Share passed_share) {
+  return odds / (odds + passed_share);
 }
 
-template <class Right, class Gap, class Lean, class Known>
-FF_INLINE auto mean_below(Right right_mean, Gap gap, double left_share, Lean lean, Known known) {
-  return (right_mean + left_share * gap) + lean * (known * gap);
+template <class Share, class Lean, class Known>
+FF_INLINE auto chance_of_left(Share left_share, Lean lean, Known known) {
+  return left_share + lean * known;
 }
 
 // How a split divides the rows that reach it.
 struct Fork {
-  double left_share;
+  double left_share, arrived_share;
   double* lean;  // per row
-  double known[kPointsPerPass], slope[kPointsPerPass];
+  double known[kPointsPerPass];
 };
 
 template <int Rows>
@@ -106,18 +103,20 @@ struct Quadrature {
   // A leaf stands in for an array of equal means.
   static FF_INLINE double get(double leaf, int) { return leaf; }
 
-  static FF_INLINE void pass_down(const Fork& fork, int n_points, bool to_right,
-                                  const double* reach, double* child_reach) {
-    const double sign = 1 - 2 * to_right, share = to_right + sign * fork.left_share;
+  template <bool ToRight>
+  static FF_INLINE void pass_down(const Fork& fork, int n_points, const double* reach,
+                                  double* child_reach) {
+    const double share = fork.left_share;
     Lanes lean[kVectors];
     FF_UNROLL
-    for (int i = 0; i < kVectors; ++i) lean[i] = sign * get(fork.lean, i * kLanes);
+    for (int i = 0; i < kVectors; ++i) lean[i] = get(fork.lean, i * kLanes);
     for (int point = 0; point < n_points; ++point) {
       const double known = fork.known[point];
       FF_UNROLL
       for (int i = 0; i < kVectors; ++i) {
         const int at = point * Rows + i * kLanes;
-        write_as(child_reach + at, get(reach, at) * (share + lean[i] * known));
+        const Lanes whole = get(reach, at), left = whole * chance_of_left(share, lean[i], known);
+        write_as(child_reach + at, ToRight ? whole - left : left);
       }
     }
   }
@@ -127,28 +126,28 @@ struct Quadrature {
   template <bool Keeps, class Left, class Right>
   static FF_INLINE void pass_up(const Fork& fork, int n_points, double* reach, Left left,
                                 Right right, double* mean, double* values) {
-    const double left_share = fork.left_share;
+    const double left_share = fork.left_share, arrived_share = fork.arrived_share;
     for (int row = 0; row < Rows; row += kHeld * kLanes) {
       Lanes lean[kHeld], integral[kHeld] = {};
       FF_UNROLL
       for (int i = 0; i < kHeld; ++i) lean[i] = get(fork.lean, row + i * kLanes);
       for (int point = 0; point < n_points; ++point) {
-        const double known = fork.known[point], slope = fork.slope[point];
+        const double known = fork.known[point], square = known * known;
         FF_UNROLL
         for (int i = 0; i < kHeld; ++i) {
           const int at = point * Rows + row + i * kLanes;
           const auto right_mean = get(right, at);
           const auto gap = get(left, at) - right_mean;
-          write_as<Lanes>(mean + at, mean_below(right_mean, gap, left_share, lean[i], known));
-          const Lanes term = get(reach, at) * (slope * gap);
+          write_as<Lanes>(mean + at, right_mean + chance_of_left(left_share, lean[i], known) * gap);
+          const Lanes term = get(reach, at) * (square * gap);
           integral[i] += term;
-          if constexpr (Keeps) write_as(reach + at, lean[i] * term);
+          if constexpr (Keeps) write_as(reach + at, lean[i] * arrived_share * term);
         }
       }
       FF_UNROLL
       for (int i = 0; i < kHeld; ++i) {
         const int at = row + i * kLanes;
-        write_as(values + at, get(values, at) + lean[i] * integral[i]);
+        write_as(values + at, get(values, at) + lean[i] * arrived_share * integral[i]);
       }
     }
   }

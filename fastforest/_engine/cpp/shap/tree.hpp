@@ -69,24 +69,47 @@ class Tree {
     return use([=](Key key) { return Key(set[key / 8] >> key % 8 & 1); });
   }
 
-  // For one row, where a branch on the kind of split would be guessed wrong. `keys` has a key for
-  // each column, and again from 2^column_bits on, where a missing number has the highest key.
-  template <bool HasCategories>
-  FF_INLINE uint32_t goes_right(int64_t node, const Key* keys) const {
-    const Key threshold = nodes[2 * node];
-    const Key key = keys[nodes[2 * node + 1] & ((Key(2) << column_bits) - 1)];
-    if constexpr (!HasCategories) return key > threshold;
-    const Key is_category = opaque(Key(0) - Key(column(node) >= first_categorical));
-    const Key bit = (threshold + key) & is_category;
-    const uint32_t byte = category_sets[bit / 8];
-    return uint32_t(((byte >> bit % 8 & is_category) | (Key(key > threshold) & ~is_category)) & 1);
-  }
-
  private:
   const Model& model;
   const Key* const nodes;
   const int64_t first_value;
   const int column_bits, first_categorical;
+  const uint8_t* const category_sets;
+};
+
+// The tests of one row, where a branch on the kind of split would be guessed wrong.
+template <class Key>
+class RowTests {
+ public:
+  // Writes a key for each column, and again from 2^column_bits on, where a missing number has the
+  // highest key.
+  static void read(const Block& block, int64_t row, Key* keys) {
+    const Model& model = *block.model;
+    load_keys<Key>(model, *block.table, {row, 1, 0, model.n_columns, keys, model.n_columns, 1});
+    Key* missing_right = keys + (size_t(1) << model.column_bits);
+    for (int column = 0, n_columns = model.n_columns; column < n_columns; ++column)
+      missing_right[column] = keys[column] - (!keys[column] & (column < model.first_categorical));
+  }
+
+  RowTests(const Model& model, const Key* keys)
+      : keys(keys),
+        column_mask((uint32_t(1) << model.column_bits) - 1),
+        first_categorical(model.first_categorical),
+        category_sets(model.category_sets) {}
+
+  template <bool HasCategories>
+  FF_INLINE int32_t goes_right(uint32_t place, Key threshold) const {
+    const Key key = keys[place];
+    if constexpr (!HasCategories) return key > threshold;
+    const Key is_category = opaque(Key(0) - Key((place & column_mask) >= first_categorical));
+    const Key bit = (threshold + key) & is_category;
+    const uint32_t byte = category_sets[bit / 8];
+    return int32_t(((byte >> bit % 8 & is_category) | (Key(key > threshold) & ~is_category)) & 1);
+  }
+
+ private:
+  const Key* const keys;
+  const uint32_t column_mask, first_categorical;
   const uint8_t* const category_sets;
 };
 
