@@ -113,3 +113,15 @@ def test_forests_without_a_split(n_trees, n_rows):
     forest = random_forest(n_trees=n_trees, n_leaves=1, n_outputs=2)
     X = forest.rows(n_rows)
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+
+
+@pytest.mark.parametrize("aggregate", ["sum", "mean"])
+@pytest.mark.parametrize("n_outputs", [2, 3, 5, 9])
+@pytest.mark.parametrize("n_rows", [16, 17, 1030])
+def test_wide_leaves_that_are_added_in_the_answer(n_rows, n_outputs, aggregate):
+    forest = random_forest(n_outputs=n_outputs, vector_leaves=True, aggregate=aggregate)
+    X, memory = forest.rows(n_rows), np.full((n_rows + 2, n_outputs), 7.0)
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+    forest.predictor().predict(X, out=memory[1:-1])
+    np.testing.assert_array_equal(memory[1:-1], forest.predict(X))
+    assert (memory[[0, -1]] == 7).all()

@@ -66,6 +66,15 @@ cdef inline bint allocate(
     return memory != NULL
 
 
+cdef inline int64_t sum_bytes(const Model* model) noexcept nogil:
+    return 4 if model.float32_sums else 8
+
+
+cdef inline bint sums_fit_answer(const Finish* finish, const Block* block) noexcept nogil:
+    """Return whether the sums lie as the answer does, so that they can be made in its place."""
+    return 1 < block.model.leaf_width == finish.out_width and block.n_rows == block.padded_rows
+
+
 cdef inline Block make_block(
     const Job* job, const Scratch* scratch, int thread, int64_t first_row, int64_t n_rows
 ) noexcept nogil:
@@ -79,6 +88,8 @@ cdef inline Block make_block(
         block.leaves += first_row * block.leaf_row_step
     if job.std_out != NULL:
         block.std_step = scratch.sums_bytes // 3
+    elif job.finish != NULL and sums_fit_answer(job.finish, &block):
+        block.sums = <char*>block.out + first_row * job.finish.out_width * sum_bytes(block.model)
     return block
 
 
@@ -126,6 +137,8 @@ cdef int run_by_rows(
     if n_blocks * n_threads > 1 and (not route.has_full_blocks or n_blocks * n_parts <= n_threads):
         # Equal blocks, so that no thread waits, and no tree is loaded for just a few rows.
         block_rows = divide_up(n_rows, round_up(n_blocks, n_threads))
+        if block_rows > 8 * kRowPadding:
+            block_rows = round_up(block_rows, kRowPadding)
         n_blocks = divide_up(n_rows, block_rows)
     cdef Scratch scratch
     cdef int outcome = DONE

@@ -125,7 +125,8 @@ cdef void write_typed(const Finish* finish, const Block* block, floating* out) n
         write_reduced(finish, block, out)
         return
     if step > 4 and not finish.divides and finish.scale == 1 and finish.last_terms == NULL:
-        memcpy(out, block.sums, block.n_rows * step * sizeof(floating))
+        if <void*>out != block.sums:
+            memcpy(out, block.sums, block.n_rows * step * sizeof(floating))
     elif step > 4:
         for row in range(block.n_rows):
             sums = <const floating*>block.sums + row * step
