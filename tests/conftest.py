@@ -33,7 +33,7 @@ ALLOWED_SKIPS = [
 if sys.version_info < (3, 12):
     ALLOWED_SKIPS.append(r"needs (scikit-learn>=1\.10|xgboost>=3\.[34])$")
 else:
-    ALLOWED_SKIPS += [r"needs (scikit-learn|xgboost)<", "could not import 'skl2onnx'"]
+    ALLOWED_SKIPS += [r"needs (scikit-learn|xgboost)<", "could not import '(skl2onnx|imblearn)"]
 
 
 def pytest_addoption(parser):

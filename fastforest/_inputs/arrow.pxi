@@ -51,8 +51,11 @@ cdef class ArrowData:
         if hasattr(source, "__arrow_c_stream__") and (
             may_block or not hasattr(source, "__arrow_c_array__")
         ):
-            # polars 1.3 has no default for the requested schema.
-            self.capsule = source.__arrow_c_stream__(None)
+            # polars 1.3 has no default for the requested schema, and DuckDB 1.1 takes none.
+            try:
+                self.capsule = source.__arrow_c_stream__(None)
+            except TypeError:
+                self.capsule = source.__arrow_c_stream__()
             return self.drain(
                 <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream"),
                 may_block,

@@ -291,3 +291,20 @@ def test_workers_killed_in_mid_job(client, tmp_path, n_killed):
     (tmp_path / "go").touch()
     assert_same_bits(job.compute(), model.predict(ARRAY))
     assert len(pids.keys() - client.nthreads().keys()) == n_killed
+
+
+@pytest.mark.parametrize("name", ["XGBClassifier", "XGBRFClassifier"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_xgboosts_classifiers_for_dask(name, n_classes):
+    from xgboost import dask
+
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    labels = np.digitize(X[:, 0], [0, 1][: n_classes - 1])
+    local = getattr(xgboost, name)(n_estimators=2, n_jobs=1).fit(X, labels)
+    model = getattr(dask, f"Dask{name}")()
+    # What `fit` leaves, without a cluster.
+    vars(model).update(vars(local), classes_=local.classes_)
+    fast = fastforest.accelerate(model)
+    assert_same_bits(fast.predict(X), local.predict(X))
+    assert_same_bits(fast.predict_proba(X), local.predict_proba(X))
+    assert_same_bits(fastforest.load(model).classify(X), local.predict(X))

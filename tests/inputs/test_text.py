@@ -205,6 +205,7 @@ def test_narwhals(pair):
     pair.check(narwhals.from_native(pa.Table.from_pandas(X)), like=X)
 
 
+@pytest.mark.needs("polars>=2")  # 1.3 cannot read such a file
 def test_integer_categories_that_lost_their_type(pair_type):
     X = make_frame(0)
     X, y = X.drop(columns=TOWN), target(X)

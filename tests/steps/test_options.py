@@ -7,8 +7,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn import config_context
@@ -23,7 +21,7 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import fastforest
-from support import assert_same_bits
+from support import assert_same_bits, import_imblearn
 from support.pipelines import (
     TEXTS,
     assert_same_outcome,
@@ -228,8 +226,9 @@ def test_a_column_that_was_empty_in_training():
 
 def test_samplers_act_only_in_training():
     forest = RandomForestClassifier(3, random_state=0)
-    steps = pre.StandardScaler(), RandomUnderSampler(random_state=0), forest
-    pipeline = make_sampling_pipeline(*steps).fit(numbers, y > 1)
+    sampler = import_imblearn("under_sampling").RandomUnderSampler(random_state=0)
+    steps = pre.StandardScaler(), sampler, forest
+    pipeline = import_imblearn("pipeline").make_pipeline(*steps).fit(numbers, y > 1)
     assert assert_same_outcome(fastforest.load(pipeline), pipeline, numbers)
 
 

@@ -27,6 +27,11 @@ def import_skl2onnx():
     return pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
+def import_imblearn(module):
+    """Skips the test where imbalanced-learn has not caught up with the installed scikit-learn."""
+    return pytest.importorskip(f"imblearn.{module}", exc_type=ImportError)
+
+
 def with_settings(predictor, **changes):
     """A copy of `predictor` with some engine settings changed."""
     changed = copy.copy(predictor)

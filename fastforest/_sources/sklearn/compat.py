@@ -17,8 +17,10 @@ def is_estimator(model: Any) -> bool:
 def has_been_fitted(estimator: Any) -> bool:
     """Say whether an estimator is fitted."""
     # check_is_fitted reads the tags first, which XGBoost before 2.1.4 cannot give.
-    if hasattr(estimator, "__sklearn_is_fitted__"):
-        return bool(estimator.__sklearn_is_fitted__())
+    # CatBoost 1.2 has a method of its own, and attributes that mislead check_is_fitted.
+    for name in ("__sklearn_is_fitted__", "is_fitted"):
+        if callable(method := getattr(estimator, name, None)):
+            return bool(method())
     try:
         check_is_fitted(estimator)
     except NotFittedError:

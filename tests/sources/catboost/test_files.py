@@ -40,7 +40,7 @@ def small_model(grow_policy):
         CatBoostClassifier, X, labels, cat_features=CATEGORICAL, grow_policy=grow_policy, **options
     )
     # Most of a small file would be text that nothing reads.
-    for key in ("catboost_version_info", "output_options", "training"):
+    for key in {"catboost_version_info", "output_options", "training"} & {*model.get_metadata()}:
         del model.get_metadata()[key]
     return model
 

@@ -74,5 +74,5 @@ def test_inside_meta_estimators():
     members = [(str(seed), CatBoostRegressor(random_seed=seed, **options)) for seed in range(2)]
     voting = VotingRegressor(members).fit(X, y)
     assert_same(fastforest.load(voting).predict(ROWS), voting.predict(ROWS))
-    calibrated = CalibratedClassifierCV(CatBoostClassifier(**options), cv=2).fit(X, y > 4)
+    calibrated = CalibratedClassifierCV(CatBoostClassifier(**options), cv=2).fit(X, (y > 4) * 1)
     assert_within_4_ulp(fastforest.load(calibrated).predict(ROWS), calibrated.predict_proba(ROWS))

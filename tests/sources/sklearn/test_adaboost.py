@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn import ensemble as imbalanced
 from scipy import sparse
 from sklearn import ensemble, tree
 
 import fastforest
+from support import import_imblearn
 from support.meta_estimators import LIBRARIES, ROWS, X, Y, assert_same_answers, classes, small
 
 SAMME = {"algorithm": "SAMME"} if hasattr(ensemble.AdaBoostClassifier(), "algorithm") else {}
@@ -74,7 +74,7 @@ def test_bagging_over_any_tree_model(library, subset):
     [("BalancedBagging", "all"), ("BalancedBagging", "repeated"), ("EasyEnsemble", "all")],
 )
 def test_imbalanced_bagging(name, subset):
-    model = getattr(imbalanced, f"{name}Classifier")(
+    model = getattr(import_imblearn("ensemble"), f"{name}Classifier")(
         n_estimators=3, random_state=0, **SUBSETS[subset]
     )
     if name == "EasyEnsemble":
@@ -91,6 +91,7 @@ def test_a_member_gets_a_frame_as_one_array():
 
 
 def test_rusboost():
+    imbalanced = import_imblearn("ensemble")
     model = imbalanced.RUSBoostClassifier(n_estimators=6, random_state=0, **SAMME)
     assert_same_answers(model.fit(X, classes(5) > 3))
 

@@ -288,18 +288,3 @@ def test_no_rounds(objective, base_score):
     for options in ({}, {"output_margin": True}):
         got = fastforest.accelerate(model).predict(X, **options)
         assert_same_bits(got, model.predict(X, **options))
-
-
-@pytest.mark.parametrize("name", ["XGBClassifier", "XGBRFClassifier"])
-@pytest.mark.parametrize("labels", [Y > 0, CLASSES], ids=["two", "three"])
-def test_the_classifiers_for_dask(name, labels):
-    from xgboost import dask
-
-    local = getattr(xgboost, name)(n_estimators=2, n_jobs=1).fit(X, labels)
-    model = getattr(dask, f"Dask{name}")()
-    # What `fit` leaves, without a cluster.
-    vars(model).update(vars(local), classes_=local.classes_)
-    fast = fastforest.accelerate(model)
-    assert_same_bits(fast.predict(X), local.predict(X))
-    assert_same_bits(fast.predict_proba(X), local.predict_proba(X))
-    assert_same_bits(fastforest.load(model).classify(X), local.predict(X))
