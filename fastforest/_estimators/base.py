@@ -46,7 +46,8 @@ _FITTED_ATTRIBUTES = (
 
 def is_fitted(model: Any) -> bool:
     """Say whether `model` can predict. A source library's object that has no `fit` always can."""
-    return has_been_fitted(model) if is_estimator(model) else source_of(model) is not None
+    can_tell = is_estimator(model) or callable(getattr(type(model), "is_fitted", None))
+    return has_been_fitted(model) if can_tell else source_of(model) is not None
 
 
 def if_source_has(method: Callable[..., Any]) -> Callable[..., Any]:

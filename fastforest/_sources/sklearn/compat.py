@@ -17,7 +17,7 @@ def is_estimator(model: Any) -> bool:
 def has_been_fitted(estimator: Any) -> bool:
     """Say whether an estimator is fitted."""
     # check_is_fitted reads the tags first, which XGBoost before 2.1.4 cannot give.
-    # CatBoost 1.2 has a method of its own, and attributes that mislead check_is_fitted.
+    # CatBoost 1.2 has only a method of its own.
     for name in ("__sklearn_is_fitted__", "is_fitted"):
         if callable(method := getattr(estimator, name, None)):
             return bool(method())
