@@ -19,6 +19,7 @@ constexpr int kLanesInFlight = 8;
 constexpr int kStepsPerRound = 3, kStepsPerWaitingRound = 2;
 constexpr int kMostStepsInFlight = 5;
 constexpr size_t kCacheBytes = 1 << 21, kCachedTreeBytes = 1 << 18;
+constexpr int kMostWaitingRows = 2048;  // more rows read a tree into the cache first
 
 template <class Key>
 struct Node {
@@ -42,20 +43,25 @@ struct Walker {
   bool waits_for_memory;
   uint32_t some_leaf;
 
-  // `key_at(slot)` is the row's key.
+  // Returns `start` plus the distance from `node` to its child. `key_at(slot)` is the row's key.
   template <bool Categorical, class KeyAt>
-  FF_INLINE size_t step(size_t node, KeyAt key_at) const {
-    const size_t edge = opaque(size_t(nodes[node].edge)), slot = edge & slot_mask;
+  FF_INLINE size_t past(const Node<Key>& node, size_t start, KeyAt key_at) const {
+    const size_t edge = opaque(size_t(node.edge)), slot = edge & slot_mask;
     const Key key = key_at(slot);
     if constexpr (!Categorical) {
-      return add_both_less(node, edge >> offset_shift, nodes[node].threshold, key);
+      return add_both_less(edge >> offset_shift, start, node.threshold, key);
     } else {
       const Key is_category = slot - first_categorical < n_categorical;
-      const Key bit = (nodes[node].threshold + key) & (Key(0) - is_category);
+      const Key bit = (node.threshold + key) & (Key(0) - is_category);
       const Key in_set = category_sets[bit / 8] >> (bit % 8) & is_category;
-      const Key above = (nodes[node].threshold < key) & ~is_category;
-      return opaque(node + (edge >> offset_shift) + (in_set | above));
+      const Key above = (node.threshold < key) & ~is_category;
+      return opaque(start + (edge >> offset_shift) + (in_set | above));
     }
+  }
+
+  template <bool Categorical, class KeyAt>
+  FF_INLINE size_t step(size_t node, KeyAt key_at) const {
+    return past<Categorical>(nodes[node], node, key_at);
   }
 };
 
@@ -104,22 +110,24 @@ FF_NOINLINE int fly_lanes(const Walker<Key> walker, const Lanes lanes, size_t n_
     lanes.nodes[i] = walker.some_leaf, lanes.first_keys[i] = 0, lanes.numbers[i] = kWalkLanes;
   size_t kept = 0;
   for (size_t n_flown = 0; n_flown < n_lanes; n_flown += kLanesInFlight) {
-    size_t nodes[kLanesInFlight];
+    // Pointers, since an index would take a register for its base.
+    const Node<Key>* nodes[kLanesInFlight];
     FF_UNROLL
-    for (int i = 0; i < kLanesInFlight; ++i) nodes[i] = opaque(size_t(lanes.nodes[n_flown + i]));
+    for (int i = 0; i < kLanesInFlight; ++i)
+      nodes[i] = opaque(walker.nodes + lanes.nodes[n_flown + i]);
     const uint32_t* first_keys = lanes.first_keys + n_flown;
     const auto step = [&] {
       // There are no registers to spare for the rows, and this keeps them in the lanes.
       first_keys = opaque(first_keys);
       FF_UNROLL
       for (int i = 0; i < kLanesInFlight; ++i)
-        nodes[i] = walker.template step<Categorical>(
-            nodes[i], [&](size_t slot) { return walker.keys[uint32_t(slot + first_keys[i])]; });
+        nodes[i] += walker.template past<Categorical>(
+            *nodes[i], 0, [&](size_t slot) { return walker.keys[uint32_t(slot + first_keys[i])]; });
     };
     for (int left = n_steps; left; left = opaque(left - 1)) step();
     FF_UNROLL
     for (int i = 0; i < kLanesInFlight; ++i)
-      kept = settle_lane(walker, lanes, n_flown + i, nodes[i], kept);
+      kept = settle_lane(walker, lanes, n_flown + i, nodes[i] - walker.nodes, kept);
   }
   return int(kept);
 }
@@ -223,7 +231,8 @@ Walker<Key> walker_of(const Block& block, int n_rows, const Key* keys, bool has_
       Key(model.first_categorical),
       Key(model.n_columns - model.first_categorical),
       model.category_sets,
-      bytes > (n_rows < kWalkLanes ? kCacheBytes : kCachedTreeBytes * block.stop_tree),
+      bytes > kCacheBytes && (n_rows < kWalkLanes || (n_rows < kMostWaitingRows &&
+                                                      bytes > kCachedTreeBytes * block.stop_tree)),
       uint32_t(model.node_starts[block.stop_tree] - 1),
   };
 }
