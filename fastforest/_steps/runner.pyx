@@ -203,12 +203,22 @@ cdef inline ColumnView first_column(cnp.ndarray array) noexcept:
     return column
 
 
-cdef tuple find_loop(cnp.ufunc ufunc, int type_number):
+# NumPy 2.5's own declaration leaves the fields out, so `types` would be the Python attribute.
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef struct PyUFuncObject:
+        int nargs, ntypes
+        const char* types
+        cnp.PyUFuncGenericFunction* functions
+        void** data
+
+
+cdef tuple find_loop(cnp.ufunc function, int type_number):
     """Return the addresses of the function and data of the loop that NumPy runs for a dtype."""
+    cdef PyUFuncObject* ufunc = <PyUFuncObject*><void*>function
     cdef int index
     for index in range(ufunc.ntypes):
         if ufunc.types[index * ufunc.nargs] == type_number and ufunc.functions[index] != NULL:
             return <uintptr_t>ufunc.functions[index], <uintptr_t>(
                 ufunc.data[index] if ufunc.data != NULL else NULL
             )
-    raise ValueError(f"this NumPy has no loop for {ufunc.__name__} that fastforest can call")
+    raise ValueError(f"this NumPy has no loop for {function.__name__} that fastforest can call")

@@ -20,6 +20,7 @@ from fastforest import FastForestClassifier, FastForestRegressor, accelerate
 from fastforest._runtime import stages
 from support import assert_same_bits
 from support.subprocesses import run_python
+from support.versions import has
 
 X = np.random.default_rng(0).normal(size=(300, 4))
 Y = np.exp(X[:, 0] + X[:, 1] * X[:, 2])
@@ -196,7 +197,8 @@ def test_inplace_predict(kind, options):
     assert_same_bits(
         fast.inplace_predict(rows, **options), booster.inplace_predict(rows, **options)
     )
-    assert ("inplace_predict" in fast._dialect.optional_methods) == (kind == "gbtree")
+    if has("xgboost<3.3"):
+        assert ("inplace_predict" in fast._dialect.optional_methods) == (kind == "gbtree")
 
 
 @pytest.mark.parametrize(

@@ -161,3 +161,11 @@ def register_as_recursive(kind: type) -> None:
 def recursive_dependence(model: Any, grid: Any, features: Any) -> Any:
     """Return the partial dependence from a walk of the model's trees."""
     return model._compute_partial_dependence_recursion(grid, features)
+
+
+def calibration_methods() -> tuple[tuple[str, ...], bool]:
+    """Return the methods that calibration tries, and whether it makes logits of probabilities."""
+    from sklearn import calibration
+
+    methods = getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", None)
+    return tuple(methods or ("decision_function", "predict_proba")), methods is not None

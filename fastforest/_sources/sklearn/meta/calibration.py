@@ -14,6 +14,7 @@ from fastforest._sources.sklearn.meta.members import (
     most_probable,
     precision,
 )
+from fastforest._sources.sklearn.private import calibration_methods
 
 # What temperature scaling adds to a probability before it takes the logarithm.
 _LEAST_PROBABILITY = 1e-12
@@ -35,7 +36,18 @@ def convert(model: Any) -> Plan:
 
 def _calibrated(member: Member, fold: Any) -> Answer:
     """Return the probabilities of one fold."""
-    scores, method = member.response("decision_function", "predict_proba")
+    methods, takes_logits = calibration_methods()
+    scores, method = member.response(*methods)
+    if takes_logits and method == "predict_proba" and fold.method != "isotonic":
+        raise ValueError(
+            f"CalibratedClassifierCV(method={fold.method!r}) is not supported from scikit-learn "
+            "1.10 on, which calibrates the logits of the probabilities"
+        )
+    if takes_logits and fold.method == "isotonic" and scores.dtype == "float32":
+        raise ValueError(
+            "isotonic calibration of float32 scores, such as XGBoost's, is not supported from "
+            "scikit-learn 1.10 on"
+        )
     n_classes, known = len(fold.classes), member.model.classes_
     if len(known) < 2:
         raise ValueError("a calibrated classifier with a fold of one class is not supported")
