@@ -43,11 +43,6 @@ def _calibrated(member: Member, fold: Any) -> Answer:
             f"CalibratedClassifierCV(method={fold.method!r}) is not supported from scikit-learn "
             "1.10 on, which calibrates the logits of the probabilities"
         )
-    if takes_logits and fold.method == "isotonic" and scores.dtype == "float32":
-        raise ValueError(
-            "isotonic calibration of float32 scores, such as XGBoost's, is not supported from "
-            "scikit-learn 1.10 on"
-        )
     n_classes, known = len(fold.classes), member.model.classes_
     if len(known) < 2:
         raise ValueError("a calibrated classifier with a fold of one class is not supported")
@@ -76,8 +71,22 @@ def _sigmoids(scores: Answer, calibrators: list[Any]) -> Answer:
 def _isotonic(scores: Answer, calibrators: list[Any]) -> Answer:
     for column, calibrator in enumerate(calibrators):
         xs, ys = calibrator.X_thresholds_, calibrator.y_thresholds_
+        if xs.dtype == np.float32 and not _interpolates_by_slope():
+            raise ValueError(
+                "isotonic calibration of float32 scores, such as XGBoost's, is not supported "
+                "with this SciPy, which rounds the interpolation in another way"
+            )
         scores = scores.then("interpolate", column, xs, ys, dtype=precision(xs.dtype))
     return scores
+
+
+def _interpolates_by_slope() -> bool:
+    """Return whether SciPy interpolates float32 values as the head does."""
+    from scipy.interpolate import interp1d
+
+    xs, ys = np.array([[0, 0.7], [0.1, 0.9]], np.float32)
+    x = np.linspace(0, 0.6, 50, dtype=np.float32)
+    return np.array_equal(interp1d(xs, ys)(x), (ys[1] - ys[0]) / xs[1] * x + ys[0])
 
 
 def _tempered(scores: Answer, method: str, n_classes: int, beta: Any) -> Answer:
