@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.kernel import (
+    ROWS,
+    Kernel,
+    Times,
+    adding_time,
+    reading_time,
+    zeros_on_cache_lines,
+)
 from fastforest._engine.kernels.ranks import RankTables, keys_of_ranks
 from fastforest._engine.kernels.splits import (
     Integers,
@@ -87,7 +94,7 @@ def _build(trees: Trees) -> AcrossTables | None:
     columns, first_ranks = columns[is_plane], (windows[is_plane] - 1) * _WINDOW
 
     step, lane = step_starts[splits.tree // _LANES] + splits.mid - 1, splits.tree % _LANES
-    steps = _zeros_on_cache_lines(n_steps * 3 * _LANES)
+    steps = zeros_on_cache_lines(n_steps * 3 * _LANES)
     steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
     place = step * 3 * _LANES + lane
     steps[place + _LO * _LANES] = splits.lo ^ _BIAS
@@ -140,11 +147,11 @@ def _describe_planes(
     tops ^= np.uint32(2**31)
     is_kept = value // _RUN <= counts // _RUN
     starts = starts_of(is_kept.sum(axis=1))
-    bounds = _zeros_on_cache_lines(4 * starts[-1]).view(np.uint32)
+    bounds = zeros_on_cache_lines(4 * starts[-1]).view(np.uint32)
     bounds[:] = tops[is_kept]
     fields = np.column_stack([columns, first_ranks, starts[:-1], tops[:, _RUN - 1 : -1 : _RUN]])
     fields = np.pad(fields, ((0, -len(fields) % _RUN), (0, 0))).reshape(-1, _RUN, _RUN + 2)
-    chunks = _zeros_on_cache_lines(4 * fields.size).view(np.uint32)
+    chunks = zeros_on_cache_lines(4 * fields.size).view(np.uint32)
     chunks[:] = fields.transpose(0, 2, 1).ravel()
     return chunks, bounds
 
@@ -157,7 +164,7 @@ def _list_code_bits(
 ) -> NDArray[np.uint8]:
     """Return, for each code of each categorical column, the bits of a row that has it."""
     starts, width = starts_of(code_counts(forest)), n_steps * 8
-    code_bits = _zeros_on_cache_lines(starts[-1] * width)
+    code_bits = zeros_on_cache_lines(starts[-1] * width)
     for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
         n_codes, (places, bits) = starts[k + 1] - starts[k], bits_of(chosen)
         which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, n_codes)), n_codes)
@@ -177,12 +184,6 @@ def _list_lone_splits(
     lone["n_left"] = np.minimum(keys.astype(np.uint64), np.uint64(2**64 - 2))
     lone["n_left"] += 1 - lone["missing_right"]
     return lone
-
-
-def _zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
-    padded = np.zeros(size + 64, np.uint8)
-    skip = -padded.__array_interface__["data"][0] % 64
-    return padded[skip : skip + size]
 
 
 def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:

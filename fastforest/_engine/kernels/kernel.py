@@ -1,4 +1,4 @@
-"""`Kernel`, the entry that states a kernel, and the parts of a cost that all kernels share."""
+"""`Kernel`, the entry that states a kernel, and what kernels' tables and costs share."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -36,6 +36,13 @@ class Kernel(NamedTuple):
     """None if it takes any number of rows at a time."""
     derives_columns: bool = False
     """It works out the forest's lookups itself, and takes all the trees or none."""
+
+
+def zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
+    """Return `size` zero bytes that start on a cache line."""
+    padded = np.zeros(size + 64, np.uint8)
+    skip = -padded.__array_interface__["data"][0] % 64
+    return padded[skip : skip + size]
 
 
 def reading_time(forest: Forest, per_column: float) -> float:

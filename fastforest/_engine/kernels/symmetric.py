@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.kernel import (
+    ROWS,
+    Kernel,
+    Times,
+    adding_time,
+    reading_time,
+    zeros_on_cache_lines,
+)
 from fastforest._engine.kernels.ranks import RankTables
 from fastforest._engine.kernels.splits import Integers, read_tests
 from fastforest._engine.kernels.trees import Trees
@@ -173,9 +180,8 @@ def _even_values(trees: Trees, depth: int, width: int) -> NDArray[np.floating[An
     if (n_leaves, n_outputs) == (n_places, 1):
         return forest.leaf_values
     size = -(-n_outputs // width) * n_places * width
-    memory = np.zeros(size + _LINE_BYTES // 8)
     # No leaf may straddle two cache lines.
-    values = memory[-memory.ctypes.data % _LINE_BYTES // 8 :][:size].reshape(-1, n_places, width)
+    values = zeros_on_cache_lines(8 * size).view(np.float64).reshape(-1, n_places, width)
     places = np.flatnonzero(np.arange(1 << depth) < trees.n_leaves[:, None])
     for part, first in zip(values, range(0, n_outputs, width), strict=True):
         part[places, : n_outputs - first] = forest.leaf_values[:, first : first + width]

@@ -1,5 +1,6 @@
 """`CalibratedClassifierCV`."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,7 @@ def _isotonic(scores: Answer, calibrators: list[Any]) -> Answer:
     return scores
 
 
+@functools.cache
 def _interpolates_by_slope() -> bool:
     """Return whether SciPy interpolates float32 values as the head does."""
     from scipy.interpolate import interp1d
