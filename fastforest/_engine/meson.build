@@ -1,5 +1,5 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'direct', 'sparse', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
+kernel_names = ['walk', 'direct', 'indicators', 'sparse', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
 foreach name : ['batch', 'row', 'pairs', 'keys', 'counts', 'background']
   kernel_names += 'shap_' + name
 endforeach

@@ -24,8 +24,8 @@ from fastforest._steps.runner import Runner
 
 # Below this, a column for each feature is faster than a category split.
 _SMALLEST_GROUP = 4
-# Larger trees are walked in small calls, and one category split slows all steps of a walk.
-_MOST_LEAVES_UNWALKED, _FEWEST_FOR_A_WALK = 256, 256
+# By the mean leaves of a tree. The kernels for larger trees lose more by a category split.
+_FEWEST_FEATURES = {200: _SMALLEST_GROUP, 1400: 24, math.inf: 256}
 # Each split's set has a bit for each feature of its group, so many splits call for small groups.
 _LARGEST_GROUP, _LARGEST_FOR_ANY_FOREST, _BITS_OF_SETS = 1022, 62, 2**26
 _MOST_VARIANTS = 64
@@ -57,9 +57,8 @@ def find_groups(
     pivots = np.array([_pivots(b, [nodes[f] for f in used.tolist()]) for b, nodes in traces])
     has_pivot = (pivots >= 0).all(axis=0)
     features, pivots = used[has_pivot], pivots[:, has_pivot]
-    most_leaves = max(np.diff(forest.leaf_starts).max(initial=0) for forest in forests)
-    is_walked = most_leaves > _MOST_LEAVES_UNWALKED
-    if len(features) < (_FEWEST_FOR_A_WALK if is_walked else _SMALLEST_GROUP):
+    leaves = max(len(forest.leaf_ids) / max(forest.n_trees, 1) for forest in forests)
+    if len(features) < min(n for most, n in _FEWEST_FEATURES.items() if leaves < most):
         return []
     variants = [
         _two_values(builder, [nodes[f] for f in features.tolist()], own.tolist())

@@ -1,6 +1,16 @@
 """The kernels that find leaves. Each module states one, and its loop is in cpp/kernels/."""
 
-from fastforest._engine.kernels import across, complete, deep, direct, fixed, sweep, symmetric, walk
+from fastforest._engine.kernels import (
+    across,
+    complete,
+    deep,
+    direct,
+    fixed,
+    indicators,
+    sweep,
+    symmetric,
+    walk,
+)
 
 KERNELS = (
     symmetric.KERNEL,
@@ -10,6 +20,7 @@ KERNELS = (
     sweep.KERNEL,
     deep.KERNEL,
     direct.KERNEL,
+    indicators.KERNEL,
     walk.KERNEL,
 )
 """On each route, a tree goes to the first of these that takes it."""
