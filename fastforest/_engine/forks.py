@@ -77,6 +77,20 @@ def _carry_out(job: _Job, with_team: bool) -> None:
     job.done.release()
 
 
+def start_openmp(first_call: Callable[[], object]) -> None:
+    """Start OpenMP by `first_call`, in such a way that LLVM's runtime recovers from a fork.
+
+    Importing scikit-learn sets KMP_INIT_AT_FORK=FALSE, to avoid a fault of Intel's runtime 2019.5.
+    LLVM's reads that when it starts, and a forked child then waits at exit for its parent's team.
+    """
+    setting = os.environ.pop("KMP_INIT_AT_FORK", None)
+    try:
+        first_call()
+    finally:
+        if setting is not None:
+            os.environ["KMP_INIT_AT_FORK"] = setting
+
+
 def was_forked() -> bool:
     """Return whether this process is a fork, perhaps of one that had started OpenMP."""
     if sys.platform != "linux":

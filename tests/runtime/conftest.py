@@ -16,6 +16,8 @@ def play():
     def play(*arguments, **environment):
         script = Path(__file__).with_name("scenarios.py")
         limits = {"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "1"}
+        # As importing scikit-learn leaves it.
+        limits["KMP_INIT_AT_FORK"] = "FALSE"
         return run_python(script, *arguments, **limits | environment).split()
 
     return play

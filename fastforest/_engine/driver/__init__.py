@@ -9,6 +9,7 @@ from fastforest._engine.driver.engine import (
     openmp_threads,
 )
 from fastforest._engine.driver.finish import OutputSpec
+from fastforest._engine.forks import start_openmp
 
 __all__ = [
     "CONSTANTS",
@@ -19,3 +20,5 @@ __all__ = [
     "OutputSpec",
     "openmp_threads",
 ]
+
+start_openmp(openmp_threads)
