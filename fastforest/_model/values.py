@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ValueRules:
     """What the source does to a row of numbers before its splits compare them."""
 
@@ -21,3 +21,10 @@ class ValueRules:
     """Values of at most this magnitude are read as zero."""
     category_rounding: Literal["none", "trunc", "floor"] = "none"
     """Applied to a value before it is looked up in a category set."""
+
+    def __eq__(self, other: object) -> bool:
+        # From Python 3.13 on, a dataclass that holds NaN would not equal its own copy.
+        return isinstance(other, ValueRules) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
