@@ -20,7 +20,9 @@ ESTIMATORS = [
 
 
 def expected_failures(wrapper):
-    if isinstance(wrapper, FastForestClassifier):
+    if isinstance(wrapper.estimator, DecisionTreeClassifier):
+        return {}
+    if isinstance(wrapper.estimator, GradientBoostingClassifier) and has("scikit-learn<1.10"):
         return {}
     reason = "the source model fails it too: in its fit, a weight is not a number of repeats"
     return {

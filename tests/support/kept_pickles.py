@@ -35,6 +35,13 @@ _FITS = {
 source = functools.cache(lambda name: _FITS[name]())
 
 
+class _ExtraTrees:
+    """Gives the unfitted model the parameters that scikit-learn has gained since it was kept."""
+
+    def __new__(cls):
+        return ensemble.ExtraTreesRegressor()
+
+
 class Reader(pickle.Unpickler):
     def persistent_load(self, name):
         return source(name)
@@ -43,7 +50,8 @@ class Reader(pickle.Unpickler):
         # NumPy 1.26.0 does not know the name that NumPy 2 gave this package.
         if not has("numpy>=1.26.1"):
             module = module.replace("numpy._core", "numpy.core")
-        return super().find_class(module, name)
+        found = super().find_class(module, name)
+        return _ExtraTrees if found is ensemble.ExtraTreesRegressor else found
 
 
 class _Writer(pickle.Pickler):
