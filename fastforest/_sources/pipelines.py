@@ -36,8 +36,11 @@ def take_apart(model: Any) -> tuple[list[Uncompiled], Any, str | None]:
                 raise TypeError(f"a {name} with refit=False has no model to predict with")
             model = getattr(model, "best_estimator_", model.estimator)
         elif bases.get("RFE") == "sklearn":
+            from fastforest._sources.sklearn.steps.rows import step_before_model
+
             refuse_overrides(model, PREDICTING, "sklearn")
-            steps.append(Uncompiled(prefix.removesuffix("__") or name.lower(), model))
+            label = prefix.removesuffix("__") or name.lower()
+            steps.append(Uncompiled(label, step_before_model(model)))
             model = getattr(model, "estimator_", model.estimator)
         elif is_pipeline(model) and (named := steps_of(model)):
             *before, (last, model) = named

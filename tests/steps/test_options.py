@@ -14,7 +14,7 @@ from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
-from sklearn.feature_selection import RFE, SelectPercentile, VarianceThreshold
+from sklearn.feature_selection import RFE, SelectPercentile, VarianceThreshold, f_regression
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from sklearn.tree import DecisionTreeRegressor
@@ -81,6 +81,25 @@ def test_arrays_of_every_dtype(steps):
         assert assert_same_outcome(predictor, pipeline, rows)
     for rows in (numbers[:1], numbers.tolist(), np.asfortranarray(numbers)[::2], numbers[:, :3]):
         assert_same_outcome(predictor, pipeline, rows)
+
+
+def test_a_selector_that_keeps_a_frame_checks_it_as_its_release_does():
+    frame = X[["age", "pay", "rank", "kids"]].fillna(0)
+    selector = SelectPercentile(f_regression, percentile=50).set_output(transform="pandas")
+    predictor, pipeline = compiled(frame, selector, lightgbm)
+    assert assert_same_outcome(predictor, pipeline, frame)
+    answers = assert_same_outcome(predictor, pipeline, frame.assign(pay=np.nan))
+    assert answers == has("scikit-learn<1.10")
+
+
+@pytest.mark.parametrize("model", [tree, lightgbm], ids=lambda m: type(m).__name__)
+def test_rfe_hands_its_model_a_frame_as_its_release_does(model):
+    codes = np.arange(len(y)) % 4
+    frame = X[["age", "pay"]].fillna(0).assign(kind=pd.Categorical.from_codes(codes, [3, 1, 2, 0]))
+    eliminator = RFE(model, n_features_to_select=2).fit(frame, y + 100 * (codes * 3 % 4))
+    for predictor in (fastforest.FastForestRegressor(eliminator), fastforest.load(eliminator)):
+        assert assert_same_outcome(predictor, eliminator, frame)
+        assert_same_outcome(predictor, eliminator, frame.assign(pay=np.nan))
 
 
 @pytest.mark.parametrize("model", [tree, lightgbm, xgboost], ids=lambda m: type(m).__name__)

@@ -4,11 +4,14 @@ import copy
 from typing import Any
 
 import numpy as np
+from sklearn.feature_selection import _base
 from sklearn.preprocessing import _data
 from sklearn.utils._set_output import _auto_wrap_is_configured, _get_output_config
 
 BOUNDS_THRESHOLD: float = _data.BOUNDS_THRESHOLD
 """How near to its ends a QuantileTransformer with normal output clips."""
+SELECTORS_CHECK_FRAMES = hasattr(_base, "assert_all_finite")
+"""From 1.10 on, a selector refuses NaN even in a frame that it hands on as it is."""
 TRANSFORMING = (
     "_check_X",
     "_check_input",
@@ -61,3 +64,13 @@ def one_hot_widths(encoder: Any) -> list[int]:
 def scaler_of(power_transformer: Any) -> Any:
     """Return the StandardScaler that ends a PowerTransformer."""
     return power_transformer._scaler
+
+
+def keeps_frames(eliminator: Any) -> bool:
+    """Say whether an `RFE` gives its own model a frame as it is, which it does from 1.10 on."""
+    return hasattr(eliminator, "_transform_for_estimator")
+
+
+def model_input(eliminator: Any, X: Any) -> Any:
+    """Return what such an `RFE` gives its own model."""
+    return eliminator._transform_for_estimator(X)

@@ -1,4 +1,4 @@
-"""`CheckedRows`: the step that AdaBoost and bagging put in front of their members."""
+"""The steps that AdaBoost, bagging and `RFE` put in front of their members."""
 
 from collections.abc import Sequence
 from inspect import signature
@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.utils import check_array
 
+from fastforest._sources.sklearn.steps import private
 from fastforest._sources.sklearn.steps.tables import Table, Trace
 
 # scikit-learn 1.6 renamed it.
@@ -32,3 +33,22 @@ class CheckedRows:
         if not self.allow_nan:
             trace.check_finite(table.columns, allow_nan=False)
         return table._replace(columns=[table.columns[feature] for feature in self.features])
+
+
+class KeptColumns:
+    """Hands on the columns that an `RFE` kept for its own model, and a frame as a frame."""
+
+    def __init__(self, eliminator: Any) -> None:
+        self.eliminator = eliminator
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(eliminator, name):
+                setattr(self, name, getattr(eliminator, name))
+
+    def transform(self, X: Any) -> Any:
+        """Return the columns of `X` that the model was trained on."""
+        return private.model_input(self.eliminator, X)
+
+
+def step_before_model(eliminator: Any) -> Any:
+    """Return the step that an `RFE` runs before it asks its own model."""
+    return KeptColumns(eliminator) if private.keeps_frames(eliminator) else eliminator

@@ -15,7 +15,7 @@ from fastforest._sources.pipelines import is_pipeline, steps_of, unfrozen
 from fastforest._sources.sklearn.compat import old_tags_of, tags_of
 from fastforest._sources.sklearn.steps import curves, encoders, imputers, private, scalers
 from fastforest._sources.sklearn.steps.probes import Tracer, probed
-from fastforest._sources.sklearn.steps.rows import CheckedRows
+from fastforest._sources.sklearn.steps.rows import CheckedRows, KeptColumns
 from fastforest._sources.sklearn.steps.tables import (
     Column,
     ContainerRefusedError,
@@ -37,6 +37,8 @@ def trace_step(trace: Trace, name: str, step: Any, table: Table) -> Table:
         for inner_name, inner in steps_of(step):
             table = trace_step(trace, f"{name}__{inner_name}", inner, table)
         return table
+    is_final = isinstance(step, KeptColumns)
+    step = step.eliminator if is_final else step
     trace.step, label = type(step).__name__, f"{name} ({type(step).__name__})"
     try:
         if isinstance(step, CheckedRows):
@@ -48,6 +50,8 @@ def trace_step(trace: Trace, name: str, step: Any, table: Table) -> Table:
             trace.findings.names[label] = None
         if not table.columns:
             raise NotCompiledError("it is given no columns")
+        if is_final:
+            return _select_from(trace, step, table, keeps_frame=table.is_frame, checks_frame=False)
         return _as_configured(step, tracer(trace, step, table))
     except NotCompiledError as error:
         error.step = error.step or label
@@ -167,12 +171,18 @@ def _stored(column: Column, part: Table) -> int | None:
 
 
 def _select(trace: Trace, step: Any, table: Table) -> Table:
-    converted = trace.as_array(table)
-    if table.container != "pandas" or private.configured_output(step) == "default":
-        table, tags = converted, tags_of(step)
-        allow_nan = tags.input_tags.allow_nan if tags else (old_tags_of(step) or {})["allow_nan"]
-        if not allow_nan:
-            trace.check_finite(table.columns, allow_nan=False)
+    keeps_frame = table.container == "pandas" and private.configured_output(step) != "default"
+    return _select_from(trace, step, table, keeps_frame, private.SELECTORS_CHECK_FRAMES)
+
+
+def _select_from(
+    trace: Trace, step: Any, table: Table, keeps_frame: bool, checks_frame: bool
+) -> Table:
+    converted, tags = trace.as_array(table), tags_of(step)
+    allow_nan = tags.input_tags.allow_nan if tags else (old_tags_of(step) or {})["allow_nan"]
+    if not allow_nan and (checks_frame or not keeps_frame):
+        trace.check_finite(converted.columns, allow_nan=False)
+    table = table if keeps_frame else converted
     return Table([table.columns[i] for i in step.get_support(indices=True)], table.container)
 
 
