@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastforest._inputs.coders import Categories, Coder, Codes, Numbers
 from fastforest._inputs.column_types import ColumnType, Container
-from fastforest._inputs.garbled import GarbledCategories
+from fastforest._inputs.garbled import GarbledCategories, StoredText
 from fastforest._inputs.hashing import Hasher
 from fastforest._inputs.rounding import first_rounding
 from fastforest._model import Forest, Schema
@@ -182,11 +182,14 @@ class Choice:
         as_floats = check_array and (has_floats or all(isinstance(v, float) for v in known))
         # pandas hands these nulls on as NaN, which is not the category None.
         nulls_are_nan = container == "pandas" and (own.is_category or own.dtype == "text")
-        key = (id(known), checks_type, as_floats, nulls_are_nan)
+        # XGBoost, which alone has both of these, stores bytes and tuples as text too.
+        may_be_stored = self.schema.conversion.takes_frame_codes and feature in self._by_feature
+        is_stored = may_be_stored and not own.holds_text and all(type(v) is str for v in known)
+        key = (id(known), checks_type, as_floats, nulls_are_nan, is_stored)
         if key not in self._tables:
             if nulls_are_nan and any(isinstance(value, str | int | float) for value in known):
                 known = tuple(object() if value is None else value for value in known)
-            self._tables[key] = Categories(
+            self._tables[key] = (StoredText if is_stored else Categories)(
                 known, unseen=self._unseen, checks_type=checks_type, as_floats=as_floats
             )
         return self._tables[key]

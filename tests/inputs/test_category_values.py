@@ -4,6 +4,7 @@ import datetime
 import decimal
 import json
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -143,6 +144,15 @@ def test_text_that_xgboost_lost_wholly():
 
 
 @pytest.mark.needs("xgboost>=3.1")
+def test_names_that_xgboost_confuses():
+    X, plain = frame_of(["éa", "éb", "éc", "éd"]), frame_of(list("abcd"))
+    model = fit_xgboost(X)
+    with nullcontext() if has("xgboost>=3.4") else pytest.warns(match="scores one as the other"):
+        predictor = fastforest.load(model)
+    assert_same_bits(predictor.predict(X), fit_xgboost(plain).predict(plain))
+
+
+@pytest.mark.needs("xgboost>=3.1")
 def test_unseen_categories_can_be_missing(tmp_path):
     model, new = fit_xgboost(frame_of(list("abcd"))), [{"x": 1, "kind": "e"}, {"x": 1, "kind": "a"}]
     expected = model.predict(frame_of(list("abcd"), [-1, 0]))
@@ -171,3 +181,28 @@ def test_unseen_categories_can_be_errors(library, key, value, tmp_path):
             predictor.predict(rows)
     with pytest.raises(ValueError, match="unseen_categories must be"):
         fastforest.load(model, unseen_categories="ignore")
+
+
+@pytest.mark.needs("xgboost>=3.1")
+@pytest.mark.parametrize("kind", ["bytes", "other bytes", "tuples"])
+def test_what_xgboost_stores_as_text(kind, tmp_path):
+    if kind == "tuples":
+        require("xgboost<3.4")  # Later ones refuse them.
+    values = {
+        "bytes": [b"a", b"bb", b"c", b"dd"],
+        "other bytes": [b"\xff\xfe", b"b", b"c", b"dd"],
+        "tuples": [("a", "b"), ("a",), ("c", "d"), ("e", "f")],
+    }[kind]
+    X = frame_of(pd.Index(values, tupleize_cols=False))
+    model = fit_xgboost(X)
+    fastforest.load(model).save(tmp_path / "model")
+    predictor, expected = fastforest.load(tmp_path / "model"), model.predict(X)
+    assert len(set(expected)) == 4
+    assert_same_bits(predictor.predict(X), expected)
+    reordered = X.assign(kind=X["kind"].cat.reorder_categories(X["kind"].cat.categories[::-1]))
+    for rows in (reordered, to_records(X)):
+        if has("xgboost>=3.4"):
+            assert_same_bits(predictor.predict(rows), expected)
+        else:
+            with pytest.raises((TypeError, ValueError), match="'kind'"):
+                predictor.predict(rows)

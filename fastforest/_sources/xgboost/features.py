@@ -1,5 +1,6 @@
 """How a model reads its input: the names of its features and their categories."""
 
+import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -54,10 +55,18 @@ def _texts(encoding: Part, version: Version) -> tuple[Category, ...] | None:
     bounds = offsets if len(offsets) else np.zeros(1, np.int64)
     if bounds[0] != 0 or bounds[-1] != len(content) or np.any(bounds[1:] < bounds[:-1]):
         raise encoding.fault("offsets", "does not rise from 0 to the length of the values")
+    pieces = [content[a:b] for a, b in pairwise(bounds.tolist())]
     if version < _KEEPS_ANY_TEXT_FROM and not content.isascii():
+        if len(set(pieces)) < len(pieces):
+            warnings.warn(
+                "XGBoost before 3.4 garbled two non-ASCII categories of this model into the same "
+                "name, and scores one as the other. fastforest scores each as the trees learned "
+                "it, so its answers for them differ from XGBoost's.",
+                stacklevel=2,
+            )
         return None
     try:
-        texts: list[Category] = [content[a:b].decode() for a, b in pairwise(bounds.tolist())]
+        texts: list[Category] = [piece.decode() for piece in pieces]
     except UnicodeDecodeError:
         return None
     return _distinct(encoding, texts)
@@ -71,5 +80,5 @@ def _remains(encoding: Part) -> tuple[tuple[int, ...], bytes]:
 
 def _distinct(encoding: Part, categories: list[Category]) -> tuple[Category, ...]:
     if len(set(categories)) != len(categories):
-        raise encoding.fault("values", "holds a category twice")
+        raise encoding.fault("values", "holds a category twice, so XGBoost itself confuses them")
     return tuple(categories)
