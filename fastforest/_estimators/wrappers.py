@@ -97,7 +97,7 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     _wraps = "classifier"
     score = _if_source_scores_with(ClassifierMixin.score)
 
-    def predict(self, X: Any, *arguments: Any, **options: Any) -> Any:
+    def predict(self, X: Any = NO_DATA, *arguments: Any, **options: Any) -> Any:
         """Return the label of each row."""
         answer = None if options or arguments else self._try_predict(X)
         return self._call("predict", X, options, arguments) if answer is None else answer
@@ -109,9 +109,9 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         return self._call("predict_proba", X, options, arguments) if answer is None else answer
 
     @if_source_has
-    def predict_log_proba(self, X: Any, **options: Any) -> Any:
+    def predict_log_proba(self, X: Any = NO_DATA, *arguments: Any, **options: Any) -> Any:
         """Return the logarithm of `predict_proba`."""
-        return self._call("predict_log_proba", X, options)
+        return self._call("predict_log_proba", X, options, arguments)
 
     @if_source_has
     def decision_function(self, X: Any, **options: Any) -> Any:

@@ -180,6 +180,19 @@ def test_keywords_that_catboost_refuses(options):
         FastForestClassifier(classifier("text")).predict(X, **options)
 
 
+def test_the_data_go_by_catboost_s_names_for_them():
+    model = classifier("text")
+    fast = FastForestClassifier(model)
+    assert_same(fast.predict(data=X, ntree_end=2), model.predict(data=X, ntree_end=2))
+    assert_same(fast.predict(data=X), model.predict(data=X))
+    assert_same(fast.calc_leaf_indexes(data=X), model.calc_leaf_indexes(data=X))
+    assert_within_4_ulp(fast.predict_proba(X=X), model.predict_proba(X=X))
+    assert_within_4_ulp(fast.predict_log_proba(data=X), model.predict_log_proba(data=X))
+    assert_within_4_ulp(fast.predict_log_proba(X, 0, 2), model.predict_log_proba(X, 0, 2))
+    with pytest.raises(TypeError, match="missing its argument 'data'"):
+        fast.predict()
+
+
 def test_fitting_pickling_and_pipelines():
     unfitted = CatBoostClassifier(iterations=3, **QUIET)
     with pytest.raises(NotFittedError):
