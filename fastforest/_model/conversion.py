@@ -19,6 +19,8 @@ class Conversion:
     """What an absent entry of a sparse matrix stands for."""
     sparse_nan_goes_right: bool = False
     """A NaN that a sparse matrix stores is not missing, but above every threshold."""
+    unchecked_nan_is_missing: bool = False
+    """Under `assume_finite`, a sum of trees treats NaN as each tree does, unlike boosting's."""
     underscored_names: bool = False
     """The source stored the features' names with each space as an underscore."""
     columns_by_name: bool = False

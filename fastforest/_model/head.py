@@ -28,12 +28,12 @@ OPERATIONS = {
     "multiply": _Kind(1, is_linear=True),
     "divide": _Kind(1, is_linear=True),
     "row_sum": _Kind(0, is_linear=True),
-    **dict.fromkeys(("exp", "expm1", "log", "square", "sigmoid", "pair"), _Kind(0)),
+    **dict.fromkeys(("exp", "expm1", "log", "square", "sigmoid", "pair", "log_ratios"), _Kind(0)),
     **dict.fromkeys(("softmax", "softmax_by_column", "cap_at_one", "argmax"), _Kind(0)),
     **dict.fromkeys(("normalize", "normalize_by_column", "above", "at_least"), _Kind(1)),
     **dict.fromkeys(("weighted_median", "quantiles"), _Kind(1)),
-    "look_up": _Kind(2),
-    "interpolate": _Kind(3),
+    **dict.fromkeys(("look_up", "clip", "logit"), _Kind(2)),
+    **dict.fromkeys(("interpolate", "interpolate_by_weights"), _Kind(3)),
     **dict.fromkeys(("pooled_quantiles", "counted_quantiles"), _Kind(4)),
 }
 

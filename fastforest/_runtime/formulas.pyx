@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp, expf
+from libc.math cimport exp, expf, log, log1p, log1pf, logf
 from libc.string cimport memcpy
 
 import numpy as np
@@ -14,7 +14,7 @@ cnp.import_array()
 
 cdef enum Code:
     OTHER, SELECT, ADD, MULTIPLY, DIVIDE, SIGMOID, INTERPOLATE, CAP_AT_ONE, ABOVE, AT_LEAST
-    PAIR, LOOK_UP, ARGMAX, NORMALIZE
+    PAIR, LOOK_UP, ARGMAX, NORMALIZE, CLIP, LOGIT
 
 _CODES = {
     "select": SELECT,
@@ -22,7 +22,10 @@ _CODES = {
     "multiply": MULTIPLY,
     "divide": DIVIDE,
     "sigmoid": SIGMOID,
+    "logit": LOGIT,
+    "clip": CLIP,
     "interpolate": INTERPOLATE,
+    "interpolate_by_weights": INTERPOLATE,
     "cap_at_one": CAP_AT_ONE,
     "above": ABOVE,
     "at_least": AT_LEAST,
@@ -41,6 +44,7 @@ _IN_NUMPY = {
     "row_sum": lambda matrix: np.add.reduce(matrix, 1, keepdims=True),
     "softmax": lambda matrix: NUMPY_LINKS["numpy_softmax"](matrix, 1.0),
     "softmax_by_column": lambda matrix: NUMPY_LINKS["numpy_softmax_by_column"](matrix, 1.0),
+    "log_ratios": lambda matrix: np.log(matrix / np.exp(np.log(matrix).mean(1, keepdims=True))),
 }
 
 
@@ -76,8 +80,19 @@ cdef inline double rounded(double value, bint single) noexcept nogil:
     return <float>value if single else value
 
 
+cdef inline double logit(double p, double low, double high, bint single) noexcept nogil:
+    """Follow SciPy, which takes a more exact way for `p` from `low` to `high`."""
+    cdef double odds, distance = 2 * (p - 0.5)
+    if low <= p <= high:
+        if single:
+            return log1pf(<float>distance) - log1pf(<float>-distance)
+        return log1p(distance) - log1p(-distance)
+    odds = p / rounded(1 - p, single)
+    return logf(<float>odds) if single else log(odds)
+
+
 cdef inline double interpolated(
-    double x, const double* xs, const double* ys, Py_ssize_t n, bint single
+    double x, const double* xs, const double* ys, Py_ssize_t n, bint single, bint by_weights
 ) noexcept nogil:
     """Follow NumPy's `interp` in float64 and SciPy's in float32, which differ on the knots."""
     if n == 1 or x != x:
@@ -93,9 +108,14 @@ cdef inline double interpolated(
         n -= half
     if not single and x == xs[low]:
         return ys[low]
-    cdef double rise = rounded(ys[low + 1] - ys[low], single)
-    cdef double slope = rounded(rise / rounded(xs[low + 1] - xs[low], single), single)
-    return rounded(rounded(slope * rounded(x - xs[low], single), single) + ys[low], single)
+    cdef double span = rounded(xs[low + 1] - xs[low], single), past = rounded(x - xs[low], single)
+    cdef double slope, upper, lower
+    if by_weights:
+        upper = rounded(past / span, single) * ys[low + 1]
+        lower = rounded(rounded(xs[low + 1] - x, single) / span, single) * ys[low]
+        return rounded(rounded(upper, single) + rounded(lower, single), single)
+    slope = rounded(rounded(ys[low + 1] - ys[low], single) / span, single)
+    return rounded(rounded(slope * past, single) + ys[low], single)
 
 
 @cython.final
@@ -105,14 +125,14 @@ cdef class Step:
 
     cdef object operation, function
     cdef Code code
-    cdef bint single, sums_in_pairs
+    cdef bint single, sums_in_pairs, by_weights
     cdef double* constants[3]
     cdef Py_ssize_t sizes[3]
 
     def __cinit__(self, operation):
         self.operation, name, arrays = operation, operation.name, operation.constants
         self.code, self.single = _CODES.get(name, OTHER), operation.dtype == "float32"
-        self.sums_in_pairs = name == "normalize"
+        self.sums_in_pairs, self.by_weights = name == "normalize", name == "interpolate_by_weights"
         if self.code == OTHER:
             self.function = _IN_NUMPY.get(name) or order_statistics.prepare(name, *arrays)
             return
@@ -164,6 +184,10 @@ cdef class Step:
                     x = one / (one + expf(<float>-x))
                 elif self.code == SIGMOID:
                     x = 1 / (1 + exp(-x))
+                elif self.code == LOGIT:
+                    x = logit(x, constant, self.constants[1][0], self.single)
+                elif self.code == CLIP:
+                    x = min(max(x, constant), self.constants[1][0]) if x == x else x
                 elif self.code == CAP_AT_ONE:
                     x = 1 if 1 < x <= 1 + 1e-5 else x
                 else:
@@ -176,9 +200,11 @@ cdef class Step:
         cdef Py_ssize_t row, width = matrix.shape[1], column = <Py_ssize_t>self.constants[0][0]
         self.require(0 <= column < width)
         cdef double* first = cells(matrix) + column
+        cdef const double* xs = self.constants[1]
+        cdef const double* ys = self.constants[2]
         for row in range(matrix.shape[0]):
             first[row * width] = interpolated(
-                first[row * width], self.constants[1], self.constants[2], self.sizes[1], self.single
+                first[row * width], xs, ys, self.sizes[1], self.single, self.by_weights
             )
         return 0
 

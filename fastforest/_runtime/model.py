@@ -105,9 +105,8 @@ class Model:
         except ValueError:
             if not skips_checks(self.plan):
                 raise
-            return Model(without_checks(self.plan, True), self.n_jobs).leaf_ids(
-                X, iterations, dtype
-            )
+            unchecked = Model(without_checks(self.plan, for_scores=False), self.n_jobs)
+            return unchecked.leaf_ids(X, iterations, dtype)
         return ids
 
     def leaves(

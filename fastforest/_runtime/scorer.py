@@ -89,14 +89,11 @@ class Scorer(NativeScorer):
 
     @cached_property
     def _unchecked(self) -> "Scorer":
-        plan, (output, iterations, then) = self._plan, self._arguments
-        # Which way a refused NaN would go is known only for a model that stands alone.
-        is_boosting = self._scoring.aggregate == "sum" and plan.task.kind != "outlier"
-        plan = without_checks(plan, then is None, then is None and is_boosting)
+        plan = without_checks(self._plan, for_scores=True)
         layouts = build_layouts(plan.forest)
         engine = Engine(plan.forest, layouts, self.engine.settings, self.engine.n_jobs)
         reader = Reader(plan.schema, plan.forest.used_features, plan.forest)
-        return Scorer(plan, reader, engine, output, iterations, then)
+        return Scorer(plan, reader, engine, *self._arguments)
 
     def _read_and_score(
         self, X: Any, base_margin: ArrayLike | None, out: NDArray[Any] | None

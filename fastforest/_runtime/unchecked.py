@@ -12,12 +12,11 @@ def skips_checks(plan: Plan) -> bool:
     return checks and not plan.schema.values.allow_infinity and assumes_finite()
 
 
-def without_checks(plan: Plan, allow_nan: bool, is_boosting: bool = False) -> Plan:
-    """Return a plan that takes infinity, and NaN too if it did or if `allow_nan`."""
-    plan = plan.with_values(
-        allow_nan=allow_nan or plan.schema.values.allow_nan, allow_infinity=True
-    )
-    if not is_boosting:
+def without_checks(plan: Plan, *, for_scores: bool) -> Plan:
+    """Return a plan that takes NaN and infinity, to find either the scores or the leaves."""
+    plan = plan.with_values(allow_nan=True, allow_infinity=True)
+    is_sum = plan.forest.scoring.aggregate == "sum" and plan.task.kind != "outlier"
+    if not (for_scores and is_sum) or plan.schema.conversion.unchecked_nan_is_missing:
         return plan
     # GradientBoosting adds up its trees with no test for NaN, which so goes right at every split.
     forest = plan.forest

@@ -37,6 +37,7 @@ INPUTS: Keys = VALUES | {
     "allow_empty": Key(Conversion, "allow_empty", False),
     "sparse": Key(Conversion, "sparse", "zero"),
     "sparse_nan_goes_right": Key(Conversion, "sparse_nan_goes_right", False),
+    "unchecked_nan_is_missing": Key(Conversion, "unchecked_nan_is_missing", False),
     "underscored_names": Key(Conversion, "underscored_names", False),
     "columns_by_name": Key(Conversion, "columns_by_name", False),
     "open_width": Key(Conversion, "open_width", False),

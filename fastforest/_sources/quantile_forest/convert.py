@@ -10,7 +10,7 @@ from fastforest._model import Plan, Scoring, Task, build_plan
 from fastforest._model.head import Formula, Term, operation, quantile_levels
 from fastforest._model.ragged import starts_of
 from fastforest._sources.sklearn import private
-from fastforest._sources.sklearn.trees import is_plain_tree, read_tree, tree_schema
+from fastforest._sources.sklearn.trees import is_plain_tree, member_schema, read_tree
 
 
 def from_model(model: Any) -> Plan:
@@ -59,7 +59,7 @@ def _forest(model: Any, values: NDArray[np.float64]) -> Plan:
     trees, count = model.estimators_, len(model.estimators_)
     return build_plan(
         [read_tree(t, row[: t.tree_.node_count]) for t, row in zip(trees, values, strict=True)],
-        tree_schema(model, allow_nan=private.accepts_nan(trees[0])),
+        member_schema(model, allow_nan=private.accepts_nan(trees[0])),
         # Adding to -0.0 changes no number.
         Scoring(n_outputs=count, base=(-0.0,) * count),
         Task(),

@@ -163,9 +163,8 @@ def recursive_dependence(model: Any, grid: Any, features: Any) -> Any:
     return model._compute_partial_dependence_recursion(grid, features)
 
 
-def calibration_methods() -> tuple[tuple[str, ...], bool]:
-    """Return the methods that calibration tries, and whether it makes logits of probabilities."""
+def calibrates_logits() -> bool:
+    """Say whether calibration prefers probabilities and takes their logits, as from 1.10 on."""
     from sklearn import calibration
 
-    methods = getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", None)
-    return tuple(methods or ("decision_function", "predict_proba")), methods is not None
+    return hasattr(calibration, "_ensure_logits")

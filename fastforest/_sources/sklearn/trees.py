@@ -67,6 +67,11 @@ def tree_schema(model: Any, *, allow_nan: bool, allow_infinity: bool = False) ->
     return Schema(values=values, conversion=CONVERSION, feature_names=feature_names(model))
 
 
+def member_schema(model: Any, *, allow_nan: bool) -> Schema:
+    """Return the schema of a model that asks each of its trees, and combines their answers."""
+    return tree_schema(model, allow_nan=allow_nan).with_conversion(unchecked_nan_is_missing=True)
+
+
 def task_of(model: Any, **label_rules: Any) -> Task:
     """The task of a regressor or classifier. `label_rules` are the other fields for the latter."""
     if not is_classifier(model):

@@ -69,7 +69,6 @@ def test_as_the_last_step(case, tmp_path):
     assert_same(fastforest.accelerate(pipeline).predict(rows), pipeline.predict(rows))
 
 
-@pytest.mark.needs("scikit-learn<1.10")
 def test_inside_meta_estimators():
     options = SMALL | {"iterations": 4, "cat_features": tuple(CATEGORICAL)}
     members = [(str(seed), CatBoostRegressor(random_seed=seed, **options)) for seed in range(2)]

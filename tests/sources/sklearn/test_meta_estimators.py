@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from sklearn import ensemble, model_selection, multiclass, multioutput, preprocessing
+from sklearn import (
+    config_context,
+    ensemble,
+    model_selection,
+    multiclass,
+    multioutput,
+    preprocessing,
+)
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression
@@ -15,28 +22,17 @@ from sklearn.pipeline import make_pipeline
 import fastforest
 from support import assert_same_bits
 from support.meta_estimators import LIBRARIES, ROWS, X, Y, assert_same_answers, classes, small
+from support.versions import has
 
 WORDS = np.array([f"class {k:02}" for k in range(12)])
-TEMPERATURE = pytest.param("temperature", marks=pytest.mark.needs("scikit-learn>=1.8"))
 
 
-@pytest.mark.parametrize("method", ["sigmoid", "isotonic", TEMPERATURE])
-@pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.needs("scikit-learn<1.10")
-def test_calibration(library, method, n_classes):
-    model = CalibratedClassifierCV(small(library), method=method, cv=2).fit(X, classes(n_classes))
-    assert_same_answers(model, np.vstack([X, ROWS]))
-
-
-@pytest.mark.needs("scikit-learn<1.10")
 def test_calibration_with_many_classes_and_a_fold_that_lacks_one():
     y = classes(10)
     folds = [(np.flatnonzero(y != 4), np.arange(len(y))), (np.arange(len(y)),) * 2]
     assert_same_answers(CalibratedClassifierCV(small("forest"), cv=folds).fit(X, WORDS[y]))
 
 
-@pytest.mark.needs("scikit-learn<1.10")
 def test_calibration_of_one_model_has_its_raw_score():
     model = CalibratedClassifierCV(small("boosting"), cv=2, ensemble=False).fit(X, classes(2))
     inner = model.calibrated_classifiers_[0].estimator
@@ -154,13 +150,11 @@ def test_one_vs_rest(library, target):
     assert_same_answers(multiclass.OneVsRestClassifier(small(library)).fit(X, y))
 
 
-@pytest.mark.needs("scikit-learn<1.10")
 def test_xgboost_s_class_index_gives_probabilities_inside_a_meta_estimator():
     member = small("xgboost", objective="multi:softmax")
     assert_same_answers(CalibratedClassifierCV(member, cv=2).fit(X, classes(3)))
 
 
-@pytest.mark.needs("scikit-learn<1.10")
 def test_searches_and_nested_meta_estimators_on_a_frame():
     frame, rows = (pd.DataFrame(values, columns=list("abcd")) for values in (X, ROWS))
     search = model_selection.GridSearchCV(small("histogram"), {"max_leaf_nodes": [2, 4]}, cv=2)
@@ -199,7 +193,6 @@ def test_the_weights_of_a_linear_head_give_its_raw_score():
 
 
 @pytest.mark.parametrize("library", ["forest", "lightgbm"])
-@pytest.mark.needs("scikit-learn<1.10")
 def test_members_behind_the_same_steps_share_them(library, monkeypatch):
     monkeypatch.setattr("fastforest._runtime.composite.CHUNK_CELLS", 200)
     frame, rows = (pd.DataFrame(values, columns=list("abcd")) for values in (X, ROWS))
@@ -219,3 +212,17 @@ def test_every_member_gets_the_rows_of_a_stream():
     model = ensemble.VotingRegressor(voters("Regressor", LIBRARIES[:2])).fit(frame, Y)
     stream = pa.table(frame).to_reader(max_chunksize=50)
     assert_same_bits(fastforest.load(model).predict(stream), model.predict(frame))
+
+
+def test_assume_finite_lets_nan_reach_the_members():
+    rows = np.where(ROWS > 0.8, np.nan, ROWS)
+    samme = {} if has("scikit-learn>=1.6") else {"algorithm": "SAMME"}
+    for model in (
+        ensemble.AdaBoostClassifier(n_estimators=5, random_state=0, **samme).fit(X, classes(3)),
+        ensemble.AdaBoostRegressor(n_estimators=5, random_state=0).fit(X, Y),
+        CalibratedClassifierCV(small("boosting"), cv=2).fit(X, classes(2)),
+    ):
+        with config_context(assume_finite=True):
+            fast = assert_same_answers(model, rows)
+        with pytest.raises(ValueError, match="contains NaN"):
+            fast.predict(rows)

@@ -10,7 +10,7 @@ from fastforest._model.head import Formula, Term, operation
 from fastforest._sources.sklearn.averaging import predicting_step
 from fastforest._sources.sklearn.meta.members import followed_by, members_of, most_probable
 from fastforest._sources.sklearn.meta.rows import reading_like
-from fastforest._sources.sklearn.trees import is_plain_tree, read_tree, tree_schema
+from fastforest._sources.sklearn.trees import is_plain_tree, member_schema, read_tree
 
 
 def from_classifier(model: Any) -> Plan:
@@ -25,7 +25,7 @@ def from_classifier(model: Any) -> Plan:
             read_tree(tree, _votes(tree, classes, weight)[tree.tree_.value[:, 0].argmax(axis=1)])
             for tree, weight in zip(estimators, weights, strict=True)
         ]
-        schema, scoring = tree_schema(model, allow_nan=False), Scoring(n_outputs=n_classes)
+        schema, scoring = member_schema(model, allow_nan=False), Scoring(n_outputs=n_classes)
         plans, terms = [build_plan(trees, schema, scoring, Task())], [Term(0, "raw")]
     else:
         members = members_of(estimators)
@@ -57,7 +57,7 @@ def from_regressor(model: Any) -> Plan:
         count = len(estimators)
         plan = build_plan(
             list(map(read_tree, estimators)),
-            tree_schema(model, allow_nan=False),
+            member_schema(model, allow_nan=False),
             Scoring(n_outputs=count, base=(-0.0,) * count),
             Task(),
             tree_outputs=np.arange(count),

@@ -1,6 +1,7 @@
 """`CalibratedClassifierCV`."""
 
 import functools
+from math import log, log1p
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from fastforest._sources.sklearn.meta.members import (
     most_probable,
     precision,
 )
-from fastforest._sources.sklearn.private import calibration_methods
+from fastforest._sources.sklearn.private import calibrates_logits
 
-# What temperature scaling adds to a probability before it takes the logarithm.
+# What temperature scaling adds to a probability before it takes the logarithm, up to 1.9.
 _LEAST_PROBABILITY = 1e-12
 
 
@@ -28,7 +29,9 @@ def convert(model: Any) -> Plan:
         _calibrated(member, fold).then("cap_at_one")
         for member, fold in zip(members, folds, strict=True)
     ]
-    mean = averaged(answers, len(folds), "float64", n_classes)
+    # The release that brought logits also adds up in the type of the first fold.
+    dtype = answers[0].dtype if calibrates_logits() else "float64"
+    mean = averaged(answers, len(folds), dtype, n_classes)
     head: Any = {"prediction": mean, "labels": most_probable(mean)}
     if len(members) == 1 and (shape := members[0].plan.raw_shape) is not None:
         head["raw"] = members[0].answer("raw").alone(*shape)
@@ -37,20 +40,17 @@ def convert(model: Any) -> Plan:
 
 def _calibrated(member: Member, fold: Any) -> Answer:
     """Return the probabilities of one fold."""
-    methods, takes_logits = calibration_methods()
-    scores, method = member.response(*methods)
-    if takes_logits and method == "predict_proba" and fold.method != "isotonic":
-        raise ValueError(
-            f"CalibratedClassifierCV(method={fold.method!r}) is not supported from scikit-learn "
-            "1.10 on, which calibrates the logits of the probabilities"
-        )
+    methods = ("decision_function", "predict_proba")
+    scores, method = member.response(*(methods[::-1] if calibrates_logits() else methods))
     n_classes, known = len(fold.classes), member.model.classes_
     if len(known) < 2:
         raise ValueError("a calibrated classifier with a fold of one class is not supported")
     if len(known) == 2 and method == "predict_proba":
         scores = scores.then("select", [1])
     if fold.method == "temperature":
-        return _tempered(scores, method, len(known), fold.calibrators[0].beta_)
+        return _tempered(scores, member, method, fold.calibrators[0].beta_)
+    if fold.method == "sigmoid" and method == "predict_proba" and calibrates_logits():
+        scores = _clipped(scores).then("logit", *_logit_range())
     calibrate = _sigmoids if fold.method == "sigmoid" else _isotonic
     scores = calibrate(scores, fold.calibrators)
     if n_classes == 2:
@@ -72,29 +72,60 @@ def _sigmoids(scores: Answer, calibrators: list[Any]) -> Answer:
 def _isotonic(scores: Answer, calibrators: list[Any]) -> Answer:
     for column, calibrator in enumerate(calibrators):
         xs, ys = calibrator.X_thresholds_, calibrator.y_thresholds_
-        if xs.dtype == np.float32 and not _interpolates_by_slope():
-            raise ValueError(
-                "isotonic calibration of float32 scores, such as XGBoost's, is not supported "
-                "with this SciPy, which rounds the interpolation in another way"
-            )
-        scores = scores.then("interpolate", column, xs, ys, dtype=precision(xs.dtype))
+        # SciPy leaves float64 to NumPy.
+        name = _float32_interpolation() if xs.dtype == np.float32 else "interpolate"
+        scores = scores.then(name, column, xs, ys, dtype=precision(xs.dtype))
     return scores
 
 
+def _tempered(scores: Answer, member: Member, method: str, beta: Any) -> Answer:
+    is_binary = len(member.model.classes_) == 2
+    softmax = "softmax_by_column" if member.is_column_major else "softmax"
+    if method == "predict_proba" and calibrates_logits():
+        scores = _clipped(scores).then("pair") if is_binary else _clipped(scores)
+        # The source's clipping makes a row-major copy.
+        scores, softmax = scores.then("log_ratios"), "softmax"
+    elif method == "predict_proba":
+        scores = scores.then("pair") if is_binary else scores
+        scores = scores.with_scalar("add", _LEAST_PROBABILITY).then("log")
+    elif is_binary:
+        scores = scores.then("select", [0, 0]).then("multiply", [-1, 1])
+    return scores.with_scalar("multiply", beta).then(softmax)
+
+
+def _clipped(probabilities: Answer) -> Answer:
+    margin = float(np.finfo(probabilities.dtype).eps)
+    return probabilities.then("clip", margin, 1 - margin)
+
+
 @functools.cache
-def _interpolates_by_slope() -> bool:
-    """Return whether SciPy interpolates float32 values as the head does."""
+def _float32_interpolation() -> str:
+    """Return the operation that interpolates as this SciPy does. That changed in 1.18."""
     from scipy.interpolate import interp1d
 
     xs, ys = np.array([[0, 0.7], [0.1, 0.9]], np.float32)
-    x = np.linspace(0, 0.6, 50, dtype=np.float32)
-    return np.array_equal(interp1d(xs, ys)(x), (ys[1] - ys[0]) / xs[1] * x + ys[0])
+    x, span = np.linspace(0, 0.6, 50, dtype=np.float32), xs[1]
+    ways = {
+        "interpolate": (ys[1] - ys[0]) / span * x + ys[0],
+        "interpolate_by_weights": x / span * ys[1] + (span - x) / span * ys[0],
+    }
+    for name, values in ways.items():
+        if np.array_equal(interp1d(xs, ys)(x), values):
+            return name
+    raise ValueError("isotonic calibration of float32 scores is not supported with this SciPy")
 
 
-def _tempered(scores: Answer, method: str, n_classes: int, beta: Any) -> Answer:
-    if method == "predict_proba":
-        scores = scores.then("pair") if n_classes == 2 else scores
-        scores = scores.with_scalar("add", _LEAST_PROBABILITY).then("log")
-    elif n_classes == 2:
-        scores = scores.then("select", [0, 0]).then("multiply", [-1, 1])
-    return scores.with_scalar("multiply", beta).then("softmax")
+@functools.cache
+def _logit_range() -> tuple[float, float]:
+    """Return where this SciPy's logit takes its more exact way, which older releases lack."""
+    from scipy.special import logit
+
+    values = np.linspace(0.01, 0.99, 200).tolist()
+    for low, high in ((0.3, 0.65), (1.0, 0.0)):
+        ours = [
+            log1p(2 * p - 1) - log1p(1 - 2 * p) if low <= p <= high else log(p / (1 - p))
+            for p in values
+        ]
+        if logit(values).tolist() == ours:
+            return low, high
+    raise ValueError("sigmoid calibration is not supported with this SciPy's logit")

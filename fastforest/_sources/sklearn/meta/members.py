@@ -55,6 +55,14 @@ class Member:
                 "model"
             )
 
+    @property
+    def is_column_major(self) -> bool:
+        """Whether the source's scores lie by column, so that NumPy adds up a row in plain order."""
+        if not self.plan.members:
+            return self.plan.forest.scoring.link.endswith("_by_column")
+        operations = self.plan.head["prediction"].operations
+        return bool(operations) and operations[-1].name.endswith("_by_column")
+
     def answer(self, output: Output) -> Answer:
         """Return an output, in which "prediction" stands for a regressor's `predict`."""
         if output != "raw" and is_classifier(self.model) == (output == "prediction"):
