@@ -1,6 +1,5 @@
 """`Connection`: uvicorn's fast HTTP protocol, with what this server needs of it besides."""
 
-import sys
 from typing import Any
 
 import httptools
@@ -16,20 +15,25 @@ class Connection(HttpToolsProtocol):
         super().__init__(*arguments, **keywords)
         self._offer_body = getattr(self.app, "offer_body", None)
         self._head_bytes = 0
-        self._declined: tuple[bytes, int] | None = None
+        self._declines = False
 
     def data_received(self, data: bytes) -> None:
+        # uvicorn only stops its timer here. Its own parsing would lose what follows an upgrade.
+        super().data_received(b"")
         self._head_bytes += len(data)
-        super().data_received(data)
-        while self._declined is not None:
-            (head, start), self._declined = self._declined, None
-            super().data_received(data := head + data[start:])
+        try:
+            while data:
+                data = self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
         if self._head_bytes > MOST_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The headers are over the limit of {MOST_HEAD_BYTES:,} bytes.")
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
-        super().on_headers_complete()
+        self._declines = self.parser.should_upgrade() and self.parser.get_method() != b"CONNECT"
+        if not self._declines:
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -37,18 +41,23 @@ class Connection(HttpToolsProtocol):
             self._offer_body(self.scope, body)
         super().on_body(body)
 
-    def _should_upgrade(self) -> bool:
-        """Have uvicorn leave every request with an Upgrade header to the next method."""
-        return self.scope["method"] != "CONNECT"
+    def on_message_complete(self) -> None:
+        if not self._declines:
+            super().on_message_complete()
 
-    def handle_websocket_upgrade(self) -> None:
-        """Parse the request again without that header, after which the parser drops the body.
+    def _parse(self, data: bytes) -> bytes:
+        """Parse `data`, and return what must be parsed again.
 
-        Java's client and `curl --http2` offer HTTP/2 in this way.
+        The parser drops the body after an Upgrade header, by which Java's client and `curl --http2`
+        offer HTTP/2. Such a request is handed back without that header.
         """
-        method, version = self.scope["method"].encode(), self.scope["http_version"].encode()
-        lines = [b"%b %b HTTP/%b" % (method, self.url, version)]
-        lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
-        error: Any = sys.exception()
-        self._declined = b"\r\n".join([*lines, b"", b""]), error.args[0]
-        self.parser = httptools.HttpRequestParser(self)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            if self._declines:
+                method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+                lines = [b"%b %b HTTP/%b" % (method, self.url, version)]
+                lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+                self.parser = httptools.HttpRequestParser(self)
+                return b"\r\n".join([*lines, b"", data[upgrade.args[0] :]])
+        return b""

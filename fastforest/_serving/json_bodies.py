@@ -20,7 +20,7 @@ from fastforest._serving.limits import MOST_KEYS, MOST_LEVELS, Refusal, check_va
 _QUOTE, _COMMA, _COLON = b'",:'
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",:'))
 _LEVEL_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
-_PIECE_BYTES, _PIECE_VALUES = 2**20, 2**15
+_PIECE_BYTES, _PIECE_ITEMS, _PIECE_VALUES = 2**20, 2**10, 2**15
 _LIST, _OBJECT = re.compile(rb"\s*\["), re.compile(rb"\s*\{")
 # JSON has no infinity. Readers take a number that is too large for it.
 _INFINITIES = {math.inf: msgspec.Raw(b"1e999"), -math.inf: msgspec.Raw(b"-1e999")}
@@ -40,11 +40,7 @@ def decode(body: bytes) -> Any:
         # JSON has no cycles, and searching millions of new lists for them would hold the GIL.
         gc.disable()
     try:
-        if is_large and _LIST.match(body):
-            return [_decode(item) for item in _split_list(body)]
-        if is_large and _OBJECT.match(body):
-            return {key: _decode(value) for key, value in _split_object(body).items()}
-        return _decode(body)
+        return _decode_in_pieces(body) if is_large else _decode(body)
     except (msgspec.DecodeError, UnicodeError):
         return _decode_leniently(body)
     finally:
@@ -52,11 +48,31 @@ def decode(body: bytes) -> Any:
             gc.enable()
 
 
+def _decode_in_pieces(text: Any) -> Any:
+    """Decode about a megabyte at a time, since some numbers take microseconds each."""
+    is_large = len(text) > _PIECE_BYTES
+    if is_large and _OBJECT.match(text):
+        return {key: _decode_in_pieces(value) for key, value in _split_object(text).items()}
+    if not (is_large and _LIST.match(text)):
+        return _decode(text)
+    items = _split_list(text)
+    values: list[Any] = []
+    for start in range(0, len(items), _PIECE_ITEMS):
+        piece = b"[%b]" % b",".join(some := items[start : start + _PIECE_ITEMS])
+        values += _decode(piece) if len(piece) <= _PIECE_BYTES else map(_decode_in_pieces, some)
+    return values
+
+
 def _decode_leniently(body: bytes) -> Any:
     """Also take the NaN and Infinity that Python's and Triton's clients write, and 1e999."""
     try:
-        # The hook is Python code, at which other threads get their turn.
-        return json.loads(body.decode("utf-8-sig"), object_hook=lambda record: record)
+        # The hooks are Python code, at which other threads get their turn.
+        return json.loads(
+            body.decode("utf-8-sig"),
+            object_hook=lambda record: record,
+            parse_float=lambda text: float(text),
+            parse_int=lambda text: int(text),
+        )
     except ValueError as error:
         raise Refusal(400, f"the body is not valid JSON: {error}") from None
 

@@ -120,6 +120,16 @@ def test_keys_are_limited_for_each_object_of_a_large_body(monkeypatch):
             json_bodies.decode(json.dumps(value).encode())
 
 
+def test_a_large_body_is_decoded_in_small_pieces_at_any_depth(monkeypatch):
+    sizes, decode = [], json_bodies._decode
+    monkeypatch.setattr(json_bodies, "_PIECE_BYTES", 100)
+    monkeypatch.setattr(json_bodies, "_PIECE_ITEMS", 4)
+    monkeypatch.setattr(json_bodies, "_decode", lambda x: sizes.append(len(x)) or decode(x))
+    value = {"inputs": [{"data": [[10**60] * 9, [0.1] * 99, []], "name": "a,]"}, None]}
+    assert json_bodies.decode(json.dumps(value, indent=1).encode()) == value
+    assert 0 < max(sizes) <= 100
+
+
 def test_endless_headers_and_broken_requests_leave_the_server_alive(server):
     with socket.create_connection(("127.0.0.1", server.port), 60) as connection:
         connection.sendall(b"GET /v2 HTTP/1.1\r\nlong: " + b"a" * limits.MOST_HEAD_BYTES)
