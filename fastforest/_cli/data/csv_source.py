@@ -75,7 +75,9 @@ class CsvSource:
         for rows in read_rows(self._counted_pieces(), self._layout.dialect, last_number):
             numbers = np.arange(n_read + 1, n_read + len(rows) + 1)
             n_read += len(rows)
-            is_filled = np.fromiter(map(bool, map(str.strip, map("".join, rows))), bool, len(rows))
+            # The first cell usually tells.
+            filled = (bool(row and (row[0].strip() or not is_blank(row))) for row in rows)
+            is_filled = np.fromiter(filled, bool, len(rows))
             is_filled &= numbers > last_number
             if is_filled.any():
                 rows, numbers = (
