@@ -44,6 +44,9 @@ _MODELS: dict[str, Callable[[], Any]] = {
     "quantile_forest": _quantile_forest,
     "quantile_forest_5": partial(_quantile_forest, max_samples_leaf=5, min_samples_leaf=5),
     "quantile_forest_pooled": partial(_quantile_forest, max_samples_leaf=None, min_samples_leaf=5),
+    "quantile_forest_large_leaves": partial(
+        _quantile_forest, max_samples_leaf=None, min_samples_leaf=150
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """The operations of a head that take medians and quantiles of what a row's trees give."""
 
+cimport cython
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 
@@ -10,14 +11,13 @@ import numpy as np
 from fastforest._model.checks import require
 
 cdef extern from "pooling.hpp" namespace "fastforest" nogil:
-    const int kRepeatBits, kCopiedBytes
+    const int kRepeatBits
 
-    void pack_leaves(
-        const int64_t*, int64_t, const int32_t*, int64_t, bint, uint32_t*, uint32_t*
-    ) except +
+    cdef cppclass LeafSamples[Word]:
+        LeafSamples(const int64_t*, size_t, const int32_t*, size_t, bint) except +
 
     cdef cppclass Pool[Word]:
-        Pool(const uint32_t*, const Word*, size_t, const double*, size_t) except +
+        Pool(const LeafSamples[Word]&, const double*, size_t) except +
         void run(const double*, size_t, size_t, const double*, size_t, bint, double*) except +
 
 ctypedef fused word:
@@ -44,8 +44,8 @@ def prepare(name, *constants):
         "the training samples of its leaves are out of range",
     )
     starts, counted = starts.astype(np.int64), name == "counted_quantiles"
-    packed = cache(partial(pack, starts, positions, len(targets), counted or len(levels) > 0))
-    return partial(pool, counted, levels, packed, int(np.diff(starts).max()), targets)
+    packed = cache(partial(Packed, starts, positions, targets, not (counted or len(levels))))
+    return partial(pool, counted, levels, packed, int(np.diff(starts).max()), len(targets))
 
 
 def weighted_median(weights, values):
@@ -89,48 +89,57 @@ def quantiles(const double[::1] levels, values):
     return result.base
 
 
-def pack(bounds, positions, int64_t n_targets, bint merges, dtype):
-    """Return the starts and the entries of the leaves, as pooling.hpp reads them."""
-    cdef const int64_t[::1] bound = bounds
-    cdef const int32_t[::1] position = positions.astype(np.int32, copy=False)
-    cdef uint32_t[::1] starts = np.empty(len(bounds), np.uint32)
-    cdef uint32_t[::1] entries = np.empty(len(positions) + 1, np.uint32)
-    cdef int64_t n_leaves = len(bounds) - 1
-    pack_leaves(&bound[0], n_leaves, &position[0], n_targets, merges, &starts[0], &entries[0])
-    return starts.base, np.pad(entries.base[: starts[n_leaves]].astype(dtype), (0, kCopiedBytes))
+@cython.final
+@cython.auto_pickle(False)
+cdef class Packed:
+    """Owns the samples of all the leaves, in one type of word. Their `targets` ascend."""
+
+    cdef LeafSamples[uint16_t]* narrow
+    cdef LeafSamples[uint32_t]* wide
+    cdef const double[::1] targets
+    cdef size_t n_leaves
+
+    def __cinit__(self, const int64_t[::1] bounds, positions, targets, bint keeps_order, is_narrow):
+        cdef const int32_t[::1] position = positions.astype(np.int32, copy=False)
+        self.targets, self.n_leaves = targets, len(bounds) - 1
+        if is_narrow:
+            self.narrow = new LeafSamples[uint16_t](
+                &bounds[0], self.n_leaves, &position[0], len(targets), keeps_order
+            )
+        else:
+            self.wide = new LeafSamples[uint32_t](
+                &bounds[0], self.n_leaves, &position[0], len(targets), keeps_order
+            )
+
+    def __dealloc__(self):
+        del self.narrow, self.wide
 
 
-def pool(counted, levels, packed, largest, targets, leaves):
+def pool(counted, levels, packed, largest, n_targets, leaves):
     """Return quantiles of the training targets in each row's `leaves`, or with no levels the mean.
 
-    `packed` gives the samples of all the leaves in a type of word, of which a leaf has at most
-    `largest`. `targets` ascend.
+    `packed` gives the samples of all the leaves, of which a leaf has at most `largest`.
     """
     most_samples = largest * leaves.shape[1]
     require(most_samples < 2**30, "a row's leaves may hold too many samples")
-    is_narrow = most_samples < 2**16 and len(targets) << kRepeatBits <= 2**16
-    starts, entries = packed(np.uint16 if is_narrow else np.uint32)
+    cdef Packed samples = packed(most_samples < 2**16 and n_targets << kRepeatBits <= 2**16)
     highest = leaves.max(initial=0)
-    require(0 <= leaves.min(initial=0) <= highest < len(starts) - 1, "a leaf has no samples")
-    if is_narrow:
-        return pool_words[uint16_t](counted, levels, starts, entries, largest, targets, leaves)
-    return pool_words[uint32_t](counted, levels, starts, entries, largest, targets, leaves)
+    require(0 <= leaves.min(initial=0) <= highest < samples.n_leaves, "a leaf has no samples")
+    if samples.narrow:
+        return pool_words[uint16_t](counted, levels, samples.narrow, samples.targets, leaves)
+    return pool_words[uint32_t](counted, levels, samples.wide, samples.targets, leaves)
 
 
 cdef pool_words(
     bint counted,
     const double[::1] levels,
-    const uint32_t[::1] starts,
-    const word[::1] entries,
-    size_t largest,
+    LeafSamples[word]* samples,
     const double[::1] targets,
     const double[:, ::1] leaves,
 ):
     cdef size_t n_rows = leaves.shape[0], n_trees = leaves.shape[1], n_levels = levels.shape[0]
     cdef double[:, ::1] result = np.empty((n_rows, max(n_levels, 1)))
-    cdef Pool[word]* own = new Pool[word](
-        &starts[0], &entries[0], largest, &targets[0], len(targets)
-    )
+    cdef Pool[word]* own = new Pool[word](samples[0], &targets[0], len(targets))
     try:
         with nogil:
             own.run(&leaves[0, 0], n_rows, n_trees, &levels[0], n_levels, counted, &result[0, 0])

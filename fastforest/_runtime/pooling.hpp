@@ -1,7 +1,8 @@
 // Pools the training samples in the leaves that a row reaches, and takes quantiles of them.
 //
-// The targets ascend, so counting samples by position sorts them. Memory limits the speed: `Word`,
-// the type of both entries and counts, is 16 bits wide wherever that is enough.
+// The targets ascend, so counting samples by position sorts them. Only the bands in which a
+// quantile lies are counted: the samples of any other band stand together at the highest one's
+// position.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +10,13 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <numeric>
+#include <type_traits>
 #include <vector>
 
-namespace fastforest {
+#include "leaf_samples.hpp"
 
-// An entry is a target's position, and below it how often the leaf holds that target.
-constexpr int kRepeatBits = 2, kRepeatMask = (1 << kRepeatBits) - 1;
-// Entries are copied this many bytes at a time, so as many must follow the last one.
-constexpr int kCopiedBytes = 32;
+namespace fastforest {
 
 // Times eight bytes of 0 or 1, it gives them as the bits of the top byte, the first one lowest.
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
@@ -33,29 +33,11 @@ inline void prefetch(const void*) {}
 inline int lowest_bit(uint64_t bits) { return std::ilogb(double(bits & (0 - bits))); }
 #endif
 
-// Writes the entries of leaves whose positions are `positions[bounds[i]:bounds[i + 1]]`, and where
-// each leaf's entries start. Unless it `merges` repeats, the samples keep their order.
-inline void pack_leaves(const int64_t* bounds, int64_t n_leaves, const int32_t* positions,
-                        int64_t n_targets, bool merges, uint32_t* starts, uint32_t* entries) {
-  std::vector<uint32_t> ends(n_targets);  // of each target's latest entry
-  uint32_t size = starts[0] = 0;
-  for (int64_t leaf = 0; leaf < n_leaves; starts[++leaf] = size) {
-    for (int64_t i = bounds[leaf]; i < bounds[leaf + 1]; ++i) {
-      uint32_t& end = ends[positions[i]];
-      if (merges && end > starts[leaf] && (entries[end - 1] & kRepeatMask) != kRepeatMask)
-        ++entries[end - 1];
-      else
-        entries[size] = uint32_t(positions[i]) << kRepeatBits | 1, end = ++size;
-    }
-  }
-}
-
 template <class Word>
 class Pool {
  public:
-  Pool(const uint32_t* starts, const Word* entries, size_t largest_leaf, const double* targets,
-       size_t n_targets)
-      : starts(starts), entries(entries), largest_leaf(largest_leaf), targets(targets) {
+  Pool(const LeafSamples<Word>& samples, const double* targets, size_t n_targets)
+      : samples(samples), targets(targets), summary(2 * samples.n_bands) {
     while (size_t(2) << 2 * shift < n_targets) ++shift;
     group_counts.resize((n_targets >> shift) + 1);
     counts.resize(group_counts.size() << shift);
@@ -65,38 +47,42 @@ class Pool {
   // If `counted`, a sample that is held several times is weighted, and otherwise it is repeated.
   void run(const double* leaves, size_t n_rows, size_t n_trees, const double* levels,
            size_t n_levels, bool counted, double* out) {
-    // An odd number of cache lines, so that the rows do not compete for the same sets.
-    const size_t step = (((largest_leaf * n_trees + kCopied) / kPerLine + 1) | 1) * kPerLine;
-    const size_t at_once =
-        std::min(n_rows, std::clamp<size_t>(kGatheredBytes / sizeof(Word) / step, 1, kMostRows));
-    const std::unique_ptr<Word[]> gathered(new Word[at_once * step]);
-    Word* ends[kMostRows];
-    for (size_t first = 0; first < n_rows; first += at_once) {
-      const size_t count = std::min(at_once, n_rows - first);
-      for (size_t row = 0; row < count; ++row) ends[row] = &gathered[row * step];
-      gather(leaves + first * n_trees, count, n_trees, ends);
-      for (size_t row = 0; row < count; ++row) {
-        held = &gathered[row * step], n_held = ends[row] - held;
-        count_held();
-        for (const double* level = levels; level < levels + n_levels; ++level)
-          *out++ = !size ? NAN : counted ? counted_quantile(*level) : pooled_quantile(*level);
-        if (!n_levels) *out++ = !size ? NAN : (counted ? counted_sum() : pooled_sum()) / size;
-        clear();
-      }
+    const std::unique_ptr<Word[]> gathered(new Word[samples.largest_leaf * n_trees + kCopied]);
+    held = gathered.get();
+    spans.assign(1, {0, uint32_t(samples.n_bands)});
+    for (const double* stop = leaves + n_rows * n_trees; leaves < stop; leaves += n_trees) {
+      if (samples.n_bands > 1 && n_levels) choose_bands(leaves, n_trees, levels, n_levels);
+      n_held = gather(leaves, n_trees, gathered.get()) - held;
+      count_held();
+      for (const double* level = levels; level < levels + n_levels; ++level)
+        *out++ = !size ? NAN : counted ? counted_quantile(*level) : pooled_quantile(*level);
+      if (!n_levels) *out++ = !size ? NAN : (counted ? counted_sum() : pooled_sum()) / size;
+      clear();
     }
   }
 
  private:
-  static constexpr size_t kMostRows = 128, kGatheredBytes = 1 << 20;
-  static constexpr int kCopied = kCopiedBytes / sizeof(Word), kPerLine = 64 / sizeof(Word);
+  static constexpr int kCopied = kCopiedBytes / sizeof(Word);
   static constexpr int kLeastShift = 6;
   // Adding up and clearing this many bytes of counts takes as long as doing that for one entry.
   static constexpr int kBytesPerEntry = 64;
 
-  const uint32_t* const starts;
-  const Word* const entries;
-  const size_t largest_leaf;
+  // Of consecutive bands, or entries.
+  struct Span {
+    uint32_t first, stop;
+  };
+
+  // The samples of a band that is not counted.
+  struct Lump {
+    Word position, count;
+  };
+
+  const LeafSamples<Word>& samples;
   const double* const targets;
+  std::vector<Word> summary;
+  std::vector<uint8_t> is_wanted;
+  std::vector<Span> spans, pieces;  // the bands that are counted, and their entries
+  std::vector<Lump> lumps;
   int shift = kLeastShift;
   // How often the row's leaves hold each target, and each group of 2^shift targets.
   std::vector<Word> counts, group_counts;
@@ -118,28 +104,72 @@ class Pool {
 
   bool is_dense() const { return counts.size() * sizeof(Word) <= kBytesPerEntry * n_held; }
 
-  // Appends the entries of each row's leaves at its end. A tree at a time, rows share cache lines.
-  void gather(const double* leaves, size_t n_rows, size_t n_trees, Word** ends) const {
-    const uint32_t* const all_bounds = starts;
-    const Word* const all_entries = entries;
+  // Lists the spans and the lumps of a row.
+  void choose_bands(const double* leaves, size_t n_trees, const double* levels, size_t n_levels) {
+    constexpr size_t kAtOnce = LeafSamples<Word>::kBandsAtOnce;
+    const size_t n_bands = samples.n_bands;
+    Word *sizes = summary.data(), *highest = sizes + n_bands;
+    std::fill(summary.begin(), summary.end(), 0);
     for (size_t tree = 0; tree < n_trees; ++tree) {
-      // In a pass of their own, the cache misses overlap.
-      uint32_t bounds[kMostRows][2];
-      for (size_t row = 0; row < n_rows; ++row) {
-        std::memcpy(bounds[row], all_bounds + int64_t(leaves[row * n_trees + tree]), 8);
-        prefetch(all_entries + bounds[row][0]);
-      }
-      for (size_t row = 0; row < n_rows; ++row) {
-        const Word* first = all_entries + bounds[row][0];
-        const size_t length = bounds[row][1] - bounds[row][0];
-        Word* out = ends[row];
-        ends[row] += length;
-        // Copies of a fixed length spare mispredicted branches.
-        size_t done = 0;
-        do std::memcpy(out + done, first + done, kCopiedBytes);
-        while ((done += kCopied) < length);
+      const Word* own = &samples.summaries[2 * n_bands * int64_t(leaves[tree])];
+      for (size_t band = 0; band < n_bands; band += kAtOnce)
+        join_bands<kAtOnce>(own + band, own + n_bands + band, sizes + band, highest + band);
+    }
+    std::partial_sum(sizes, sizes + n_bands, sizes);
+    const int64_t last = int64_t(sizes[n_bands - 1]) - 1;
+    is_wanted.assign(n_bands, false);
+    for (const double* level = levels; last >= 0 && level < levels + n_levels; ++level) {
+      // Both ways to interpolate read only this rank and the one before it.
+      const int64_t rank = int64_t(*level * double(last) + 1);
+      for (const int64_t near : {rank - 1, std::min(rank, last)})
+        is_wanted[std::upper_bound(sizes, sizes + n_bands, near) - sizes] = true;
+    }
+    spans.clear(), lumps.clear();
+    for (uint32_t band = 0; band < n_bands; ++band) {
+      const Word count = Word(sizes[band] - (band ? sizes[band - 1] : 0));
+      if (!is_wanted[band])
+        lumps.push_back({highest[band], count});
+      else if (band && is_wanted[band - 1])
+        ++spans.back().stop;
+      else
+        spans.push_back({band, band + 1});
+    }
+  }
+
+  template <size_t Count>
+  static void join_bands(const Word* __restrict own_sizes, const Word* __restrict own_highest,
+                         Word* __restrict sizes, Word* __restrict highest) {
+    using Signed = std::make_signed_t<Word>;  // SSE2 has no unsigned maximum
+    for (size_t i = 0; i < Count; ++i) {
+      sizes[i] += own_sizes[i];
+      highest[i] = std::max(Signed(highest[i]), Signed(own_highest[i]));
+    }
+  }
+
+  // Writes the entries that a row's leaves have in the spans, and returns where they stop.
+  Word* gather(const double* leaves, size_t n_trees, Word* out) {
+    const uint32_t* const all_starts = samples.starts.data();
+    const Word* const entries = samples.entries.data();
+    const size_t n_bands = samples.n_bands;
+    pieces.resize(n_trees * spans.size());
+    // In a pass of their own, the cache misses overlap.
+    Span* next = pieces.data();
+    for (const Span span : spans) {
+      for (size_t tree = 0; tree < n_trees; ++tree) {
+        const uint32_t* starts = all_starts + n_bands * int64_t(leaves[tree]);
+        *next++ = {starts[span.first], starts[span.stop]};
+        prefetch(entries + starts[span.first]);
       }
     }
+    for (const Span piece : pieces) {
+      // Copies of a fixed length spare mispredicted branches.
+      const size_t length = piece.stop - piece.first;
+      size_t done = 0;
+      do std::memcpy(out + done, entries + piece.first + done, kCopiedBytes);
+      while ((done += kCopied) < length);
+      out += length;
+    }
+    return out;
   }
 
   void count_held() {
@@ -156,6 +186,8 @@ class Pool {
       std::fill(group_counts.begin(), group_counts.end(), 0);
       tally(group_counts.data(), held, n_held, shift);
     }
+    for (const Lump lump : lumps)
+      counts[lump.position] += lump.count, group_counts[lump.position >> shift] += lump.count;
     Word total = 0;
     for (const Word group_count : group_counts) total += group_count;
     size = total;
@@ -164,6 +196,7 @@ class Pool {
   void clear() {
     if (is_dense()) return std::fill(counts.begin(), counts.end(), 0);
     for (size_t i = 0; i < n_held; ++i) counts[held[i] >> kRepeatBits] = 0;
+    for (const Lump lump : lumps) counts[lump.position] = 0;
   }
 
   // Returns the position of the sample of that `rank`, and counts those at lower positions.

@@ -76,6 +76,23 @@ def test_any_number_of_samples(n_rows, options):
             assert_same_bits(fast.predict(**call), model.predict(**call))
 
 
+@pytest.mark.parametrize("n_rows", [900, 2**14 + 1], ids=["short entries", "long entries"])
+@pytest.mark.parametrize("n_estimators", [1, 4])
+def test_large_leaves_at_every_level(n_rows, n_estimators):
+    """One level at a time, most bands of targets go uncounted, and some ranks lie at their ends."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(n_rows, 2))
+    model = RandomForestQuantileRegressor(
+        n_estimators, max_samples_leaf=None, min_samples_leaf=70, max_samples=900, random_state=0
+    )
+    model.fit(rows, rows[:, 0] + rng.normal(size=n_rows))
+    fast, levels = fastforest.FastForestRegressor(model), np.linspace(0, 1, 21).tolist()
+    for weighted in (True, False):
+        options = {"X": rows[:140], "weighted_quantile": weighted}
+        found = [fast.predict(quantiles=level, **options) for level in levels]
+        assert_same_bits(np.column_stack(found), model.predict(quantiles=levels, **options))
+
+
 @pytest.mark.parametrize(
     "option",
     [
