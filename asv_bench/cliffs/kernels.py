@@ -60,15 +60,26 @@ def _calls(model: Any, is_sparse: bool) -> Iterator[tuple[str, Call]]:
         return call
 
     def as_stored(engine: Engine, rows: Any) -> tuple[Engine, Rows]:
-        twin = sparse_engine(engine, rows.table.absent_is_missing)
-        stored = Rows(rows.n_rows, rows.table.compressed, rows.table.chunk_rows)
-        return (twin.engine, stored) if twin else (engine, rows)
+        return engine, Rows(rows.n_rows, rows.table.compressed, rows.table.chunk_rows)
 
     yield CHOSEN, call_of(model.engine, route)
     if is_sparse:
-        yield "sparse", call_of(model.engine, as_stored)
+        absent_is_missing = model.schema.conversion.sparse == "missing"
+        for name, engine in _sparse_engines(model.engine, absent_is_missing):
+            yield name, call_of(engine, as_stored)
     for name, engine in _forced_engines(model.engine):
         yield name, call_of(engine)
+
+
+def _sparse_engines(dense: Engine, absent_is_missing: bool) -> Iterator[tuple[str, Engine]]:
+    """Yield an engine for each sparse kernel that takes the forest."""
+    if twin := sparse_engine(dense, absent_is_missing):
+        usual = twin.engine
+        for way in usual.layouts.routes:
+            settings = dataclasses.replace(
+                usual.settings, sweep_from=1 if way == "sweep" else NEVER
+            )
+            yield f"sparse_{way}", Engine(usual.forest, usual.layouts, settings, 1)
 
 
 def _forced_engines(usual: Engine) -> Iterator[tuple[str, Engine]]:

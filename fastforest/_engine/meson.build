@@ -1,5 +1,6 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'direct', 'indicators', 'sparse', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
+kernel_names = ['walk', 'direct', 'indicators', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
+kernel_names += ['sparse_walk', 'sparse_sweep']
 foreach name : ['batch', 'row', 'pairs', 'keys', 'counts', 'background']
   kernel_names += 'shap_' + name
 endforeach

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fastforest._inputs.arrays import check_array, read_numbers
 from fastforest._inputs.column_types import ColumnType, Container
 from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk
-from fastforest._inputs.sparse import read_sparse
-from fastforest._model import Forest, Schema
+from fastforest._inputs.sparse import read_sparse, short_matrix_reader
+from fastforest._model import Forest, Schema, SparseTable
 
 if TYPE_CHECKING:
     from fastforest._inputs.choice import Choice
@@ -89,6 +89,14 @@ class Reader:
     def try_frame(self) -> Callable[[object], NDArray[np.float64] | None]:
         """Gives the table for a short frame like one that `read` has taken, and otherwise None."""
         return self._frames.short_frames.try_read
+
+    def try_sparse(self, X: object, most_rows: int) -> SparseTable | None:
+        """Return the table for a few sparse rows, if `takes_matrices`, or None for other data."""
+        return self._read_short_matrix(X, most_rows) if _is_sparse(X) else None
+
+    @cached_property
+    def _read_short_matrix(self) -> Callable[[Any, int], SparseTable | None]:
+        return short_matrix_reader(self.schema)
 
     def steps_for(
         self, container: Container, types: tuple[ColumnType, ...] | None

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from fastforest._model import SparseTable
 
 def is_plain_csr(X: Any) -> bool: ...
+def try_table(width: int, added_itemsize: int, X: Any, most_rows: int) -> SparseTable | None: ...
 def scatter(
     table: SparseTable,
     used: NDArray[np.int32],

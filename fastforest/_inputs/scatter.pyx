@@ -7,6 +7,8 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from fastforest._model import SparseTable
+
 cnp.import_array()
 
 cdef extern from *:
@@ -21,6 +23,7 @@ cdef extern from *:
 
 cdef enum:
     PIECE = 256  # entries
+    FEW_ENTRIES = 8191
 
 ctypedef fused Index:
     int32_t
@@ -73,10 +76,33 @@ cdef bint are_in_bounds(
 
 def is_plain_csr(X):
     """Return whether `X` is well-formed CSR of the usual types, and surely finite as float32."""
-    if X.format != "csr":
-        return False
+    return X.format == "csr" and are_plain(X.indptr, X.indices, X.data, X.shape, INT32_MAX)
+
+
+def try_table(Py_ssize_t width, int added_itemsize, X, Py_ssize_t most_rows):
+    """Return a plain CSR matrix of that `width` and with few entries as a table, or else None.
+
+    Entries of one cell are added up if the values have `added_itemsize`.
+    """
+    cdef tuple shape = X.shape
+    if not (X.format == "csr" and len(shape) == 2 and shape[1] == width):
+        return None
     bounds, features, values = X.indptr, X.indices, X.data
-    cdef Py_ssize_t n_rows = X.shape[0]
+    cdef cnp.npy_intp row, n_rows = shape[0], n_bounds = n_rows + 1
+    if not (0 < n_rows <= most_rows and are_plain(bounds, features, values, shape, FEW_ENTRIES)):
+        return None
+    long_bounds = cnp.PyArray_SimpleNew(1, &n_bounds, cnp.NPY_INT64)
+    for row in range(n_bounds):
+        (<int64_t*>address(long_bounds))[row] = (<int32_t*>address(bounds))[row]
+    cdef Py_ssize_t count = (<int32_t*>address(bounds))[n_rows]
+    if not count == len(features) == len(values):
+        features, values = features[:count], values[:count]
+    adds = cnp.PyArray_ITEMSIZE(<cnp.ndarray>values) == added_itemsize
+    return SparseTable(long_bounds, features, values, adds)
+
+
+cdef bint are_plain(bounds, features, values, shape, Py_ssize_t most_entries) except -1:
+    cdef Py_ssize_t n_rows = shape[0]
     cdef bint is_double = is_vector_of(values, cnp.NPY_DOUBLE)
     if not (
         (is_double or is_vector_of(values, cnp.NPY_FLOAT))
@@ -87,10 +113,8 @@ def is_plain_csr(X):
         return False
     cdef Py_ssize_t count = (<int32_t*>address(bounds))[n_rows]
     return (
-        count <= min(len(features), len(values))
-        and are_in_bounds(
-            <int32_t*>address(bounds), n_rows, <uint32_t*>address(features), X.shape[1]
-        )
+        count <= min(len(features), len(values), most_entries)
+        and are_in_bounds(<int32_t*>address(bounds), n_rows, <uint32_t*>address(features), shape[1])
         and (
             are_modest(<double*>address(values), count)
             if is_double

@@ -1,13 +1,14 @@
 """Reads SciPy's sparse matrices and arrays, a chunk of rows at a time."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._inputs.rows import Rows, check_shape, rows_per_chunk, to_floats
-from fastforest._inputs.scatter import columns_to_rows, is_plain_csr, scatter
+from fastforest._inputs.scatter import columns_to_rows, is_plain_csr, scatter, try_table
 from fastforest._inputs.sparse_checks import check_values, is_sorted, to_compressed
 from fastforest._model import Schema, SparseTable
 
@@ -29,7 +30,6 @@ class SparseRows:
             if X.format == "csc" and not is_sorted(X):
                 X = X.tocsr()
         self._X, self.n_entries = X, int(X.indptr[-1])
-        self._is_plain = is_plain
         self.absent_is_missing = conversion.sparse == "missing"
         self._nan_goes_right = conversion.sparse_nan_goes_right and not is_plain
         self._dtype = "float32" if X.data.dtype.char == "f" else schema.dtype
@@ -54,9 +54,6 @@ class SparseRows:
     def compressed(self, start: int, stop: int) -> SparseTable:
         """Return rows `start:stop` with only their stored entries, in place where possible."""
         X = self._X
-        if self._is_plain and stop - start == X.shape[0]:
-            features, values = X.indices[: self.n_entries], X.data[: self.n_entries]
-            return SparseTable(X.indptr.astype(np.int64), features, values, self._adds_duplicates)
         if X.format == "csr":
             first, last = X.indptr[start], X.indptr[stop]
             bounds = np.subtract(X.indptr[start : stop + 1], first, dtype=np.int64)
@@ -96,6 +93,15 @@ def read_sparse(X: Any, schema: Schema, used_features: NDArray[np.int32]) -> Row
     check_shape(X.shape, schema)
     table = SparseRows(X, schema, used_features)
     return Rows(X.shape[0], table, rows_per_chunk(len(used_features)), picked=True)
+
+
+def short_matrix_reader(schema: Schema) -> Callable[[Any, int], SparseTable | None]:
+    """Return what gives the table of a small, plain CSR matrix of at most so many rows."""
+    conversion = schema.conversion
+    if conversion.sparse == "refuse" or schema.hashed_features:
+        return lambda X, most_rows: None
+    cast_itemsize = 8 if schema.dtype == "float32" else 4
+    return partial(try_table, schema.n_features, cast_itemsize * conversion.check_array)
 
 
 def _packed(array: NDArray[Any], dtype: Any) -> NDArray[Any]:

@@ -5,6 +5,8 @@ cimport numpy as cnp
 
 import numpy as np
 
+from fastforest._runtime.routing import cheaper_twin
+
 cnp.import_array()
 
 cdef object ndarray = np.ndarray
@@ -12,7 +14,7 @@ cdef object ndarray = np.ndarray
 
 @cython.auto_pickle(False)
 cdef class NativeScorer:
-    """Sends float matrices and records straight to the engine."""
+    """Sends float matrices, records and a few sparse rows straight to the engine."""
 
     cdef public object engine
     cdef readonly object reader, spec, finish
@@ -25,7 +27,23 @@ cdef class NativeScorer:
 
     def try_native(self, X):
         """Return the finished answer if native code alone can give it, or else None."""
-        return self.try_matrix(try_read(self.reader, self.takes_matrices, X, self.most_rows))
+        matrix = try_read(self.reader, self.takes_matrices, X, self.most_rows)
+        return self.try_matrix(matrix) if matrix is not None else self.try_sparse(X)
+
+    cdef try_sparse(self, X):
+        if not (self.takes_matrices and self.most_rows):
+            return None
+        if (table := self.reader.try_sparse(X, self.most_rows)) is None:
+            return None
+        with cython.critical_section(self):
+            engine = self.engine
+        n_rows, absent = len(table.bounds) - 1, self.reader.schema.conversion.sparse
+        engine = cheaper_twin(engine, absent == "missing", n_rows, len(table.values))
+        if engine is None:
+            return None
+        scores = np.empty((n_rows, *self.spec.row_shape), engine.forest.scoring.dtype)
+        engine.score(table, self.spec, scores)
+        return scores if self.finish is None else self.finish(scores)
 
     cpdef try_matrix(self, matrix):
         """Do the same for a matrix that has been through the reader, or for None."""

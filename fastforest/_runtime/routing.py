@@ -1,9 +1,12 @@
 """Sends sparse rows to the engine that suits them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastforest._engine import Engine
 from fastforest._inputs import Rows, SparseRows
+
+if TYPE_CHECKING:
+    from fastforest._engine.sparse import Sampler
 
 
 def route(engine: Engine, rows: Rows) -> tuple[Engine, Rows]:
@@ -11,11 +14,25 @@ def route(engine: Engine, rows: Rows) -> tuple[Engine, Rows]:
     stored = rows.table
     if not (isinstance(stored, SparseRows) and rows.n_rows):
         return engine, rows
-    if (twin := engine.twins.get(stored.absent_is_missing)) is None:
-        from fastforest._engine.sparse import sparse_engine
-
-        twin = sparse_engine(engine, stored.absent_is_missing)
-    if twin is None or not twin.is_cheaper(rows.n_rows, stored.n_entries, stored.sample):
+    twin = cheaper_twin(
+        engine, stored.absent_is_missing, rows.n_rows, stored.n_entries, stored.sample
+    )
+    if twin is None:
         return engine, rows
     table: Any = stored.compressed  # only the twin takes what this gives
-    return twin.engine, Rows(rows.n_rows, table, stored.chunk_rows)
+    return twin, Rows(rows.n_rows, table, stored.chunk_rows)
+
+
+def cheaper_twin(
+    engine: Engine,
+    absent_is_missing: bool,
+    n_rows: int,
+    n_entries: int,
+    sample: "Sampler | None" = None,
+) -> Engine | None:
+    """Return the engine for sparse tables, unless dense chunks of such rows cost less."""
+    if (twin := engine.twins.get(absent_is_missing)) is None:
+        from fastforest._engine.sparse import sparse_engine
+
+        twin = sparse_engine(engine, absent_is_missing)
+    return twin.engine if twin and twin.is_cheaper(n_rows, n_entries, sample) else None

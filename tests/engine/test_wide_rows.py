@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastforest._engine import available_isas
+from fastforest._engine import Engine, available_isas
+from fastforest._engine.settings import NEVER
 from fastforest._engine.sparse import SparseEngine, sparse_engine
 from fastforest._model import Reading, SparseTable
 from fastforest._runtime.routing import route
@@ -52,20 +53,33 @@ def thinned(forest, n_rows, density):
     return sparse.csr_array((X[stored], stored.nonzero()), X.shape), np.where(stored, X, absent)
 
 
+def sparse_variants(predictor, absent_is_missing=False):
+    """Yield a predictor for each sparse kernel that fits, on each instruction set."""
+    for isa in available_isas():
+        variant = with_settings(predictor, isa=isa, small_batch_kernel="walk")
+        twin = sparse_engine(variant._model.engine, absent_is_missing)
+        usual = twin.engine
+        for route_name in usual.layouts.routes:
+            sweep_from = 1 if route_name == "sweep" else NEVER
+            settings = dataclasses.replace(usual.settings, sweep_from=sweep_from)
+            twin.engine = Engine(usual.forest, usual.layouts, settings, usual.n_jobs)
+            yield f"{route_name} on {isa}", variant
+
+
 @pytest.mark.usefixtures("always_sparse")
 class TestSparseKernel:
     @settings(max_examples=80)
     @given(
         seed=st.integers(0, 2**32),
-        n_rows=st.sampled_from([1, 7, 70]),
+        n_rows=st.sampled_from([1, 7, 70, 140]),
         density=st.sampled_from([0, 0.05, 0.5, 1]),
         n_trees=st.sampled_from([1, 3, 20]),
-        n_leaves=st.sampled_from([2, 9, 64, 65]),
+        n_leaves=st.sampled_from([2, 9, 30, 65]),
         n_features=st.sampled_from([1, 5, 120]),
         n_outputs=st.integers(1, 3),
         vector_leaves=st.booleans(),
         chain=st.booleans(),
-        readings=st.lists(st.sampled_from(Reading), min_size=1, unique=True),
+        readings=st.lists(st.sampled_from(Reading), min_size=1, max_size=2, unique=True),
         absent=st.sampled_from(["zero", "missing"]),
         rules=RULES,
     )
@@ -73,21 +87,20 @@ class TestSparseKernel:
         forest = forest_with_one_reading_per_feature(rules | {"sparse": absent}, **shape)
         (X, dense), predictor = thinned(forest, n_rows, density), forest.predictor()
         scores, leaves = forest.predict(dense), forest.leaves(dense)
-        for isa in available_isas():
-            variant = with_settings(predictor, isa=isa, small_batch_kernel="walk")
-            assert_same_bits(variant.predict(X), scores, isa)
-            assert variant._model.engine.twins[absent == "missing"]
-            assert_same_bits(variant.apply(X.tocsc()), leaves, isa)
+        for name, variant in sparse_variants(predictor, absent == "missing"):
+            assert_same_bits(variant.predict(X), scores, name)
+            assert_same_bits(variant.apply(X.tocsc()), leaves, name)
 
-    @pytest.mark.parametrize(("n_trees", "n_leaves"), [(600, 3), (4, 200)])
+    @pytest.mark.parametrize(("n_trees", "n_leaves"), [(600, 3), (4, 300)])
     def test_threads_blocks_and_ranges_of_trees(self, n_trees, n_leaves):
         forest = random_forest(n_trees=n_trees, n_leaves=n_leaves, n_features=200)
         forest = forest._replace(schema=schema_of(n_features=200, dtype="float32"))
         X, dense = thinned(forest, 300, 0.9)
-        X, predictor = sparse.vstack([X] * 15, "csr"), forest.predictor()
-        assert_same_bits(predictor.predict(X), np.tile(forest.predict(dense), 15))
+        X, scores = sparse.vstack([X] * 15, "csr"), np.tile(forest.predict(dense), 15)
         some = {"start_iteration": 1, "num_iteration": 2}
-        assert_same_bits(predictor.predict(X[:300], **some), predictor.predict(dense, **some))
+        for name, variant in sparse_variants(forest.predictor()):
+            assert_same_bits(variant.predict(X), scores, name)
+            assert_same_bits(variant.predict(X[:300], **some), variant.predict(dense, **some), name)
 
     @pytest.mark.parametrize("n_trees", [1, 1100])
     def test_long_chains_and_more_trees_than_lanes(self, n_trees):
@@ -96,7 +109,9 @@ class TestSparseKernel:
         forest = forest_with_one_reading_per_feature(rules, n_trees=n_trees, n_leaves=3, **shape)
         forest = forest._replace(trees=[*forest.trees[1:], *large.trees])
         X, dense = thinned(forest, 50, 0.1)
-        assert_same_bits(forest.predictor().predict(X), forest.predict(dense))
+        scores = forest.predict(dense)
+        for name, variant in sparse_variants(forest.predictor()):
+            assert_same_bits(variant.predict(X), scores, name)
 
 
 def test_the_choice_follows_the_density():

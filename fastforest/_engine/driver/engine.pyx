@@ -83,7 +83,8 @@ cdef class Engine:
     def __cinit__(self, forest, layouts, settings, n_jobs):
         settings.check_fits(layouts)
         self.forest, self.layouts, self.settings, self.n_jobs = forest, layouts, settings, n_jobs
-        self.twins, self.is_sparse = {}, layouts.routes["walk"].stages[0].kernel.name == "sparse"
+        self.twins = {}
+        self.is_sparse = layouts.routes["walk"].stages[0].kernel.name == "sparse_walk"
         bind_forest(&self.model, forest)
         used = forest.used_features
         self.n_features, self.n_used_features = forest.inputs.n_features, len(used)

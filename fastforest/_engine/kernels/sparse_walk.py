@@ -1,38 +1,33 @@
-"""The kernel for sparse rows. cpp/kernels/sparse.cpp has the method."""
+"""The walk for sparse rows. cpp/kernels/sparse_walk.cpp has the method."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.kernel import adding_time
+from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
+from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
 from fastforest._engine.kernels.trees import Trees
-from fastforest._model import Forest, Reading
+from fastforest._model import Forest
 from fastforest._model.ragged import owners_of, starts_of
 
-_STATE_BITS = CONSTANTS["kStateBits"]
-_ALL_BITS = np.uint64(2**_STATE_BITS - 1)
 _LEAF_FLAG, _SKIPPED_AT_ONCE = 2**31, 8
-_MOST_FEATURES = 2**26
 # Times are nanoseconds.
-_ENTRY_TIME, _USED_ENTRY_TIME, _TURN_TIME, _STEP_TIME = 0.8, 6.0, 0.9, 1.2
+_USED_ENTRY_TIME, _TURN_TIME, _STEP_TIME = 6.0, 0.9, 1.2
 
 _Integers = NDArray[np.integer[Any]]
 
 
-class SparseTables(NamedTuple):
-    """See cpp/kernels/sparse.cpp."""
+class SparseWalkTables(NamedTuple):
+    """See cpp/kernels/sparse_walk.cpp."""
 
-    columns: NDArray[np.uint32]
-    last_feature: int
+    entries: EntryTables
     turn_starts: NDArray[np.uint32]
     turns: NDArray[np.void]
     first_states: NDArray[np.uint64]
     n_trees: int
-    bit_leaves: NDArray[np.uint8] | None
-    chain_columns: NDArray[np.uint32] | None = None
-    links: NDArray[np.void] | None = None
+    chain_columns: NDArray[np.uint32]
+    links: NDArray[np.void]
 
 
 class _Listed(NamedTuple):
@@ -47,7 +42,7 @@ class _Sides:
     """Tells the child of a split that an absent entry takes from the other one."""
 
     def __init__(self, forest: Forest, absent_is_missing: bool) -> None:
-        self.forest, self.blank_keys = forest, _blank_keys(forest, absent_is_missing)
+        self.forest, self.blank_keys = forest, blank_keys(forest, absent_is_missing)
 
     def is_numeric_split(self, nodes: _Integers) -> NDArray[np.bool_]:
         return self.columns(nodes) < self.forest.first_categorical
@@ -131,89 +126,27 @@ class _Chains:
         return listed, first_states.astype(np.uint64)
 
 
-def takes(forest: Forest) -> bool:
-    """Return whether each feature has at most one column, and only splits read the columns."""
-    used = forest.used_features
-    is_bare = forest.linear is None and forest.lookups is None
-    return is_bare and 0 < len(used) == forest.n_columns and used[-1] < _MOST_FEATURES
-
-
-def build(forest: Forest, absent_is_missing: bool) -> SparseTables:
+def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> SparseWalkTables:
     """Return the tables for rows whose absent entries are missing, or else zero."""
-    sides, bit_leaves, chain_columns, links = _Sides(forest, absent_is_missing), None, None, None
-    is_small = np.diff(forest.leaf_starts).max() <= _STATE_BITS
-    if is_small and forest.first_categorical == forest.n_columns:
-        listed, bit_leaves = _list_every_split(sides)
-        first_states = np.full(forest.n_trees, _ALL_BITS)
-    else:
-        chains = _Chains(sides)
-        listed, first_states = chains.blank_paths()
-        chain_columns, links = chains.tables()
-    last_feature = int(forest.column_features.max()) + 1
-    columns = np.full(last_feature + 1, forest.n_columns, np.uint32)
-    columns[forest.column_features] = np.arange(forest.n_columns)
-    starts, turns = _index(sides, listed, np.minimum if bit_leaves is None else np.bitwise_and)
-    index = starts, turns, first_states, forest.n_trees
-    return SparseTables(columns, last_feature, *index, bit_leaves, chain_columns, links)
+    sides = _Sides(trees.forest, absent_is_missing)
+    chains = _Chains(sides)
+    listed, first_states = chains.blank_paths()
+    index = _index(sides, listed)
+    return SparseWalkTables(entries, *index, first_states, trees.count, *chains.tables())
 
 
-def row_time(trees: Trees, tables: SparseTables) -> float:
-    """Return the time of a row, without that of its entries."""
-    steps = 0 if tables.bit_leaves is not None else 5 + trees.mean_depth / 4
-    return trees.count * (1 + adding_time(trees.forest) + _STEP_TIME * steps)
+def block_times(trees: Trees, tables: SparseWalkTables) -> Times:
+    """Return the time of each number of rows, without that of their entries."""
+    steps = 5 + trees.mean_depth / 4
+    return ROWS * trees.count * (1 + adding_time(trees.forest) + _STEP_TIME * steps)
 
 
-def entry_times(tables: SparseTables) -> NDArray[np.float64]:
-    """Return the time of an entry in each column, and lastly of one in no column."""
-    in_columns = _USED_ENTRY_TIME + _TURN_TIME * np.diff(tables.turn_starts)
-    return np.asarray(_ENTRY_TIME + np.append(in_columns, 0))
+def entry_times(tables: SparseWalkTables) -> NDArray[np.float64]:
+    """Return the time of an entry in each column."""
+    return np.asarray(_USED_ENTRY_TIME + _TURN_TIME * np.diff(tables.turn_starts))
 
 
-def _blank_keys(forest: Forest, absent_is_missing: bool) -> _Integers:
-    """Return the keys of a row that stores nothing, and again with missing as the highest."""
-    rules, n_columns, second_run = forest.inputs, forest.n_columns, 1 << forest.column_bits
-    keys = np.zeros(second_run + n_columns, forest.nodes.dtype)
-    highest = np.iinfo(keys.dtype).max
-    with np.errstate(over="ignore"):
-        zero_is_missing = abs(np.dtype(rules.dtype).type(rules.missing_value)) <= rules.zero_band
-    if not (absent_is_missing or zero_is_missing):
-        keys[:n_columns][forest.column_readings == Reading.NUMBER] = highest // 2 + 1
-        codes = keys[forest.first_categorical : n_columns]
-        zeros = np.flatnonzero(forest.category_values == 0)
-        owners = forest.category_starts.searchsorted(zeros, "right") - 1
-        codes[:] = 1
-        codes[owners] = 2 + zeros - forest.category_starts[owners]
-    keys[second_run:] = keys[:n_columns]
-    keys[second_run:][keys[:n_columns] == 0] = highest
-    return keys
-
-
-def _list_every_split(sides: _Sides) -> tuple[_Listed, NDArray[np.uint8]]:
-    """Return all the splits, and the leaf that each bit of each tree stands for."""
-    forest, levels = sides.forest, []
-    nodes = forest.node_starts[:-1]
-    while len(nodes := nodes[sides.is_numeric_split(nodes)]):
-        absent, turned = sides.children(nodes)
-        levels.append((nodes, absent, turned))
-        nodes = np.concatenate([absent, turned])
-    n_leaves = np.ones(len(forest.nodes), np.uint64)
-    first_bits, cleared = np.zeros_like(n_leaves), np.zeros_like(n_leaves)
-    for nodes, absent, turned in reversed(levels):
-        n_leaves[nodes] = n_leaves[absent] + n_leaves[turned]
-    for nodes, absent, turned in levels:
-        first_bits[absent] = first_bits[nodes]
-        first_bits[turned] = first_bits[nodes] + n_leaves[absent]
-        cleared[nodes] = ~(_ALL_BITS << n_leaves[absent]) << first_bits[nodes]
-    trees = np.arange(forest.n_trees).repeat(np.diff(forest.node_starts))
-    splits, leaves = np.flatnonzero(cleared), np.flatnonzero(cleared == 0)
-    bit_leaves = np.zeros((forest.n_trees, _STATE_BITS), np.uint8)
-    bit_leaves[trees[leaves], first_bits[leaves]] = forest.nodes[leaves, 0]
-    return _Listed(splits, trees[splits], ~cleared[splits]), bit_leaves
-
-
-def _index(
-    sides: _Sides, listed: _Listed, join: np.ufunc
-) -> tuple[NDArray[np.uint32], NDArray[np.void]]:
+def _index(sides: _Sides, listed: _Listed) -> tuple[NDArray[np.uint32], NDArray[np.void]]:
     """Return where each column's turns start, and the turns. Equal ones in a tree are joined."""
     forest = sides.forest
     low, span = sides.turning_keys(listed.nodes)
@@ -226,7 +159,7 @@ def _index(
     firsts = np.flatnonzero(is_new)
     layout = [(name, forest.nodes.dtype) for name in (*key_fields, "padding")]
     turns = np.zeros(len(firsts), [("state", np.uint64), *layout])
-    turns["state"] = join.reduceat(listed.states[order], firsts)
+    turns["state"] = np.minimum.reduceat(listed.states[order], firsts)
     for name, field in key_fields.items():
         turns[name] = field[order[firsts]]
     starts = columns[order[firsts]].searchsorted(np.arange(forest.n_columns + 1))

@@ -1,23 +1,17 @@
-// Sparse rows, at a cost that follows their stored entries.
+// The walk for sparse rows, at a cost that follows their stored entries.
 //
 // In each tree, a row that stores nothing takes one path. An index lists, for each column, the
-// splits at which some keys turn away from the side that an absent entry takes. A row's entries run
-// through those lists and leave a word of state for each tree.
+// splits on that path, at which some keys turn away from it. A row's entries run through those
+// lists, and each tree keeps its earliest turn.
 //
-// - Small trees have all their splits listed, and a bit for each leaf, those on the absent side
-//   first. A turn clears the bits of that side, and the lowest bit left is the leaf.
-// - Larger trees have only the splits on the empty row's path listed, and the earliest turn is
-// kept.
-//   From there a row goes down chains: the paths that absent entries take, each laid out in a line.
-//   It skips along a chain to the next split whose column it stores, and tests only that one.
+// From there a row goes down chains: the paths that absent entries take, each laid out in a line.
+// It skips along a chain to the next split whose column it stores, and tests only that one.
 #include "shared/collect.hpp"
-#include "shared/keys.hpp"
+#include "sparse_entries.hpp"
 
 namespace fastforest {
 namespace {
 
-constexpr int kPieceEntries = 256;
-constexpr int kEntriesAhead = 512;
 constexpr int kShortList = 8;
 constexpr int kGroupEntries = 4096;
 constexpr int kMostGroupRows = 32;
@@ -25,14 +19,12 @@ constexpr size_t kMostKeyBytes = 3 << 17;
 constexpr int kLanes = 1024;
 constexpr uint32_t kLeafFlag = uint32_t(1) << 31;
 
-struct SparseTables {
-  const uint32_t* columns;  // of each feature up to `last_feature`; n_columns if it has none
-  ptrdiff_t last_feature;
+struct SparseWalkTables {
+  EntryTables entries;
   const uint32_t* turn_starts;  // of each column
   const void* turns;
   const uint64_t* first_states;
   ptrdiff_t n_trees;
-  const uint8_t* bit_leaves;  // kStateBits for each tree; null if the trees are walked
   // For each place in the chains. The end of a chain has the column n_columns, and always turns.
   const uint32_t* chain_columns;
   const void* links;
@@ -52,125 +44,9 @@ struct Link {
   uint32_t column, target;  // a place in the chains, or kLeafFlag and a leaf
 };
 
-// The entries of some rows: one for each used column that a row stores.
 template <class Key>
-struct Entries {
-  uint32_t* columns;
-  Key* keys;
-};
-
-FF_INLINE int lowest_bit(uint64_t word) {
-#if defined(__GNUC__)
-  return __builtin_ctzll(word);
-#else
-  int bit = 0;
-  while (!(word >> bit & 1)) ++bit;
-  return bit;
-#endif
-}
-
-template <class Key>
-struct EntryReader {
-  using Real = typename KeyFormat<Key>::Real;
-  const Block& block;
-  const size_t capacity = block.model->n_columns + kGroupEntries + kPieceEntries + 1;
-  Entries<Key> entries;
-  uint32_t* stamps;  // for each column, how many entries had been listed with its last one
-  uint32_t n_listed = 0;
-
-  EntryReader(Arena& arena, const Block& block)
-      : block(block),
-        entries{arena.take<uint32_t>(capacity), arena.take<Key>(capacity)},
-        stamps(arena.take<uint32_t>(block.model->n_columns)) {
-    if (stamps) memset(stamps, 0, block.model->n_columns * sizeof(uint32_t));
-  }
-
-  // Lists a row from place `first` on, with its values' bits for keys. Returns where it stops.
-  template <class Cell, class Rounded>
-  FF_NOINLINE size_t list(int64_t row, size_t first) {
-    const Table& table = *block.table;
-    const SparseTables& tables = tables_of<SparseTables>(block);
-    const uint32_t *column_of = tables.columns, unused = block.model->n_columns;
-    const uint32_t last = uint32_t(tables.last_feature);
-    const int32_t* features = table.features + table.bounds[row];
-    const Cell* values = reinterpret_cast<const Cell*>(table.first.data) + table.bounds[row];
-    const size_t length = table.bounds[row + 1] - table.bounds[row];
-    const int64_t last_entry = table.bounds[block.first_row + block.n_rows];
-    const Entries<Key> out = entries;
-    for (size_t ahead = 0; ahead < smaller<size_t>(length, kPieceEntries); ahead += 16) {
-      const size_t entry = smaller<size_t>(ahead + kEntriesAhead, last_entry - table.bounds[row]);
-      FF_PREFETCH(features + entry), FF_PREFETCH(values + entry);
-      if (sizeof(Cell) == 8) FF_PREFETCH(values + entry + 8);
-    }
-    uint32_t may_repeat = length > kPieceEntries;
-    for (size_t i = 1; i < smaller<size_t>(length, kPieceEntries); ++i)
-      may_repeat |= features[i - 1] >= features[i];
-    size_t stop = first;
-    for (size_t at = 0; at < length; at += kPieceEntries) {
-      const size_t piece = stop, end = smaller(length, at + kPieceEntries);
-      FF_UNROLL_BY(4)
-      for (size_t i = at; i < end; ++i) {
-        const uint32_t column = column_of[opaque(smaller(opaque(uint32_t(features[i])), last))];
-        out.columns[stop] = column, out.keys[stop] = bits_of<Key>(Rounded(values[i]));
-        stop = add_both_less(stop, 0, column, unused);
-      }
-      if (may_repeat) stop = join_repeats<Rounded>(first, piece, stop);
-    }
-    n_listed += uint32_t(stop - first);
-    return stop;
-  }
-
-  // Leaves one entry for each column in a row's last piece, and returns where the row then stops.
-  template <class Rounded>
-  size_t join_repeats(size_t first, size_t piece, size_t stop) {
-    const Entries<Key> out = entries;
-    const uint32_t before = n_listed;
-    uint32_t* const marks = stamps;
-    size_t kept = piece;
-    for (size_t i = piece; i < stop; ++i) {
-      const uint32_t column = out.columns[i];
-      const Key bits = out.keys[i];
-      if (marks[column] <= before) {
-        out.columns[kept] = column, out.keys[kept] = bits;
-        marks[column] = before + uint32_t(++kept - first);
-        continue;
-      }
-      Key& earlier = out.keys[first + (marks[column] - before - 1)];
-      const Rounded sum = Rounded(read_as<Real>(&earlier)) + Rounded(read_as<Real>(&bits));
-      earlier = block.table->adds_duplicates ? bits_of<Key>(sum) : bits;
-    }
-    return kept;
-  }
-
-  // Lists a row with its keys.
-  size_t read(const KeyMaker<Key> maker, int64_t row, size_t first) {
-    const Model& model = *block.model;
-    const size_t stop = !block.table->first.is_double ? list<float, float>(row, first)
-                        : model.float32_inputs        ? list<double, float>(row, first)
-                                                      : list<double, Real>(row, first);
-    Key* keys = entries.keys;
-    if (model.first_zero_missing == model.n_columns)
-      for (size_t i = first; i < stop; ++i) keys[i] = maker(keys[i]);
-    else
-      for (size_t i = first; i < stop; ++i) keys[i] = key_in(entries.columns[i], maker, keys[i]);
-    return stop;
-  }
-
-  Key key_in(int column, const KeyMaker<Key> maker, const Key bits) const {
-    Key key = maker(bits);
-    if (column < block.model->first_categorical)
-      return (key == kZeroKey<Key>)&(column >= block.model->first_zero_missing) ? 0 : key;
-    // With no stride, every position of this table is the one value.
-    Table cell = *block.table;
-    cell.first = {reinterpret_cast<const char*>(&bits), 0, sizeof(Key) == 8};
-    load_keys<Key>(*block.model, cell, {0, 1, column, 1, &key, 1, 1});
-    return key;
-  }
-};
-
-template <bool KeepsEarliest, class Key>
-FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entries, size_t first,
-                            size_t stop, uint64_t* __restrict states) {
+FF_NOINLINE void take_turns(const SparseWalkTables tables, const Entries<Key> entries, size_t stop,
+                            uint64_t* __restrict states) {
   memcpy(states, tables.first_states, tables.n_trees * sizeof(uint64_t));
   const Turn<Key>* turns = static_cast<const Turn<Key>*>(tables.turns);
   // Turns are read four at a time, ahead of their stores.
@@ -186,12 +62,11 @@ FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entrie
         kept[k] = opaque(states + turn.tree);
       }
       FF_UNROLL
-      for (size_t k = 0; k < 4; ++k)
-        *kept[k] = KeepsEarliest ? smaller(*kept[k], left[k]) : *kept[k] & left[k];
+      for (size_t k = 0; k < 4; ++k) *kept[k] = smaller(*kept[k], left[k]);
     }
   };
   // Short lists are joined into one, since the end of each would be a mispredicted branch.
-  for (size_t at = first; at < stop; at += kPieceEntries) {
+  for (size_t at = 0; at < stop; at += kPieceEntries) {
     using Indexes = Values<uint32_t, kShortList>::Type;
     using Keys = typename Values<Key, kShortList>::Type;
     static_assert(kShortList == 8);
@@ -226,40 +101,6 @@ FF_NOINLINE void take_turns(const SparseTables tables, const Entries<Key> entrie
   }
 }
 
-template <class Key>
-struct SmallTrees {
-  const Block& block;
-  const SparseTables& tables = tables_of<SparseTables>(block);
-  EntryReader<Key> reader;
-  uint64_t* states;
-  uint8_t* leaves;
-
-  SmallTrees(Arena& arena, const Block& block)
-      : block(block),
-        reader(arena, block),
-        states(arena.take<uint64_t>(tables.n_trees)),
-        leaves(arena.take<uint8_t>(tables.n_trees * kMostGroupRows + 64)) {}
-
-  void run() {
-    const KeyMaker<Key> maker(*block.model);
-    const ptrdiff_t first = block.first_tree, n_trees = block.stop_tree - first;
-    for (int row = 0; row < block.n_rows; row += kMostGroupRows) {
-      const int n_rows = smaller(kMostGroupRows, block.n_rows - row);
-      for (int r = 0; r < n_rows; ++r) {
-        const size_t stop = reader.read(maker, block.first_row + row + r, 0);
-        take_turns<false>(tables, reader.entries, 0, stop, states);
-        const uint8_t* bit_leaves = tables.bit_leaves + first * kStateBits;
-        const uint64_t* state = states + first;
-        uint8_t* leaf = leaves + r;
-        FF_UNROLL_BY(4)
-        for (ptrdiff_t t = 0; t < n_trees; ++t)
-          leaf[t * kMostGroupRows] = bit_leaves[t * kStateBits + lowest_bit(state[t])];
-      }
-      collect<uint8_t>(block, {int(first), int(n_trees), row, n_rows, leaves, kMostGroupRows, 1});
-    }
-  }
-};
-
 // A lane is one row in one tree. It is one word, since a load cannot take its parts from several
 // recent stores.
 struct Lane {
@@ -287,7 +128,7 @@ struct LaneCounts {
 
 // Moves each lane up to eight splits on. Those that meet a stored column go to `testing`.
 template <class Key>
-FF_NOINLINE LaneCounts skip_absent(const SparseTables& tables, const Stored<Key> stored,
+FF_NOINLINE LaneCounts skip_absent(const SparseWalkTables& tables, const Stored<Key> stored,
                                    Lane* skipping, size_t n_lanes, Lane* testing) {
   const uint32_t* chain_columns = tables.chain_columns;
   size_t n_testing = 0;
@@ -309,7 +150,7 @@ FF_NOINLINE LaneCounts skip_absent(const SparseTables& tables, const Stored<Key>
 template <bool HasCategories, class Key>
 FF_NOINLINE size_t test_stored(const Block& block, const Stored<Key> stored, const Lane* testing,
                                LaneCounts counts, Lane* skipping, uint32_t* leaves) {
-  const SparseTables& tables = tables_of<SparseTables>(block);
+  const SparseWalkTables& tables = tables_of<SparseWalkTables>(block);
   const Link<Key>* links = static_cast<const Link<Key>*>(tables.links);
   const uint32_t* chain_columns = tables.chain_columns;
   const uint32_t first_categorical = block.model->first_categorical;
@@ -338,9 +179,9 @@ FF_NOINLINE size_t test_stored(const Block& block, const Stored<Key> stored, con
 }
 
 template <class Key>
-struct LargeTrees {
+struct RowGroups {
   const Block& block;
-  const SparseTables& tables = tables_of<SparseTables>(block);
+  const SparseWalkTables& tables = tables_of<SparseWalkTables>(block);
   const size_t n_columns = block.model->n_columns, group_rows = rows_in_group();
   const size_t n_planes = (group_rows + 7) / 8;
   EntryReader<Key> reader;
@@ -350,9 +191,9 @@ struct LargeTrees {
   Lane *skipping, *testing;
   uint32_t* leaves;
 
-  LargeTrees(Arena& arena, const Block& block)
+  RowGroups(Arena& arena, const Block& block)
       : block(block),
-        reader(arena, block),
+        reader(arena, block, tables.entries, kGroupEntries),
         listed{arena.take<uint32_t>(n_columns + 1), arena.take<Key>(n_columns + 1)},
         stored{arena.take<uint8_t>(n_planes * (n_columns + 1)),
                arena.take<Key>(group_rows * (n_columns + 1)), n_columns + 1, group_rows},
@@ -385,7 +226,7 @@ struct LargeTrees {
       out.columns[n_listed] = uint32_t(column), out.keys[n_listed] = key;
       n_listed = add_both_less(n_listed, 0, turn_starts[column], turn_starts[column + 1]);
     }
-    take_turns<true>(tables, out, 0, n_listed, states + r * tables.n_trees);
+    take_turns(tables, out, n_listed, states + r * tables.n_trees);
     FF_UNROLL_BY(2)
     for (size_t i = first; i < stop; ++i) {
       const size_t column = opaque(size_t(entries.columns[i]));
@@ -445,22 +286,16 @@ struct LargeTrees {
 };
 
 template <class Key>
-struct Sparse {
-  static void scratch(Arena& arena, const Block& block) {
-    if (tables_of<SparseTables>(block).bit_leaves)
-      SmallTrees<Key>{arena, block};
-    else
-      LargeTrees<Key>{arena, block};
-  }
+struct SparseWalk {
+  static void scratch(Arena& arena, const Block& block) { RowGroups<Key>{arena, block}; }
 
   static void run(const Block& block) {
     Arena arena{block.scratch};
-    if (tables_of<SparseTables>(block).bit_leaves) return SmallTrees<Key>(arena, block).run();
-    LargeTrees<Key>(arena, block).run();
+    RowGroups<Key>(arena, block).run();
   }
 };
 
 }  // namespace
 }  // namespace fastforest
 
-FF_KERNEL(sparse, SparseTables, Sparse)
+FF_KERNEL(sparse_walk, SparseWalkTables, SparseWalk)

@@ -1,0 +1,83 @@
+"""The sweep for sparse rows. cpp/kernels/sparse_sweep.cpp has the method."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
+from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
+from fastforest._engine.kernels.ranks import Keys
+from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
+from fastforest._engine.kernels.trees import Trees
+from fastforest._model.ragged import starts_of
+
+# A mask takes 64 bytes, so a thread needs at most 16 MiB for them.
+_MOST_MASKS = 2**18
+_MOST_LEAVES, _MOST_MEAN_LEAVES = 2**16, 2**11
+
+
+class SparseSweepTables(NamedTuple):
+    """See cpp/kernels/sparse_sweep.cpp."""
+
+    entries: EntryTables
+    columns: NDArray[np.uint32]
+    keys: Keys
+    runs: NDArray[np.uint32]
+    n_masks: int
+    splits: NDArray[np.uint32]
+    split_starts: NDArray[np.int64]
+    most_leaves: int
+
+
+def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> SparseSweepTables | None:
+    """Return the tables, or None if there are categories, or too many leaves or thresholds."""
+    forest, most_leaves = trees.forest, int(trees.n_leaves.max())
+    if (
+        forest.first_categorical < forest.n_columns
+        or most_leaves > _MOST_LEAVES
+        or trees.n_leaves.mean() > _MOST_MEAN_LEAVES
+    ):
+        return None
+    splits = trees.splits
+    tests, ranks = splits.tests, splits.tests.ranks
+    if (n_masks := 1 + int(ranks.counts.sum()) + forest.n_columns) > _MOST_MASKS:
+        return None
+
+    blanks = blank_keys(forest, absent_is_missing)[: forest.n_columns]
+    is_below = ranks.keys < blanks.repeat(np.diff(ranks.starts))
+    runs = np.column_stack([ranks.counts, np.add.reduceat(is_below, ranks.starts[:-1])])
+    # In order of length, the kernel's loops over a column's masks are predictable.
+    by_length = np.lexsort(runs.T[::-1])
+    first_masks = np.empty(forest.n_columns, np.int64)
+    first_masks[by_length] = 1 + starts_of(ranks.counts[by_length] + 1)[:-1]
+
+    missing = first_masks[tests.column]
+    above = missing + tests.threshold + 1
+    places = np.column_stack(
+        [splits.lo, splits.mid, splits.hi, above, missing * tests.missing_right]
+    )
+    # Level by level, so that a split does not wait for the one just before it.
+    order = np.lexsort([splits.depth, splits.tree])
+    return SparseSweepTables(
+        entries,
+        np.column_stack([first_masks, ranks.starts[:-1], ranks.levels]).astype(np.uint32),
+        ranks.keys,
+        runs[by_length].astype(np.uint32),
+        n_masks,
+        places.astype(np.uint32)[order] * np.uint32(PLACE),
+        splits.starts,
+        most_leaves,
+    )
+
+
+def block_times(trees: Trees, tables: SparseSweepTables) -> Times:
+    """Return the time of each number of rows, without that of their entries."""
+    per_block = (1.2 * len(tables.splits) + 1.0 * tables.n_masks) * MASK_GROWTH + 20 * trees.count
+    times: Times = per_block + ROWS * trees.count * adding_time(trees.forest)
+    return times
+
+
+def entry_times(tables: SparseSweepTables) -> NDArray[np.float64]:
+    """Return the time of an entry in each column."""
+    return np.asarray(4 + 0.6 * tables.columns[:, 2])
