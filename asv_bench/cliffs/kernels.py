@@ -87,10 +87,8 @@ def _forced_engines(usual: Engine) -> Iterator[tuple[str, Engine]]:
     for kernel in KERNELS:
         layouts = build_layouts(usual.forest, [kernel, walk.KERNEL])
         way = kernel.routes[0]
-        if way in layouts.kernels(usual.settings.isa) and kernel.name in layouts.tree_counts(way):
+        if layouts.has(way, usual.settings.isa) and kernel.name in layouts.tree_counts(way):
             settings = dataclasses.replace(
-                usual.settings,
-                small_batch_kernel="walk" if way == "sweep" else way,
-                sweep_from=1 if way == "sweep" else NEVER,
+                usual.settings, small_batch_kernel=way, sweep_from=NEVER, long_sweep_from=1
             )
             yield kernel.name, Engine(usual.forest, layouts, settings, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.kernels import direct
-from fastforest._engine.kernels.kernel import ROWS, Times, adding_time, reading_time
+from fastforest._engine.kernels.kernel import ROWS, SHORT_SWEEP, Times, adding_time, reading_time
 from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import NEVER, Settings
 from fastforest._model import Forest
@@ -27,16 +27,22 @@ _MOST_BLOCK_BYTES = 2**23
 
 def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
     """Estimate each kernel's time, and choose the cheapest for every batch size."""
-    by_route = {name: layouts.routes[name].times(isa) for name in layouts.kernels(isa)}
-    small = min(by_route.keys() - {"sweep"}, key=lambda name: (by_route[name][0], name))
-    times, sweep_from = by_route[small], NEVER
-    if "sweep" in by_route:
-        sweep_from = _wins_from(by_route["sweep"] < times)
-        times = np.where(sweep_from > ROWS, times, by_route["sweep"])
+    routes = layouts.routes
+    by_route = {name: routes[name].times(isa) for name in routes if layouts.has(name, isa)}
+    short, long = by_route.pop(SHORT_SWEEP, None), by_route.pop("sweep", None)
+    small = min(by_route, key=lambda name: (by_route[name][0], name))
+    times, sweep_from, long_sweep_from = by_route[small], NEVER, 1
+    if long is not None:
+        if short is not None:
+            long_sweep_from = min(_wins_from(long <= short), _SWEEP_ROWS)
+            long = np.where(long_sweep_from > ROWS, short, long)
+        sweep_from = _wins_from(long < times)
+        times = np.where(sweep_from > ROWS, times, long)
     return Settings(
         isa=isa,
         small_batch_kernel=small,
         sweep_from=sweep_from,
+        long_sweep_from=long_sweep_from,
         rows_per_block=_rows_per_block(forest, layouts),
         trees_per_block=1,
         threads=None,

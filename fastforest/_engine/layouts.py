@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import ISAS
 from fastforest._engine.kernels import KERNELS, direct, walk
-from fastforest._engine.kernels.kernel import Kernel, Times
+from fastforest._engine.kernels.kernel import ROUTES, SHORT_SWEEP, Kernel, Times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.lookups import LookupTables, build_lookup_tables
 from fastforest._model import Forest
-
-ROUTES = walk.KERNEL.routes
 
 
 class Stage(NamedTuple):
@@ -45,15 +43,18 @@ class Route(NamedTuple):
 
 
 class Layouts(NamedTuple):
-    """A forest's routes, by the public names of the setting `kernel`."""
+    """A forest's routes, by name."""
 
     routes: dict[str, Route]
     lookups: LookupTables | None = None
 
     def kernels(self, isa: str) -> tuple[str, ...]:
-        """Return the routes that can run with instruction set `isa`."""
-        routes = self.routes.items()
-        return tuple(name for name, way in routes if all(isa in each.times for each in way.stages))
+        """Return the public routes that can run with instruction set `isa`."""
+        return tuple(name for name in ROUTES if self.has(name, isa))
+
+    def has(self, route: str, isa: str) -> bool:
+        """Return whether a route is here, and can run with instruction set `isa`."""
+        return route in self.routes and all(isa in each.times for each in self.routes[route].stages)
 
     def tree_counts(self, route: str) -> dict[str, int]:
         """Return how many trees each kernel takes on a route."""
@@ -87,7 +88,7 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layout
         return Stage(kernel, tables, {isa: kernel.cost(trees, tables, isa) for isa in isas})
 
     routes, kernels = {}, kernels if forest.n_trees else [walk.KERNEL]
-    for name in ROUTES:
+    for name in (*ROUTES, SHORT_SWEEP):
         on_route = [kernel for kernel in kernels if name in kernel.routes]
         route = _share_out(forest.n_trees, on_route, trees_of, stage_of)
         if name == "walk" or route.stages[0].kernel not in (walk.KERNEL, direct.KERNEL):

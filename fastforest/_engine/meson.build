@@ -1,6 +1,6 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
-kernel_names = ['walk', 'direct', 'indicators', 'across', 'sweep', 'complete', 'fixed', 'deep', 'symmetric']
-kernel_names += ['sparse_walk', 'sparse_sweep']
+kernel_names = ['walk', 'direct', 'indicators', 'across', 'treelets', 'symmetric']
+kernel_names += ['sweep', 'complete', 'fixed', 'deep', 'sparse_walk', 'sparse_sweep']
 foreach name : ['batch', 'row', 'pairs', 'keys', 'counts', 'background']
   kernel_names += 'shap_' + name
 endforeach
@@ -15,11 +15,12 @@ isas = [
   ['portable', '', []],
 ]
 
-# No result changes: the first two only let loops with comparisons vectorise, and the third
-# stops GCC 12 warning about its own intrinsics.
+# No result changes: the first two only let loops with comparisons vectorise, the third keeps short
+# loops in few cache lines, and the last stops GCC 12 warning about its own intrinsics.
 kernel_flags = cpp.get_supported_arguments(
   '-fno-math-errno',
   '-fno-trapping-math',
+  '-falign-loops=64',
   '-Wno-maybe-uninitialized',
 )
 # On Win64, GCC spills wide registers with aligned moves to a stack that it has not aligned (its bug
@@ -77,4 +78,5 @@ kernels = static_library(
 )
 
 subdir('driver')
+subdir('kernels')
 subdir('shap')

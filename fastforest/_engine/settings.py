@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from fastforest._engine.driver import ISAS
+from fastforest._engine.kernels.kernel import SHORT_SWEEP
 from fastforest._engine.layouts import Layouts
 
 NEVER = 2**62
@@ -48,12 +49,20 @@ class Settings:
     """About 100 ms of work for one thread, after which Python regains control."""
     split_sweeps_from: int = 1
     """A shorter sweep is not split by rows, since each part would repeat most of the work."""
+    long_sweep_from: int = 1
+    """A shorter block that is due for the sweep takes the short sweep, if there is one."""
     may_use_vbmi: bool = True
     """Without it, AVX-512 takes the path of Skylake, which every AVX-512 CPU can then test."""
 
     @property
     def large_batch_kernel(self) -> str:
         return "sweep" if self.sweep_from < NEVER else self.small_batch_kernel
+
+    def routes(self, layouts: Layouts) -> tuple[str, str, str]:
+        """Return the routes of small blocks, of short sweeps and of large blocks."""
+        large = self.large_batch_kernel
+        short = SHORT_SWEEP if layouts.has(SHORT_SWEEP, self.isa) else large
+        return self.small_batch_kernel, short, large
 
     def check_fits(self, layouts: Layouts) -> None:
         """Raise a ValueError unless these settings can run on this CPU with these layouts."""
@@ -73,6 +82,6 @@ class Settings:
                 raise ValueError(f"{name} must be an integer from 1 to {highest}, not {value!r}")
         if self.isa not in available_isas():
             raise ValueError(f"this CPU or build lacks the instruction set {self.isa!r}")
-        for kernel in (self.small_batch_kernel, self.large_batch_kernel):
-            if kernel not in layouts.kernels(self.isa):
+        for kernel in self.routes(layouts):
+            if not layouts.has(kernel, self.isa):
                 raise ValueError(f"the {kernel} kernel cannot run this model on {self.isa}")

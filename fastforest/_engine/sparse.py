@@ -88,10 +88,11 @@ def sparse_engine(dense: Engine, absent_is_missing: bool) -> SparseEngine | None
 def _dense_times(dense: Engine) -> NDArray[np.float64]:
     """Return the time to fill and score a chunk of each size, which has only the used features."""
     forest, settings = dense.forest, dense.settings
-    small, large = (
+    small, short, large = (
         route.times(settings.isa) - ROWS * len(route.stages) * reading_time(forest, 0)
-        for name in (settings.small_batch_kernel, settings.large_batch_kernel)
+        for name in settings.routes(dense.layouts)
         for route in [dense.layouts.routes[name]]
     )
+    large = np.where(settings.long_sweep_from > ROWS, short, large)
     filling = ROWS * forest.n_columns * _FILLING_A_CELL
     return np.where(settings.sweep_from > ROWS, small, large) + filling

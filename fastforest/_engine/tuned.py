@@ -15,7 +15,8 @@ from typing import Any
 
 from fastforest._cores import available_cores
 from fastforest._engine.costs import default_settings
-from fastforest._engine.layouts import ROUTES, Layouts
+from fastforest._engine.kernels.kernel import ROUTES
+from fastforest._engine.layouts import Layouts
 from fastforest._engine.settings import NEVER, Settings, default_isa
 from fastforest._model import Forest
 

@@ -25,8 +25,8 @@ def test_every_batch_length(model):
     model.fit(X, y)
     expected = getattr(model, "booster_", model).predict(X)
     for name, predictor in every_variant(with_settings(fastforest.load(model), rows_per_block=512)):
-        # That kernel takes 32 rows at a time, and is slow under emulation.
-        is_across = predictor._model.engine.settings.large_batch_kernel == "across"
-        for length in [*range(1, 100), len(X)] if is_across else range(1, len(X) + 1):
+        # Those kernels take up to 64 rows at a time, and are slow under emulation.
+        is_short = "across" in name or "short" in name or name == "no VBMI"
+        for length in [*range(1, 135), len(X)] if is_short else range(1, len(X) + 1):
             got = predictor.predict(X[-length:])
             assert got.tobytes() == expected[-length:].tobytes(), (name, length)

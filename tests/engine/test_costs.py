@@ -24,6 +24,7 @@ def test_many_small_trees_take_the_vector_kernels(isa):
     settings = settings_for(isa, n_trees=300, n_leaves=16, n_features=5)
     assert settings.small_batch_kernel == ("walk" if isa == "portable" else "across")
     assert 1 < settings.sweep_from <= 512
+    assert (settings.sweep_from <= 32 < settings.long_sweep_from) == (isa != "portable")
 
 
 def test_a_few_rows_walk_down_large_trees():

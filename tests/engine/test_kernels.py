@@ -117,7 +117,7 @@ def test_huge_trees_leave_the_others_on_their_kernels(places):
     (huge,) = random_forest(n_trees=1, n_leaves=8300).trees
     trees = [huge if place in places else tree for place, tree in enumerate(forest.trees)]
     predictor = check(forest._replace(trees=trees), 600)
-    assert {"sweep", "across"} < tables_by_kernel(predictor).keys()
+    assert {"sweep", "across", "treelets"} < tables_by_kernel(predictor).keys()
 
 
 @pytest.mark.parametrize("rounding", ["none", "trunc", "floor"])
@@ -127,6 +127,18 @@ def test_categories_that_are_sparse_negative_or_fractional(scale, rounding):
     forest = forest._replace(sets=[members * scale for members in forest.sets])
     X = np.vstack([forest.rows(100), forest.rows(300).round().clip(-99, 99) * scale])
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+
+
+@pytest.mark.parametrize("n_categories", [126, 127, 128, 300, 2046, 2047])
+def test_columns_with_many_categories(n_categories):
+    forest = random_forest(n_trees=20, n_features=2, readings=(Reading.CATEGORY,))
+    rng = np.random.default_rng(0)
+    sets = [np.flatnonzero(rng.random(n_categories) < 0.5).astype(float) for _ in forest.sets]
+    forest = forest._replace(sets=sets)
+    X = np.arange(-1.0, 2 * n_categories + 3).reshape(2, -1).T % (n_categories + 1)
+    X = X[np.r_[:140, -140:0] % len(X)]
+    assert_every_variant_gives(forest.predictor(), X, forest.leaves(X), "apply")
+    assert ("treelets" in tables_by_kernel(forest.predictor())) == (n_categories <= 2046)
 
 
 def test_trees_may_feed_the_outputs_in_any_order():
@@ -179,7 +191,7 @@ def test_block_sizes_do_not_change_the_answer(rows_per_block, trees_per_block):
 def test_ranges_of_trees_that_cut_through_a_vector():
     forest = random_forest(n_trees=150, n_leaves=4)
     X = forest.rows(20)
-    for start, count in [(0, 1), (63, 2), (64, 64), (70, 80), (149, 5)]:
+    for start, count in [(0, 1), (15, 2), (17, 40), (63, 2), (64, 64), (70, 80), (149, 5)]:
         part = slice(start, start + count)
         expected = forest._replace(trees=forest.trees[part], tree_outputs=forest.tree_outputs[part])
         iterations = {"start_iteration": start, "num_iteration": count}

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fastforest._engine import available_isas
+from fastforest._engine.kernels.kernel import SHORT_SWEEP
 from fastforest._engine.settings import NEVER
 
 # For skl2onnx, which would otherwise write opsets too new for the oldest onnxruntime.
@@ -51,14 +52,18 @@ def every_variant(predictor):
     if "avx512" in available_isas() and "across" in predictor._model.engine.layouts.routes:
         across = {"small_batch_kernel": "across", "sweep_from": NEVER}
         yield "no VBMI", with_settings(predictor, isa="avx512", may_use_vbmi=False, **across)
+    layouts = predictor._model.engine.layouts
     for isa in available_isas():
-        for kernel in predictor._model.engine.layouts.kernels(isa):
+        for kernel in (name for name in layouts.routes if layouts.has(name, isa)):
+            if kernel == SHORT_SWEEP and not layouts.has("sweep", isa):
+                continue
             for split in ("one thread", "by rows", "by trees"):
                 variant = with_settings(
                     predictor,
                     isa=isa,
                     small_batch_kernel="across" if kernel == "across" else "walk",
-                    sweep_from=1 if kernel == "sweep" else NEVER,
+                    sweep_from=1 if kernel in ("sweep", SHORT_SWEEP) else NEVER,
+                    long_sweep_from=NEVER if kernel == SHORT_SWEEP else 1,
                     parallel_rows_from=1 if split == "by rows" else NEVER,
                     split_sweeps_from=1,
                     parallel_trees_from=1 if split == "by trees" else NEVER,

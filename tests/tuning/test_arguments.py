@@ -151,7 +151,7 @@ def test_what_kernel_and_sweep_from_mean(predictor, X, machine, params, name, sw
 
 
 def test_a_kernel_that_cannot_run_is_left_out(predictor, X, monkeypatch):
-    monkeypatch.setattr(Layouts, "kernels", lambda self, isa: ("walk", "sweep"))
+    monkeypatch.setattr(Layouts, "has", lambda self, route, isa: route in ("walk", "sweep"))
     result = tune(predictor, X, {"kernel": ["walk", "across"]})
     assert {trial["name"] for trial in result.trials} == {"default", "kernel=walk"}
     assert "Left out: the across kernel cannot run" in result.summary()

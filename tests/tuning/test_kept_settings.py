@@ -80,7 +80,7 @@ def test_forcing_another_instruction_set_sets_them_aside(fast, reopen, monkeypat
     ids=str,
 )
 def test_one_bad_setting_sets_all_aside(fast, reopen, monkeypatch, change):
-    monkeypatch.setattr(Layouts, "kernels", lambda self, isa: ("walk", "sweep"))
+    monkeypatch.setattr(Layouts, "has", lambda self, route, isa: route in ("walk", "sweep"))
     fast._model.tuned["settings"] |= change
     assert (
         reopen(fast)._model.engine.settings == predictor_of(fast._model.plan)._model.engine.settings

@@ -5,8 +5,9 @@ cdef struct Job:
     Table table
     Block prototype          # the fields that all blocks share
     const Route* small_route
+    const Route* short_route  # for the shortest of the large blocks
     const Route* large_route
-    int64_t large_from
+    int64_t large_from, long_from
     int64_t n_parts          # of each block, which threads may share
     const Finish* finish     # null unless scores are wanted
     const char* start_scores
@@ -37,7 +38,9 @@ cdef inline int64_t round_up(int64_t n, int64_t step) noexcept nogil:
 
 
 cdef inline const Route* route_for(const Job* job, int64_t n_rows) noexcept nogil:
-    return job.large_route if n_rows >= job.large_from else job.small_route
+    if n_rows < job.large_from:
+        return job.small_route
+    return job.short_route if n_rows < job.long_from else job.large_route
 
 
 cdef inline size_t kernel_bytes(const Job* job, int64_t n_rows) noexcept nogil:

@@ -72,7 +72,7 @@ cdef class Engine:
     cdef readonly dict twins
     cdef Model model
     cdef Job blank_job
-    cdef Route small_route, large_route
+    cdef Route small_route, short_route, large_route
     cdef list route_memory
     cdef cnp.ndarray positions, picked_positions, lookup_words
     cdef int64_t n_features, n_used_features, n_trees
@@ -103,9 +103,12 @@ cdef class Engine:
         self.blank_job.prototype.model = &self.model
         self.blank_job.prototype.trees_per_pass = settings.trees_per_block
         self.blank_job.prototype.may_use_vbmi = settings.may_use_vbmi
-        self.blank_job.small_route = self.bind(&self.small_route, settings.small_batch_kernel)
-        self.blank_job.large_route = self.bind(&self.large_route, settings.large_batch_kernel)
+        small, short, large = settings.routes(layouts)
+        self.blank_job.small_route = self.bind(&self.small_route, small)
+        self.blank_job.short_route = self.bind(&self.short_route, short)
+        self.blank_job.large_route = self.bind(&self.large_route, large)
         self.blank_job.large_from = settings.sweep_from
+        self.blank_job.long_from = settings.long_sweep_from
         self.most_rows_by_trees = self.within_memory(CONSTANTS["kSweepRows"])
         self.parallel_rows_from = settings.parallel_rows_from
         self.parallel_trees_from = settings.parallel_trees_from
@@ -332,7 +335,7 @@ cdef class Engine:
 cdef void take_route(Job* job, Route* route, BoundKernel kernel) noexcept:
     route[0] = kernel.route
     route.stages[0].kernel = job.isa.kernels[kernel.place]
-    job.small_route = job.large_route = route
+    job.small_route = job.short_route = job.large_route = route
 
 
 cdef require_block(cnp.ndarray array, dtype, size, bint written):

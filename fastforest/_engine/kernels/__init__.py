@@ -9,12 +9,14 @@ from fastforest._engine.kernels import (
     indicators,
     sweep,
     symmetric,
+    treelets,
     walk,
 )
 
 KERNELS = (
     symmetric.KERNEL,
     across.KERNEL,
+    treelets.KERNEL,
     complete.KERNEL,
     fixed.KERNEL,
     sweep.KERNEL,

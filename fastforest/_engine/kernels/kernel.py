@@ -12,6 +12,10 @@ from fastforest._model import Forest
 
 ROWS: NDArray[np.float64] = np.arange(1.0, CONSTANTS["kSweepRows"] + 1)
 """The batch sizes at which choices are made. Past them, time grows in proportion."""
+ROUTES = ("walk", "sweep", "across")
+"""The values of the public setting `kernel`."""
+SHORT_SWEEP = "short sweep"
+"""The route that takes the sweep's short blocks, where it is cheaper."""
 Times = NDArray[np.float64]
 """Nanoseconds for each of `ROWS`, fitted on x86. Only their ratios matter much."""
 
@@ -22,7 +26,7 @@ class Kernel(NamedTuple):
     name: str
     """Of its loop in cpp/kernels/."""
     routes: tuple[str, ...]
-    """The values of the public setting `kernel` under which it may run."""
+    """Those on which it may run."""
     takes: Callable[[Trees], NDArray[np.bool_]]
     """A flag for each tree of the forest, given those that no earlier kernel took."""
     build: Callable[[Trees], Any]

@@ -8,22 +8,21 @@ from numpy.typing import NDArray
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.kernel import (
     ROWS,
+    SHORT_SWEEP,
     Kernel,
     Times,
     adding_time,
     reading_time,
     zeros_on_cache_lines,
 )
-from fastforest._engine.kernels.ranks import RankTables
 from fastforest._engine.kernels.splits import Integers, read_tests
 from fastforest._engine.kernels.trees import Trees
+from fastforest._engine.kernels.windows import REVERSED, WindowTables, build_windows
 from fastforest._model import Forest, Reading
 
 _LANES = CONSTANTS["kAcrossLanes"]
-_REVERSED = CONSTANTS["kPlaneBias"] - 1
-_MOST_DEPTH = _MOST_RANK_BITS = 16
+_MOST_DEPTH = 16
 _MOST_PLANES = 2**16
-_WINDOW = 254
 _SLICE = CONSTANTS["kSliceOutputs"]
 _LINE_BYTES = 64
 _RANKING_A_BLOCK = 35
@@ -42,16 +41,13 @@ class EvenTables(NamedTuple):
 class SymmetricTables(NamedTuple):
     """See cpp/kernels/symmetric.cpp."""
 
-    ranks: RankTables
-    windows: NDArray[np.int32]
+    windows: WindowTables
     planes: NDArray[np.uint16]
     short_planes: NDArray[np.uint8]
     thresholds: NDArray[np.uint8]
     tree_planes: NDArray[np.uint32]
     tree_thresholds: NDArray[np.uint8]
     even: EvenTables
-    n_ranked: int
-    n_windows: int
     n_planes: int
     depth: int
     most_single_rows: int
@@ -111,20 +107,14 @@ def _build(trees: Trees) -> SymmetricTables | None:
     n_ranked = int(np.searchsorted(forest.column_features, n_features))
     ranked = tests.column < n_ranked
 
-    first_ranks = np.maximum(tests.threshold - 1, 0) // _WINDOW * _WINDOW
-    codes = tests.column << 32 | first_ranks << 1 | tests.missing_right
-    distinct, window_of = np.unique(codes[ranked], return_inverse=True)
-    windows = np.column_stack([distinct >> 32, distinct % 2**32 >> 1, 255 * (distinct & 1)])
-    planes = forest.column_features[tests.column].astype(np.int64) - n_features + len(windows)
-    planes[ranked] = window_of
-    thresholds = tests.threshold - first_ranks
+    if not (built := build_windows(tests, n_ranked)):
+        return None
+    windows, planes, thresholds = built
+    derived = forest.column_features[tests.column[~ranked]] - n_features
+    planes[~ranked] = windows.n_windows + derived
     thresholds[~ranked] = _byte_thresholds(forest, nodes[~ranked])
-    n_planes = len(windows) + (0 if forest.lookups is None else forest.lookups.n_columns)
-    if (
-        n_planes > _MOST_PLANES
-        or tests.ranks.levels.max(initial=0) > _MOST_RANK_BITS
-        or thresholds.min() < 0
-    ):
+    n_planes = windows.n_windows + (0 if forest.lookups is None else forest.lookups.n_columns)
+    if n_planes > _MOST_PLANES or thresholds.min() < 0:
         return None
 
     # Spare trees fill the last group of lanes, and let 16 bytes be read from any tree on.
@@ -132,15 +122,14 @@ def _build(trees: Trees) -> SymmetricTables | None:
     tree_planes, tree_thresholds = np.zeros(shape, np.uint16), np.full(shape, 255, np.uint8)
     tree_planes[: forest.n_trees][is_test] = planes
     tree_thresholds[: forest.n_trees][is_test] = thresholds
-    tree_thresholds ^= np.uint8(_REVERSED)
+    tree_thresholds ^= REVERSED
 
     def by_lane(table: NDArray[Any]) -> NDArray[Any]:
         return np.ascontiguousarray(table.reshape(-1, _LANES, depth).transpose(0, 2, 1))
 
     width = 1 if forest.scoring.n_outputs == 1 else _SLICE
     return SymmetricTables(
-        ranks=tests.ranks,
-        windows=windows.astype(np.int32),
+        windows=windows,
         planes=by_lane(tree_planes),
         short_planes=by_lane(tree_planes.astype(np.uint8)),
         thresholds=by_lane(tree_thresholds),
@@ -152,8 +141,6 @@ def _build(trees: Trees) -> SymmetricTables | None:
             width << depth,
             forest.n_trees * width << depth,
         ),
-        n_ranked=n_ranked,
-        n_windows=len(windows),
         n_planes=n_planes,
         depth=depth,
         most_single_rows=_most_single_rows(forest.n_trees, n_ranked, n_planes),
@@ -204,14 +191,14 @@ def _cost(trees: Trees, tables: SymmetricTables, isa: str) -> Times:
     per_test = 0.04 if tables.n_planes <= CONSTANTS["kMostPlanes"] else 0.3
     by_rows = ROWS * (reading_time(trees.forest, 6) + per_test * n_tests + trees.count * 0.7)
     by_blocks = ROWS * reading_time(trees.forest, 1) + n_tests * (0.6 + ROWS / 128)
-    by_blocks += _RANKING_A_BLOCK * tables.n_ranked
+    by_blocks += _RANKING_A_BLOCK * tables.windows.n_ranked
     times: Times = np.where(tables.most_single_rows >= ROWS, by_rows, by_blocks) + ROWS * adding
     return times
 
 
 KERNEL: Kernel = Kernel(
     name="symmetric",
-    routes=("sweep", "across"),
+    routes=("sweep", "across", SHORT_SWEEP),
     takes=_takes,
     build=_build,
     cost=_cost,

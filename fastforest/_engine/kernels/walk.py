@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.kernel import (
+    ROUTES,
+    ROWS,
+    SHORT_SWEEP,
+    Kernel,
+    Times,
+    adding_time,
+    reading_time,
+)
 from fastforest._engine.kernels.trees import Trees
 
 
@@ -28,7 +36,7 @@ def _cost(trees: Trees, tables: WalkTables, isa: str) -> Times:
 
 KERNEL: Kernel = Kernel(
     name="walk",
-    routes=("walk", "sweep", "across"),
+    routes=(*ROUTES, SHORT_SWEEP),
     takes=lambda trees: trees.chosen,
     build=lambda trees: WalkTables(max(1, round(trees.mean_depth))),
     cost=_cost,

@@ -1,7 +1,11 @@
 // AVX-512 F, BW, DQ and VL: Skylake-SP and Zen 4 onwards. Only PermuteTable needs VBMI.
 #pragma once
 
+// GCC 12 warns about its own intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include "shared/totals.hpp"
 

@@ -11,22 +11,6 @@ namespace {
 constexpr int kTreesAtOnce = 16;
 constexpr int kLeafStep = kSweepRows + 64;
 
-// Gives items `at` and `at + 1` of a word, to calls with each even `at` in turn.
-template <class Index>
-FF_INLINE void take_two(uint64_t& word, int at, size_t& first, size_t& second) {
-  constexpr int kBits = 8 * sizeof(Index);
-#if defined(__GNUC__) && defined(__x86_64__)
-  // Compilers would copy the word from register to register.
-  if constexpr (kBits == 8) {
-    if (at) asm("shr $16, %0" : "+Q"(word) : : "cc");
-    asm("movzbl %b2, %k0\n\tmovzbl %h2, %k1" : "=&r"(first), "=R"(second), "+Q"(word));
-    return;
-  }
-#endif
-  if (at) word = opaque(word >> 2 * kBits);
-  first = opaque(size_t(Index(word))), second = opaque(size_t(Index(uint32_t(word) >> kBits)));
-}
-
 // Some adjacent outputs of leaves that are `Width` doubles apart: a vector of `Lanes`, of which the
 // sums have the first `Kept`.
 template <int Width, int Lanes, int Kept>

@@ -78,7 +78,7 @@ struct EntryReader {
         uint32_t columns[kWordEntries];
         size_t used = 0;
         FF_UNROLL_BY(4)
-        for (size_t i = smaller<size_t>(end - low, kWordEntries); i--;) {
+        for (ptrdiff_t i = smaller<size_t>(end - low, kWordEntries) - 1; i >= 0; --i) {
           const uint32_t feature = opaque(smaller(opaque(uint32_t(features[low + i])), last));
           const uint32_t column = columns[i] = opaque(column_of[feature]);
           used = double_and_add_less(used, column, unused);

@@ -8,23 +8,13 @@
 #include "shared/keys.hpp"
 #include "shared/lookups.hpp"
 #include "shared/prefetch.hpp"
-#include "shared/ranks.hpp"
+#include "windows.hpp"
 
 namespace fastforest {
 namespace {
 
-struct Window {
-  int32_t column, first_rank, if_missing;
-};
-
-// Planes and thresholds are stored XORed with this, which makes them signed and reverses their
-// order: x86 can then compare straight from memory.
-constexpr int kReversed = kPlaneBias - 1;
-
-// The windows are the first planes, by column.
 struct SymmetricTables {
-  RankTables ranks;
-  const Window* windows;
+  WindowTables windows;
   // [group of kAcrossLanes trees][level, from the root][tree]
   const uint16_t* planes;
   const uint8_t* short_planes;  // the same, if there are at most kMostPlanes
@@ -33,12 +23,10 @@ struct SymmetricTables {
   const uint32_t* tree_planes;  // times 64, which is the least step between planes
   const uint8_t* tree_thresholds;
   EvenTables even;
-  ptrdiff_t n_ranked, n_windows, n_planes, depth;
+  ptrdiff_t n_planes, depth;
   ptrdiff_t most_single_rows;  // larger blocks have a row in each lane
 };
 
-constexpr int kRunRows = larger(kVectorBytes, 32);
-constexpr int kRankedAtOnce = 32;
 constexpr int kTreesForOneRow = 4 * kAcrossLanes;
 
 FF_INLINE bool can_shuffle(const SymmetricTables& tables) {
@@ -53,7 +41,8 @@ template <class Key>
 struct SymmetricScratch {
   ptrdiff_t step;  // between planes
   LookupScratch lookups;
-  uint8_t *planes, *low_ranks, *high_ranks;
+  uint8_t* planes;
+  WindowScratch ranks;
   Key* keys;
   uint8_t *leaves, *high_leaves;
   uint32_t* long_leaves;
@@ -61,14 +50,12 @@ struct SymmetricScratch {
   SymmetricScratch(Arena& arena, const Block& block) {
     const SymmetricTables& tables = tables_of<SymmetricTables>(block);
     const bool by_rows = goes_by_rows(block);
-    // An odd number of cache lines, so that the planes do not all compete for the same sets.
-    step = by_rows ? 1 : round_up(block.n_rows, 64) | 64;
+    if (!by_rows) ranks = WindowScratch(arena, block.n_rows);
+    step = by_rows ? 1 : ranks.step;
     lookups = take_lookup_scratch(arena, block);
-    planes =
-        arena.take<uint8_t>((tables.n_windows + derived_count(*block.model)) * step + kMostPlanes);
-    low_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
-    high_ranks = arena.take<uint8_t>(kRankedAtOnce * step);
-    keys = arena.take<Key>(by_rows ? tables.n_ranked : 0);
+    planes = arena.take<uint8_t>((tables.windows.n_windows + derived_count(*block.model)) * step +
+                                 kMostPlanes);
+    keys = arena.take<Key>(by_rows ? tables.windows.n_ranked : 0);
     const size_t n_leaves = by_rows ? kTreesForOneRow : kTreesAtOnce * kLeafStep;
     leaves = arena.take<uint8_t>(n_leaves);
     high_leaves = arena.take<uint8_t>(tables.depth > 8 ? n_leaves : 0);
@@ -76,18 +63,13 @@ struct SymmetricScratch {
   }
 };
 
-FF_INLINE uint8_t in_window(const Window window, int rank) {
-  const int value = rank ? smaller(larger(rank - window.first_rank, 0), 255) : window.if_missing;
-  return uint8_t(value ^ kReversed);
-}
-
 template <class Key>
 void derive_planes(const Block& block, const SymmetricScratch<Key>& scratch) {
   if (!block.model->lookups) return;
   const SymmetricTables& tables = tables_of<SymmetricTables>(block);
-  uint8_t* derived = scratch.planes + tables.n_windows * scratch.step;
+  uint8_t* derived = scratch.planes + tables.windows.n_windows * scratch.step;
   look_up(block, scratch.lookups, derived, scratch.step);
-  const ptrdiff_t size = (tables.n_planes - tables.n_windows) * scratch.step;
+  const ptrdiff_t size = (tables.n_planes - tables.windows.n_windows) * scratch.step;
   for (ptrdiff_t i = 0; i < size; ++i) derived[i] ^= kReversed;
 }
 
@@ -123,53 +105,6 @@ FF_INLINE void collect_leaves(const Block& block, const SymmetricScratch<Key>& s
 }
 
 // A row in each lane
-
-template <class Key>
-void fill_windows(const Block& block, const SymmetricScratch<Key>& scratch) {
-  const SymmetricTables& tables = tables_of<SymmetricTables>(block);
-  const ptrdiff_t step = scratch.step, n_rows = round_up(block.n_rows, kRunRows);
-  ptrdiff_t index = 0;
-  for (int first = 0; first < tables.n_ranked; first += kRankedAtOnce) {
-    const int count = smaller<int>(kRankedAtOnce, tables.n_ranked - first);
-    rank_rows(
-        block, tables.ranks,
-        {block.first_row, block.n_rows, first, count, scratch.low_ranks, scratch.high_ranks, step});
-    for (; index < tables.n_windows && tables.windows[index].column < first + count; ++index) {
-      const Window window = tables.windows[index];
-      const uint8_t* __restrict low = scratch.low_ranks + (window.column - first) * step;
-      const uint8_t* __restrict high = scratch.high_ranks + (window.column - first) * step;
-      uint8_t* __restrict plane = scratch.planes + index * step;
-      if (tables.ranks.levels[window.column] > 8 || window.first_rank) {
-        const int has_high = -(tables.ranks.levels[window.column] > 8);
-        for (ptrdiff_t row = 0; row < n_rows; ++row)
-          plane[row] = in_window(window, low[row] | (high[row] & has_high) << 8);
-      } else {
-        const uint8_t if_missing = uint8_t(window.if_missing);
-        for (ptrdiff_t row = 0; row < n_rows; ++row)
-          plane[row] = (low[row] ? low[row] : if_missing) ^ kReversed;
-      }
-    }
-  }
-}
-
-#if FF_HAS_BYTE_SHUFFLE
-// Makes a bit of each byte of all ones or zeros. The first gives the highest.
-template <int Levels>
-FF_INLINE Bytes join_bits(const Bytes (&flags)[Levels]) {
-  Bytes bits = {};
-#if defined(__AVX2__) && !defined(FF_EMULATED)
-  // An average shifts a bit in from the top with one instruction, and here it never rounds.
-  FF_UNROLL
-  for (int level = Levels - 1; level >= 0; --level)
-    asm("vpavgb %2, %1, %0" : "=v"(bits) : "v"(bits), "v"(flags[level]));
-  return Bytes(Values<uint16_t, kVectorBytes / 2>::Type(bits) >> (8 - Levels));
-#else
-  FF_UNROLL
-  for (const Bytes& flag : flags) bits = twice_less(bits, flag);
-  return bits;
-#endif
-}
-#endif
 
 template <int Levels>
 FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
@@ -227,7 +162,8 @@ FF_INLINE auto numbering_for(int n_levels, ptrdiff_t n_rows) {
 template <class Key>
 void run_by_trees(const Block& block, const SymmetricScratch<Key>& scratch) {
   const SymmetricTables& tables = tables_of<SymmetricTables>(block);
-  fill_windows(block, scratch);
+  fill_windows(block, tables.windows, scratch.ranks, block.first_row, block.n_rows, scratch.planes,
+               scratch.step);
   derive_planes(block, scratch);
   const int n_high = larger<int>(tables.depth - 8, 0);
   const ptrdiff_t step = scratch.step, n_rows = round_up(block.n_rows, kRunRows);
@@ -298,10 +234,11 @@ void run_row(const Block& block, int row, const SymmetricScratch<Key>& scratch) 
   Block single = block;
   single.first_row += row, single.n_rows = 1;
   load_keys<Key>(*block.model, *block.table,
-                 {single.first_row, 1, 0, int(tables.n_ranked), scratch.keys, 0, 1});
-  for (ptrdiff_t i = 0; i < tables.n_windows; ++i) {
-    const Window window = tables.windows[i];
-    const int rank = SearchTree<Key>(tables.ranks, window.column).rank(scratch.keys[window.column]);
+                 {single.first_row, 1, 0, int(tables.windows.n_ranked), scratch.keys, 0, 1});
+  for (ptrdiff_t i = 0; i < tables.windows.n_windows; ++i) {
+    const Window window = tables.windows.windows[i];
+    const int rank =
+        SearchTree<Key>(tables.windows.ranks, window.column).rank(scratch.keys[window.column]);
     write_scalar(scratch.planes + i, in_window(window, rank));
   }
   derive_planes(single, scratch);

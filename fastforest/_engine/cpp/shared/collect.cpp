@@ -81,57 +81,52 @@ struct Turn {
   int first, step;
 };
 
-// Adds `Trees` trees of a turn to eight rows at a time, whose leaves are adjacent. Loads limit the
-// adding, so each tree's values have a register, and leaves share their loads.
-template <int Trees, class Value, class Index, class Totals>
-FF_NOINLINE void add_by_trees(const Block& block, const Found<Index>& found, Turn turn,
+// Adds some trees to eight rows at a time, whose leaves are adjacent and so can share their loads.
+template <class Value, class Index, class Totals>
+FF_NOINLINE void add_by_trees(const Value* const* first_tree, const Value* const* stop_tree,
+                              const Index* leaves, ptrdiff_t leaf_step, Value* sums, int n_rows,
                               Totals totals) {
-  constexpr int kRows = 8, kBits = 8 * sizeof(Index), kPerWord = 64 / kBits;
-  const Model& model = *block.model;
-  const Value* values[Trees];
-  FF_UNROLL
-  for (int i = 0; i < Trees; ++i)
-    values[i] = opaque(static_cast<const Value*>(model.leaf_values) +
-                       model.leaf_starts[found.first_tree + turn.first + i * turn.step]);
-  const int output = model.tree_outputs[found.first_tree + turn.first];
-  Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
-  const ptrdiff_t leaf_step = turn.step * found.tree_step;
-  const Index* leaves = found.leaves + turn.first * found.tree_step;
-  for (const Value* stop = sums + found.n_rows / kRows * kRows; sums < stop; sums += kRows) {
+  constexpr int kRows = 8, kPerWord = 8 / sizeof(Index);
+  for (const Value* stop = sums + n_rows; sums < stop; sums += kRows, leaves += kRows) {
     typename Totals::template Total<Value> running[kRows];
     FF_UNROLL
     for (int i = 0; i < kRows; ++i) running[i] = totals.template load<Value>(sums + i);
-    FF_UNROLL
-    for (const Value* of_tree : values) {
+    const Value* const* tree = first_tree;
+    const Index* own = leaves;
+    do {
       uint64_t word = 0;
+      size_t pair[2];
       FF_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        if (i % kPerWord == 0) word = read_as<uint64_t>(leaves + i);
-        if (i % 2 == 0) word = opaque(i % kPerWord ? word >> kBits >> kBits : word);
-        running[i].add(read_as<Value>(of_tree + Index(word >> i % 2 * kBits)));
+        if (i % kPerWord == 0) word = read_as<uint64_t>(own + i);
+        if (i % 2 == 0) take_two<Index>(word, i % kPerWord, pair[0], pair[1]);
+        running[i].add(read_as<Value>(*tree + pair[i % 2]));
         running[i].sum = opaque_real(running[i].sum);
       }
-      leaves = opaque(leaves + leaf_step);
-    }
+      own += leaf_step;
+    } while (++tree < stop_tree);
+    // Compilers would spend shuffles on joining the stores.
     FF_UNROLL
-    for (int i = 0; i < kRows; ++i) totals.store(sums + i, running[i]);
-    leaves += kRows - Trees * leaf_step;
+    for (int i = 0; i < kRows; ++i) totals.store(sums + i, running[i]), keep_order();
   }
 }
 
 // Adds a turn to all the whole eights of rows, and returns how many rows those are.
 template <class Value, class Index, class Totals>
 int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Totals totals) {
-  const auto add = [&](int n_trees, auto add_trees) {
-    for (; turn.first + (n_trees - 1) * turn.step < found.n_trees;
-         turn.first += n_trees * turn.step)
-      add_trees(block, found, turn, totals);
-  };
-  if constexpr (sizeof(Index) == 1)
-    add(kTreesPerAdd, add_by_trees<kTreesPerAdd, Value, Index, Totals>);
-  add(4, add_by_trees<4, Value, Index, Totals>);
-  add(1, add_by_trees<1, Value, Index, Totals>);
-  return found.n_rows / 8 * 8;
+  const Model& model = *block.model;
+  const Value* all_values = static_cast<const Value*>(model.leaf_values);
+  const int output = model.tree_outputs[found.first_tree + turn.first];
+  Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
+  const int n_rows = found.n_rows / 8 * 8;
+  for (int tree = turn.first; tree < found.n_trees;) {
+    const Index* leaves = found.leaves + tree * found.tree_step;
+    const Value *values[2 * kTreesPerAdd], **stop = values;
+    for (; tree < found.n_trees && stop < values + 2 * kTreesPerAdd; tree += turn.step)
+      *stop++ = opaque(all_values + model.leaf_starts[found.first_tree + tree]);
+    add_by_trees(values, stop, leaves, turn.step * found.tree_step, sums, n_rows, totals);
+  }
+  return n_rows;
 }
 
 // The same for whole vectors of rows, if the registers can hold the values of each of its trees.
@@ -241,7 +236,7 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
       if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
         row = add_to_vectors<Value>(block, found, turn, totals);
     if constexpr (FF_LITTLE_ENDIAN && !Totals::kPairsRows)
-      if (row == 0 && found.row_step == 1 && found.n_rows >= 32)
+      if (row == 0 && found.row_step == 1 && found.n_rows >= 8)
         row = add_to_eights<Value>(block, found, turn, totals);
     add(kRows, add_by_rows<kRows, Value, Index, Totals>);
     add(4, add_by_rows<4, Value, Index, Totals>);

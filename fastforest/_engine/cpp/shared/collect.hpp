@@ -9,7 +9,7 @@ namespace fastforest {
 inline namespace FF_ISA {
 
 // Of bytes with a row step of 1, this many trees for each output are added fastest.
-constexpr int kTreesPerAdd = 8;
+constexpr int kTreesPerAdd = 16;
 
 // The leaves of consecutive rows of the block in consecutive trees.
 template <class Index>
@@ -30,6 +30,29 @@ void collect(const Block& block, const Found<Index>& found);
 }  // namespace FF_ISA
 
 namespace {
+
+// Stops the compiler from moving loads and stores across this point.
+FF_INLINE void keep_order() {
+#if defined(__GNUC__)
+  asm volatile("" : : : "memory");
+#endif
+}
+
+// Gives items `at` and `at + 1` of a word, to calls with each even `at` in turn.
+template <class Index>
+FF_INLINE void take_two(uint64_t& word, int at, size_t& first, size_t& second) {
+  constexpr int kBits = 8 * sizeof(Index);
+#if defined(__GNUC__) && defined(__x86_64__)
+  // Compilers would copy the word from register to register.
+  if constexpr (kBits == 8) {
+    if (at) asm("shr $16, %0" : "+Q"(word) : : "cc");
+    asm("movzbl %b2, %k0\n\tmovzbl %h2, %k1" : "=&r"(first), "=R"(second), "+Q"(word));
+    return;
+  }
+#endif
+  if (at) word = opaque(word >> kBits >> kBits);
+  first = opaque(size_t(Index(word))), second = opaque(size_t(Index(word >> kBits)));
+}
 
 FF_INLINE bool adds_constants(const Model& model) {
   return model.combine == kAdd && !model.linear_constants;
