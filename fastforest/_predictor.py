@@ -1,7 +1,7 @@
 """`Predictor`, the public face of a `Model`, and `load`, which makes one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastforest._model import Plan
 from fastforest._model.head import quantile_levels
-from fastforest._runtime import InputFeatures, Model, check_n_jobs, names_of, prepare
+from fastforest._runtime import InputFeatures, Model, check_n_jobs, names_of, native_first, prepare
 from fastforest._sources import to_plan
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ class Predictor:
 
     # Pickles name this path, which is public and so never changes.
     __module__ = "fastforest"
+
+    _try_predict: Callable[[Any], Any] | None = None
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -60,6 +62,7 @@ class Predictor:
 
         return describe(self._model)
 
+    @native_first("_try_predict")
     def predict(
         self,
         X: Any,
@@ -100,7 +103,10 @@ class Predictor:
             iterations = model.iterations(start_iteration, num_iteration)
         if quantiles is not None and not raw_score:
             return model.quantile_scorer(quantile_levels(quantiles))(X, base_margin, out)
-        return model.scorer("raw" if raw_score else "prediction", iterations)(X, base_margin, out)
+        scorer = model.scorer("raw" if raw_score else "prediction", iterations)
+        if not raw_score and iterations is None:
+            self._try_predict = scorer.try_native
+        return scorer(X, base_margin, out)
 
     def classify(
         self,

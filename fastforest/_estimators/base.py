@@ -67,8 +67,8 @@ class Wrapper(StandIn, BaseEstimator):  # type: ignore[misc]
     unseen_categories: str | None = None  # for pickles from before there was this parameter
     _required_parameters: ClassVar = ["estimator"]  # for the checks of scikit-learn 1.5
     # Once fitted, these give the answer where one native call can, and otherwise None.
-    _try_predict: Callable[[Any], Any] = staticmethod(lambda X: None)
-    _try_predict_proba: Callable[[Any], Any] = staticmethod(lambda X: None)
+    _try_predict: Callable[[Any], Any] | None = None
+    _try_predict_proba: Callable[[Any], Any] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

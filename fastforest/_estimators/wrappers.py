@@ -10,21 +10,15 @@ from sklearn.utils.metaestimators import available_if
 from fastforest._estimators.base import Wrapper, if_source_has
 from fastforest._estimators.stand_in import NO_DATA
 from fastforest._predictor import model_of
+from fastforest._runtime import native_first
 from fastforest._sources import unfrozen
 
 
-class _UnlessSourceLacks:
-    """Hides `predict_proba` for a model such as hard voting. `available_if` costs too much here."""
-
-    def __init__(self, method: Callable[..., Any]) -> None:
-        self._method = method
-
-    def __get__(self, wrapper: Wrapper | None, owner: type | None = None) -> Any:
-        if wrapper is not None and "_try_predict_proba" not in wrapper.__dict__:
-            source = wrapper.estimator
-            if isinstance(source, BaseEstimator) and not hasattr(source, "predict_proba"):
-                raise AttributeError(f"this {type(source).__name__} has no predict_proba")
-        return self._method.__get__(wrapper, owner)
+def _require_probabilities(wrapper: Wrapper) -> None:
+    """Hide `predict_proba` for a model such as hard voting."""
+    source = wrapper.estimator
+    if isinstance(source, BaseEstimator) and not hasattr(source, "predict_proba"):
+        raise AttributeError(f"this {type(source).__name__} has no predict_proba")
 
 
 def _if_source_scores_with(score: Callable[..., float]) -> Any:
@@ -64,6 +58,7 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
     _wraps = "regressor"
     score = _if_source_scores_with(RegressorMixin.score)
 
+    @native_first("_try_predict")
     def predict(
         self, X: Any = NO_DATA, *arguments: Any, return_std: bool = False, **options: Any
     ) -> Any:
@@ -77,8 +72,7 @@ class FastForestRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
                 others = ", ".join(options) or "other arguments"
                 raise TypeError(f"return_std cannot be combined with {others}")
             return model_of(self._fitted_predictor()).mean_and_std(X)
-        answer = None if options or arguments else self._try_predict(X)
-        return self._call("predict", X, options, arguments) if answer is None else answer
+        return self._call("predict", X, options, arguments)
 
     @if_source_has
     def inplace_predict(self, data: Any, *arguments: Any, **options: Any) -> Any:
@@ -97,16 +91,15 @@ class FastForestClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     _wraps = "classifier"
     score = _if_source_scores_with(ClassifierMixin.score)
 
+    @native_first("_try_predict")
     def predict(self, X: Any = NO_DATA, *arguments: Any, **options: Any) -> Any:
         """Return the label of each row."""
-        answer = None if options or arguments else self._try_predict(X)
-        return self._call("predict", X, options, arguments) if answer is None else answer
+        return self._call("predict", X, options, arguments)
 
-    @_UnlessSourceLacks
+    @native_first("_try_predict_proba", _require_probabilities)
     def predict_proba(self, X: Any, *arguments: Any, **options: Any) -> Any:
         """Return the probability of each class; a list with an array per target, for several."""
-        answer = None if options or arguments else self._try_predict_proba(X)
-        return self._call("predict_proba", X, options, arguments) if answer is None else answer
+        return self._call("predict_proba", X, options, arguments)
 
     @if_source_has
     def predict_log_proba(self, X: Any = NO_DATA, *arguments: Any, **options: Any) -> Any:

@@ -4,6 +4,7 @@ from fastforest._engine.threads import check_n_jobs
 from fastforest._model.head import Output
 from fastforest._runtime.columns import AnswerColumns, numbered_columns, obstacle_to_probabilities
 from fastforest._runtime.input_features import InputFeatures, names_of
+from fastforest._runtime.methods import native_first
 from fastforest._runtime.model import Model, apply_link, prepare
 from fastforest._runtime.scorer import Iterations, Scorer
 
@@ -17,6 +18,7 @@ __all__ = [
     "apply_link",
     "check_n_jobs",
     "names_of",
+    "native_first",
     "numbered_columns",
     "obstacle_to_probabilities",
     "prepare",

@@ -1,4 +1,4 @@
-foreach name : ['formulas', 'native', 'order_statistics', 'tracing']
+foreach name : ['formulas', 'methods', 'native', 'order_statistics', 'tracing']
   py.extension_module(
     name,
     name + '.pyx',

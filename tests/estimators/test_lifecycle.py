@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import cloudpickle
 import joblib
 import numpy as np
 import pandas as pd
@@ -246,3 +247,12 @@ def test_a_lone_tree_takes_check_input(method):
     model, rows = DecisionTreeClassifier().fit(X, y), X.astype(np.float32)
     got = getattr(FastForestClassifier(model), method)(rows, check_input=False)
     assert_same(got, getattr(model, method)(rows, check_input=False))
+
+
+@pytest.mark.parametrize("dumps", [pickle.dumps, cloudpickle.dumps])
+def test_a_bound_method_can_be_sent_to_a_worker(dumps):
+    model = RandomForestClassifier(3, random_state=0).fit(X, y)
+    fast = FastForestClassifier(model)
+    for method in (fast.predict, fast.predict_proba, fastforest.load(model).predict):
+        expected = method(X)
+        assert_same(pickle.loads(dumps(method))(X), expected)
