@@ -9,7 +9,6 @@ from sklearn.utils.estimator_checks import (
 )
 
 from fastforest import FastForestClassifier, FastForestOutlierDetector, FastForestRegressor
-from support.versions import has
 
 ESTIMATORS = [
     FastForestRegressor(RandomForestRegressor(5, random_state=0)),
@@ -19,26 +18,22 @@ ESTIMATORS = [
 ]
 
 
-def expected_failures(wrapper):
-    if isinstance(wrapper.estimator, DecisionTreeClassifier):
-        return {}
-    if isinstance(wrapper.estimator, GradientBoostingClassifier) and has("scikit-learn<1.10"):
-        return {}
-    reason = "the source model fails it too: in its fit, a weight is not a number of repeats"
-    return {
-        "check_sample_weight_equivalence_on_dense_data": reason,
-        "check_sample_weight_equivalence_on_sparse_data": reason,
-    }
+def failure(check, estimator):
+    try:
+        check(estimator)
+    except (AssertionError, ValueError) as error:
+        return type(error)
+    return None
 
 
-# The checks that are expected to fail came with scikit-learn 1.6.
-EXPECTED = {"expected_failed_checks": expected_failures} if has("scikit-learn>=1.6") else {}
-
-
-@parametrize_with_checks(ESTIMATORS, **EXPECTED)
+@parametrize_with_checks(ESTIMATORS)
 @pytest.mark.filterwarnings("ignore:divide by zero")
 def test_common_checks(estimator, check):
-    check(estimator)
+    # Whether a weight is a number of repeats is up to the source's fit, and even to the CPU.
+    if "sample_weight_equivalence" in repr(check):
+        assert failure(check, estimator) == failure(check, estimator.estimator)
+    else:
+        check(estimator)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e.estimator).__name__)
