@@ -89,11 +89,13 @@ inline uint64_t past_64(const char* text, size_t size) {
 
 }  // namespace city
 
+inline int32_t hash_short_text(const char* text, size_t size) {
+  return int32_t(uint32_t(size <= 16 ? city::up_to_16(text, size) : city::up_to_32(text, size)));
+}
+
 inline int32_t hash_text(const char* text, size_t size) {
-  return int32_t(uint32_t(size <= 16   ? city::up_to_16(text, size)
-                          : size <= 32 ? city::up_to_32(text, size)
-                          : size <= 64 ? city::up_to_64(text, size)
-                                       : city::past_64(text, size)));
+  if (size <= 32) return hash_short_text(text, size);
+  return int32_t(uint32_t(size <= 64 ? city::up_to_64(text, size) : city::past_64(text, size)));
 }
 
 // An integer has the hash of its decimal text.
@@ -103,7 +105,7 @@ inline int32_t hash_unsigned(uint64_t magnitude, bool is_negative = false) {
   do *--first = char('0' + magnitude % 10);
   while (magnitude /= 10);
   if (is_negative) *--first = '-';
-  return hash_text(first, end - first);
+  return hash_short_text(first, end - first);
 }
 
 inline int32_t hash_integer(int64_t value) {

@@ -43,11 +43,11 @@ cdef inline const uint8_t* read_varint(
 ) noexcept:
     cdef int shift = 0
     cdef uint64_t bits = 0
-    while at < end and shift < 64:
-        bits |= <uint64_t>(at[0] & 127) << shift
+    cdef uint8_t byte = 128
+    while byte >= 128 and at < end and shift < 64:
+        byte = at[0]
+        bits |= <uint64_t>(byte & 127) << shift
         at, shift = at + 1, shift + 7
-        if at[-1] < 128:
-            break
     value[0] = bits
     return at
 
