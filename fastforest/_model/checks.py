@@ -1,5 +1,6 @@
 """The checks that all parts of a plan share."""
 
+import functools
 from dataclasses import fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -16,10 +17,14 @@ def require(holds: object, problem: str) -> None:
 def check_choices(*records: Any) -> None:
     """Check that each `Literal` field of some dataclasses has one of its values."""
     for record in records:
-        for field in fields(record):
-            if get_origin(field.type) is Literal:
-                value, choices = getattr(record, field.name), get_args(field.type)
-                require(value in choices, f"{field.name} is {value!r}, not one of {choices}")
+        for name, choices in _choices_of(type(record)):  # type: ignore[arg-type, unused-ignore]
+            if (value := getattr(record, name)) not in choices:
+                raise ValueError(f"invalid model: {name} is {value!r}, not one of {choices}")
+
+
+@functools.cache
+def _choices_of(kind: Any) -> list[tuple[str, tuple[Any, ...]]]:
+    return [(f.name, get_args(f.type)) for f in fields(kind) if get_origin(f.type) is Literal]
 
 
 def check_array(name: str, array: NDArray[Any], dtype: DTypeLike, *shape: int | None) -> None:

@@ -1,18 +1,20 @@
 """What is left to onnxruntime: some nodes of a graph, or small calls of a whole one."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-from onnx import NodeProto
-
-from fastforest._sources.onnx.operators import is_tree_operator
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper
 
 _CPU = "CPUExecutionProvider"
 # Earlier releases have faults of their own in classifiers.
 _SAME_ANSWERS_FROM = (1, 28)
 # In units of onnxruntime's time for one row in one tree: what it costs to cut a graph into steps.
 _COST_OF_CUTTING, _COST_PER_OPERATOR = 600, 150
+_LARGEST_VECTOR = 64
 
 
 class Runtime:
@@ -76,16 +78,36 @@ def is_runtime_error(error: Exception) -> bool:
     return type(error).__module__.startswith("onnxruntime")
 
 
-def count_trees(nodes: Iterable[NodeProto]) -> list[int]:
-    """Return the number of trees in each tree operator among `nodes`."""
-    return list(map(_count_trees, filter(is_tree_operator, nodes)))
+class RuntimeLogarithm:
+    """onnxruntime's `Log` for float32, as a `stacks.Logarithm`. Its bits depend on the build."""
 
+    def __init__(self) -> None:
+        self._vector_size = 1
+        self._alone: dict[float, float] = {}
 
-def _count_trees(node: NodeProto) -> int:
-    """Take the trees to be numbered in order, as converters do."""
-    for item in node.attribute:
-        if item.name == "tree_roots":
-            return max(len(item.ints), 1)
-        if item.name == "nodes_treeids" and item.ints:
-            return abs(int(item.ints[-1] - item.ints[0])) + 1
-    return 1
+    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
+        firsts, seconds = np.split(values, 2)
+        for value in set(seconds.tolist()) - self._alone.keys():
+            self._alone[value] = self._log(np.array([value], np.float32))[0]
+        alone = np.array([self._alone[value] for value in seconds.tolist()], np.float32)
+        size = len(firsts) + -len(firsts) % _LARGEST_VECTOR
+        together = self._log(np.resize(firsts, size))[: len(firsts)]
+        for place in np.flatnonzero(together != alone)[:1]:
+            same = self._log(np.full(2 * _LARGEST_VECTOR - 1, firsts[place]))
+            self._vector_size = 1 + int(np.count_nonzero(same != together[place]))
+        return np.concatenate([together, alone])
+
+    def count_left_over(self, n_items: int) -> int:
+        return n_items % self._vector_size
+
+    def _log(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(self._run(["y"], {"x": values}, None)[0])
+
+    @cached_property
+    def _run(self) -> Callable[[Sequence[str], Any, Any], list[Any]]:
+        x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None]) for name in "xy")
+        graph = helper.make_graph([helper.make_node("Log", ["x"], ["y"])], "log", [x], [y])
+        model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
+        return bare_run(
+            Runtime(None, [_CPU], None).open(model.SerializeToString(), one_thread=True)
+        )

@@ -1,8 +1,6 @@
 """`InferenceSession`: onnxruntime's interface around the steps of a planned graph."""
 
-import contextlib
 import copy
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,20 +12,20 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from fastforest._runtime import check_n_jobs
 from fastforest._sources.files import check_size, read_whole
 from fastforest._sources.onnx.graphs import Graph, dtype_of, nested_nodes, parse, subgraphs_of
-from fastforest.onnx._fallback import Runtime, bare_run, count_trees
-from fastforest.onnx._planning import MOST_OPERATORS, Planner
-from fastforest.onnx._steps import Function, Stage, Step, Trees, TreesAfterColumns, Values
+from fastforest._sources.onnx.operators import count_trees, is_tree_operator
+from fastforest.onnx._fallback import Runtime, bare_run
+from fastforest.onnx._planning import Planner, plan_graph
+from fastforest.onnx._steps import Stage, Step, Trees, TreesAfterColumns, Values
 from fastforest.onnx._values import ModelMetadata, NodeArg, describe, describe_model, feed_checker
 
 if TYPE_CHECKING:
     from fastforest._tuning import TuningResult
 
 _MOST_PLANS = 64
-_MANY_OPERATORS, _FEW_ROWS, _ROWS_TO_REPAY_CUTTING = 8, 128, 20_000
 _RUNTIME_OPTIONS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
 _CPU = "CPUExecutionProvider"
 
-_Shortcut = tuple[str, Any, list[str], Callable[[Any], Any], str, list[Function]]
+_Shortcut = tuple[str, Any, list[str], Callable[[Any], Any], str, list[Step]]
 """The input's name and dtype, the names of the outputs, and the steps."""
 
 
@@ -72,75 +70,46 @@ class InferenceSession:
             raise ValueError(f"cannot load {os.fsdecode(model)}: {error}") from None
 
     def _open(self, model: onnx.ModelProto, content: bytes | None) -> None:
+        graph = Graph(model)
+        planner = plan_graph(graph, self._runtime.open, self._n_jobs)
+        self._steps = steps = planner.steps
         self._metadata = describe_model(model)
-        self._all_names = tuple(value.name for value in model.graph.output)
-        self._shortcut: _Shortcut | None = None
-        self._steps: list[Step] = []
-        self._uncut = content
-        self._whole: Any = None
-        self._whole_rows = 0
-        """Calls of up to this many rows go to onnxruntime as a whole."""
-        self._counts = counts = count_trees(model.graph.node)
-        has_many = _MANY_OPERATORS <= len(counts) <= MOST_OPERATORS
-        if has_many and self._runtime.most_rows_whole(counts):
-            # Converting so many takes long, and only pays once enough rows have come.
-            self._uncut = content or model.SerializeToString()
-            with contextlib.suppress(ValueError):
-                one_thread = max(counts) > 1 or self._n_jobs == 1
-                self._whole = self._runtime.open(self._uncut, one_thread=one_thread)
-        if (whole := self._whole) is None:
-            self._cut(Graph(model))
-            return
-        self._inputs, self._outputs, self._defaults = (
-            [NodeArg(value.name, value.type, value.shape) for value in get()]
-            for get in (whole.get_inputs, whole.get_outputs, whole.get_overridable_initializers)
-        )
-        self._whole_rows = _ROWS_TO_REPAY_CUTTING
-
-    def _cut(self, graph: Graph) -> None:
-        """Cut the graph into steps."""
-        planner = Planner(graph, self._runtime.open, self._n_jobs)
-        steps = planner.steps
-        if self._whole is None:
-            self._inputs = [describe(value.name, value.type) for value in graph.inputs]
-            self._outputs = [_describe_output(value, planner) for value in graph.outputs]
-            defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
-            self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
+        self._all_names = tuple(value.name for value in graph.outputs)
+        self._inputs = [describe(value.name, value.type) for value in graph.inputs]
+        self._outputs = [_describe_output(value, planner) for value in graph.outputs]
+        defaults = filter(graph.can_be_fed, filter(graph.is_constant, graph.declared))
+        self._defaults = [describe(name, graph.declared[name].type) for name in defaults]
         self._required = frozenset(value.name for value in graph.inputs)
         self._allowed = self._required.union(filter(graph.can_be_fed, graph.declared))
         # onnxruntime checks what it reads.
         ours = {name for step in steps if not isinstance(step, Stage) for name in step.inputs}
         self._checks = [(v.name, feed_checker(v)) for v in graph.inputs if v.name in ours]
         self._plans: dict[tuple[str, ...], list[Step]] = {}
-        self._steps, self._whole_rows = steps, 0
         self._shortcut = self._find_shortcut(graph)
-        kinds = set(map(type, steps))
-        if Stage in kinds and kinds & {Trees, TreesAfterColumns}:
-            self._whole_rows = self._runtime.most_rows_whole(self._counts)
-        if self._whole is None:
-            is_wanted = self._whole_rows > 0
-            self._uncut = (self._uncut or graph.model.SerializeToString()) if is_wanted else None
 
-    def _cut_if_put_off(self) -> None:
-        if not self._steps and self._uncut is not None:
-            self._cut(Graph(parse(self._uncut)))
+        self._whole_rows = 0
+        """Calls of up to this many rows go to onnxruntime as a whole."""
+        kinds = set(map(type, steps))
+        is_mixed = Stage in kinds and kinds & {Trees, TreesAfterColumns}
+        if is_mixed and not (self._shortcut or planner.stacks):
+            counts = list(map(count_trees, filter(is_tree_operator, graph.nodes)))
+            self._whole_rows = self._runtime.most_rows_whole(counts)
+        self._uncut = (content or model.SerializeToString()) if self._whole_rows else b""
+        self._run_whole: Callable[[Sequence[str], Any, Any], list[Any]] | None = None
 
     def _try_whole(self, names: Sequence[str], feeds: Mapping[str, Any], run_options: Any) -> Any:
         """Return onnxruntime's outputs for a call too small to repay the steps, or else None."""
         shape = getattr(next(iter(feeds.values()), None), "shape", None)
-        n_rows = shape[0] if shape else math.inf
-        if n_rows > self._whole_rows:
+        if not shape or shape[0] > self._whole_rows:
             return None
-        if not self._steps and n_rows > _FEW_ROWS:
-            self._whole_rows = max(self._whole_rows - int(n_rows), _FEW_ROWS)
         try:
-            if self._whole is None and self._uncut is not None:
-                self._whole = self._runtime.open(self._uncut, one_thread=True)
+            if self._run_whole is None:
+                self._run_whole = bare_run(self._runtime.open(self._uncut, one_thread=True))
         except ValueError:
             self._whole_rows = 0
             return None
         try:
-            return bare_run(self._whole)(names, feeds, run_options)
+            return self._run_whole(names, feeds, run_options)
         except Exception:
             # The steps raise the error in our own words.
             return None
@@ -154,22 +123,21 @@ class InferenceSession:
         """Compute the named outputs, or all for None, from a value for each input."""
         # The plainest call is spelled out, since each Python call shows in the time of one row.
         if self._shortcut is not None and len(input_feed) == 1:
-            name, dtype, outputs, try_native, target, calls = self._shortcut
+            name, dtype, outputs, try_native, target, rest = self._shortcut
             X = input_feed.get(name)
             is_plain = type(X) is ndarray and X.dtype is dtype
             if is_plain and (output_names is None or output_names == outputs):
                 scores = try_native(X)
                 if scores is not None:
-                    if not calls and len(outputs) == 1:
+                    if not rest and len(outputs) == 1:
                         return [scores]
                     values = {name: X, target: scores}
-                    for call in calls:
-                        values[call.target] = call.function(values[call.source])
+                    for step in rest:
+                        step.run(values, run_options)
                     return list(map(values.__getitem__, outputs))
         names = tuple(output_names) if output_names else self._all_names
         if self._whole_rows and (whole := self._try_whole(names, input_feed, run_options)):
             return list(whole)
-        self._cut_if_put_off()
         values = self._read_feeds(input_feed)
         for step in self._plans.get(names) or self._plan(names):
             step.run(values, run_options)
@@ -216,7 +184,6 @@ class InferenceSession:
 
         Returns a result for each, in the order in which they run.
         """
-        self._cut_if_put_off()
         values = self._read_feeds(input_feed)
         for step in self._steps:
             step.run(values, None)
@@ -224,20 +191,12 @@ class InferenceSession:
         return [step.predictor.tune(step.rows(values), params, **options) for step in operators]
 
     def _find_shortcut(self, graph: Graph) -> _Shortcut | None:
-        """For one operator and its glue, on any number of rows. The engine checks their width."""
+        """For one forest that comes first, on any number of rows. The engine checks the width."""
         match self._steps, self._inputs:
             case [Trees() as trees, *rest], [NodeArg(shape=[None | str(), _]) as given]:
-                calls = [step for step in rest if isinstance(step, Function)]
-                if len(calls) == len(rest) and trees.try_native is not None:
-                    dtype = dtype_of(graph.inputs[0].type)
-                    return (
-                        given.name,
-                        dtype,
-                        list(self._all_names),
-                        trees.try_native,
-                        trees.target,
-                        calls,
-                    )
+                if trees.try_native and not any(isinstance(step, Trees) for step in rest):
+                    dtype, outputs = dtype_of(graph.inputs[0].type), list(self._all_names)
+                    return given.name, dtype, outputs, trees.try_native, trees.target, rest
         return None
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> Values:

@@ -93,6 +93,13 @@ class TreesAfterColumns(Trees):
         return np.concatenate(list(self._reader.chunks([values[name] for name in self.inputs])))
 
 
+def trees_step(predictor: Predictor, source: "str | FeedReader", target: str) -> Trees:
+    """Return the step that scores a named value, or what a reader gives."""
+    if isinstance(source, str):
+        return Trees(predictor, source, target)
+    return TreesAfterColumns(predictor, source, target)
+
+
 def operator_steps(
     predictor: Predictor,
     source: "str | FeedReader",
@@ -101,31 +108,17 @@ def operator_steps(
 ) -> list[Step]:
     """Return an operator's steps. `targets` are its labels if it has any, then its scores."""
     model = model_of(predictor)
-    trees: Any = Trees if isinstance(source, str) else TreesAfterColumns
     if not model.task.classes:
-        return [trees(predictor, source, targets[0])]
+        return [trees_step(predictor, source, targets[0])]
     # The names of ONNX's values are C strings, so these are no model's own.
     raw = f"\0raw {targets}"
     linked = targets[-1] if model.forest.scoring.dtype == scores_dtype else f"\0linked {targets}"
     label_of, winners = model.task.classes[0].take, model.task.winners
     steps: list[Step] = [
-        trees(predictor, source, raw),
+        trees_step(predictor, source, raw),
         Function(lambda scores: label_of(winners(scores)), raw, targets[0]),
         Function(model.linker(), raw, linked),
     ]
     if linked != targets[-1]:
         steps.append(Function(lambda scores: scores.astype(scores_dtype), linked, targets[-1]))
     return steps
-
-
-def zip_map(keys: Sequence[Any]) -> Callable[[NDArray[Any]], list[dict[Any, float]]]:
-    """Return the function of a ZipMap. As in onnxruntime, its maps are sorted by key."""
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    ordered = [keys[place] for place in order]
-    columns = None if ordered == list(keys) else order
-
-    def make_maps(scores: NDArray[Any]) -> list[dict[Any, float]]:
-        rows = (scores if columns is None else scores[:, columns]).tolist()
-        return [dict(zip(ordered, row)) for row in rows]  # noqa: B905 (a keyword slows each call)
-
-    return make_maps

@@ -94,14 +94,12 @@ def test_an_unknown_category_is_refused_where_onnxruntime_refuses_it():
 @pytest.mark.parametrize(
     "model",
     [
-        ensemble.BaggingRegressor(n_estimators=9, max_features=3, random_state=0),
-        ensemble.IsolationForest(n_estimators=8, max_samples=16, random_state=0),
+        ensemble.BaggingRegressor(ensemble.ExtraTreesRegressor(2, max_depth=3), max_features=3),
         make_pipeline(preprocessing.Normalizer(), ensemble.RandomForestRegressor(3, max_depth=4)),
     ],
-    ids=["bagging", "isolation", "other_step"],
+    ids=["bagged_forests", "other_step"],
 )
-def test_small_and_large_calls_of_a_mixed_graph_agree(model, monkeypatch):
-    monkeypatch.setattr("fastforest.onnx._session._ROWS_TO_REPAY_CUTTING", 400)
+def test_small_and_large_calls_of_a_mixed_graph_agree(model):
     graph = import_skl2onnx().to_onnx(model.fit(X, Y), X[:1], target_opset=OPSETS)
     session = InferenceSession(graph)
     for n_rows in (1, 300, 300, 1):

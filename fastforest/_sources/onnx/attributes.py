@@ -1,6 +1,6 @@
 """A tree operator's attributes, checked against its schema and read as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastforest._sources.onnx.schemas import NEWEST_OPSET, attribute_types
 from fastforest._sources.onnx.wire import match_strings
 
 ML_DOMAIN = "ai.onnx.ml"
+_ABSENT = AttributeProto()
 
 
 class UnsupportedError(ValueError):
@@ -21,6 +22,12 @@ class UnsupportedError(ValueError):
 def require(holds: object, problem: str) -> None:
     if not holds:
         raise ValueError(f"invalid model: {problem}")
+
+
+def expect(holds: object) -> None:
+    """Raise an UnsupportedError, for nodes that onnxruntime can run instead."""
+    if not holds:
+        raise UnsupportedError("it is left to onnxruntime")
 
 
 def read_tensor(name: str, tensor: TensorProto, dtype: DTypeLike) -> NDArray[Any]:
@@ -48,30 +55,31 @@ class Attributes:
         require(len(self._by_name) == len(node.attribute), "an attribute is given twice")
         known = _attribute_types(node.op_type, opset)
         for name, attribute in self._by_name.items():
-            require(name in known, f"{node.op_type} has no attribute {name!r} in opset {opset}")
-            require(attribute.type == known[name], f"{name} has the wrong type")
+            if attribute.type != known.get(name):
+                problem = f"{node.op_type} has no attribute {name!r} in opset {opset}"
+                require(False, f"{name} has the wrong type" if name in known else problem)
 
     def integer(self, name: str, default: int) -> int:
         return self._by_name[name].i if name in self._by_name else default
 
     def integers(self, name: str, length: int | None = None) -> NDArray[np.int64]:
-        return _of_length(name, np.array(self._get(name).ints, np.int64), length)
+        return _of_length(name, np.array(self.get(name).ints, np.int64), length)
 
     def flags(self, name: str, length: int) -> NDArray[np.bool_]:
         """All false if absent."""
-        values = self.integers(name, length if self._get(name).ints else 0)
+        values = self.integers(name, length if self.get(name).ints else 0)
         require(np.all((values == 0) | (values == 1)), f"{name} holds a value other than 0 and 1")
         return values.astype(bool) if len(values) else np.zeros(length, bool)
 
     def tensor(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[Any]:
         given = name in self._by_name
-        values = read_tensor(name, self._get(name).t, dtype) if given else np.empty(0, dtype)
+        values = read_tensor(name, self.get(name).t, dtype) if given else np.empty(0, dtype)
         return _of_length(name, values, length)
 
     def reals(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[np.float64]:
         """A tensor or a list of floats. The older operators offer both, under two names."""
-        tensor_name = name if self._get(name).HasField("t") else f"{name}_as_tensor"
-        listed = np.array(self._get(name).floats, np.float32)
+        tensor_name = name if self.get(name).HasField("t") else f"{name}_as_tensor"
+        listed = np.array(self.get(name).floats, np.float32)
         exact = self.tensor(tensor_name, dtype)
         require(not (len(listed) and len(exact)), f"both {name} and {tensor_name} are given")
         # Widening a signalling NaN raises the flag.
@@ -80,13 +88,13 @@ class Attributes:
 
     def texts(self, name: str) -> list[str]:
         try:
-            return [text.decode() for text in self._get(name).strings]
+            return [text.decode() for text in self.get(name).strings]
         except UnicodeDecodeError:
             raise ValueError(f"invalid model: {name} is not in UTF-8") from None
 
     def places(self, name: str, choices: Sequence[str], length: int) -> NDArray[np.uint8]:
         """Where each item of a list of words is among `choices`."""
-        attribute, words = self._get(name), [choice.encode() for choice in choices]
+        attribute, words = self.get(name), [choice.encode() for choice in choices]
         places, field = np.empty(len(attribute.strings), np.uint8), attribute.STRINGS_FIELD_NUMBER
         if not match_strings(attribute.SerializeToString(), field, words, places):
             unknown = next(word for word in attribute.strings if word not in words)
@@ -105,8 +113,54 @@ class Attributes:
         require(word in choices, f"{name} is the unknown {word!r}")
         return word
 
-    def _get(self, name: str) -> AttributeProto:
-        return self._by_name.get(name, AttributeProto())
+    def get(self, name: str) -> AttributeProto:
+        """Return an attribute as it is, or an empty one."""
+        return self._by_name.get(name, _ABSENT)
+
+
+class JoinedAttributes(Attributes):
+    """Those of operators with one tree each, as if one had all the trees. The rest must agree."""
+
+    def __init__(self, nodes: Sequence[NodeProto], opset: int) -> None:
+        super().__init__(nodes[0], opset)
+        self._parts = [Attributes(node, opset) for node in nodes]
+        votes = "class_" if nodes[0].op_type == "TreeEnsembleClassifier" else "target_"
+        self._sizes = {
+            kind: [len(part.get(f"{kind}treeids").ints) for part in self._parts]
+            for kind in ("nodes_", votes)
+        }
+        expect(all(self._sizes["nodes_"]))
+        self._tree_ids = [part.get("nodes_treeids").ints[0] for part in self._parts]
+        for name in attribute_types(nodes[0].op_type, opset):
+            if self._sizes_of(name) is None:
+                expect(all(part.get(name) == self.get(name) for part in self._parts))
+
+    def integers(self, name: str, length: int | None = None) -> NDArray[np.int64]:
+        values = self._join(Attributes.integers, name, length)
+        if not name.endswith("_treeids") or (sizes := self._sizes_of(name)) is None:
+            return values
+        expect(np.array_equal(values, np.repeat(self._tree_ids, sizes)))
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def flags(self, name: str, length: int) -> NDArray[np.bool_]:
+        return self._join(Attributes.flags, name, length)
+
+    def reals(self, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[np.float64]:
+        return self._join(Attributes.reals, name, length, dtype)
+
+    def places(self, name: str, choices: Sequence[str], length: int) -> NDArray[np.uint8]:
+        return self._join(Attributes.places, name, length, choices)
+
+    def _sizes_of(self, name: str) -> list[int] | None:
+        return self._sizes.get(name[: name.find("_") + 1])
+
+    def _join(
+        self, read: Callable[..., NDArray[Any]], name: str, length: int | None, *arguments: Any
+    ) -> NDArray[Any]:
+        if (sizes := self._sizes_of(name)) is None:
+            return read(self._parts[0], name, *arguments, length)
+        pairs = zip(self._parts, sizes, strict=True)
+        return np.concatenate([read(part, name, *arguments, size) for part, size in pairs])
 
 
 def _attribute_types(op_type: str, opset: int) -> dict[str, int]:
@@ -125,5 +179,6 @@ def _attribute_types(op_type: str, opset: int) -> dict[str, int]:
 
 
 def _of_length(name: str, values: NDArray[Any], length: int | None) -> NDArray[Any]:
-    require(length in (None, len(values)), f"{name} has {len(values)} items instead of {length}")
+    if length not in (None, len(values)):
+        raise ValueError(f"invalid model: {name} has {len(values)} items instead of {length}")
     return values

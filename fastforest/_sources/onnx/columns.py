@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper
 
 from fastforest._model import Plan
 from fastforest._model.steps import Op
-from fastforest._sources.onnx.attributes import ML_DOMAIN, UnsupportedError
+from fastforest._sources.onnx.attributes import ML_DOMAIN, UnsupportedError, expect
 from fastforest._sources.onnx.graphs import Graph, cast_target, dtype_of, width_of
 from fastforest._steps.attaching import attach
 from fastforest._steps.builder import Builder, Node, Traced
@@ -62,7 +62,7 @@ class ColumnTracer:
                 raise UnsupportedError(f"{node.op_type}: {error}") from None
             self._count(result.cells.size)
         self.result = self._tensor(name)
-        _expect(self.result.dtype.kind == "f" and self.result.cells.ndim == 2)
+        expect(self.result.dtype.kind == "f" and self.result.cells.ndim == 2)
 
     def attach_to(self, plan: Plan) -> tuple[Plan, FeedReader]:
         """Return a plan that reads only the features it needs, and the reader that gives them."""
@@ -78,18 +78,18 @@ class ColumnTracer:
 
     def _trace(self, node: NodeProto) -> Tensor:
         is_ml, kind = node.domain == ML_DOMAIN, node.op_type
-        _expect(len(node.output) == 1 and (is_ml or node.domain in ("", "ai.onnx")))
+        expect(len(node.output) == 1 and (is_ml or node.domain in ("", "ai.onnx")))
         options = {item.name: helper.get_attribute_value(item) for item in node.attribute}
         if not is_ml and kind in _ARITHMETIC:
-            _expect(not options)
+            expect(not options)
             return self._combine(_ARITHMETIC[kind], *map(self._operand, node.input))
         if not is_ml and kind == "Concat":
             parts = list(map(self._tensor, node.input))
-            _expect(options["axis"] % parts[0].cells.ndim and len({p.dtype for p in parts}) == 1)
+            expect(options["axis"] % parts[0].cells.ndim and len({p.dtype for p in parts}) == 1)
             self._count(sum(part.cells.size for part in parts))
             cells = np.concatenate([part.cells for part in parts], options["axis"])
             return Tensor(parts[0].dtype, cells, any(part.only_keys for part in parts))
-        x, constants = self._tensor(node.input[0]), list(map(self._constant, node.input[1:]))
+        x, constants = self._tensor(node.input[0]), list(map(self._graph.constant, node.input[1:]))
         if not is_ml and kind == "Cast":
             return self._cast(x, cast_target(node))
         if is_ml and kind != "ArrayFeatureExtractor":
@@ -105,12 +105,12 @@ class ColumnTracer:
 
     def _tensor(self, name: str) -> Tensor:
         if name not in self._tensors:
-            _expect(name in self._graph.declared and not self._graph.is_constant(name))
+            expect(name in self._graph.declared and not self._graph.is_constant(name))
             declared = self._graph.declared[name].type
             dtype, width = dtype_of(declared), width_of(declared)
             if dtype is None or width is None or len(declared.tensor_type.shape.dim) != 2:
                 raise UnsupportedError("an input is not a matrix of a fixed width")
-            _expect(dtype.kind in "iO" or dtype in (np.float32, np.float64))
+            expect(dtype.kind in "iO" or dtype in (np.float32, np.float64))
             self._count(width)
             cells = np.empty((1, width), object)
             for position in range(width):
@@ -119,20 +119,15 @@ class ColumnTracer:
             self._tensors[name] = Tensor(dtype, cells)
         return self._tensors[name]
 
-    def _constant(self, name: str) -> NDArray[Any]:
-        tensor = self._graph.constants[name]
-        _expect(not self._graph.can_be_fed(name) and not tensor.external_data)
-        return numpy_helper.to_array(tensor)
-
     def _operand(self, name: str) -> Tensor:
         if name not in self._graph.constants:
             return self._tensor(name)
-        values = self._constant(name)
+        values = self._graph.constant(name)
         return Tensor(values.dtype, values.astype(np.float64).astype(object))
 
     def _count(self, n_cells: int) -> None:
         self._n_cells += n_cells
-        _expect(self._n_cells <= _MOST_CELLS)
+        expect(self._n_cells <= _MOST_CELLS)
 
     def _number(self, column: InputColumn) -> Node:
         return self._builder.number(self._columns.setdefault(column, len(self._columns)))
@@ -144,22 +139,22 @@ class ColumnTracer:
         return np.asarray(np.frompyfunc(apply, len(operands), 1)(*operands))
 
     def _combine(self, op: Op, a: Tensor, b: Tensor) -> Tensor:
-        _expect(a.dtype == b.dtype and a.dtype in (np.float32, np.float64))
+        expect(a.dtype == b.dtype and a.dtype in (np.float32, np.float64))
         rank = max(a.cells.ndim, b.cells.ndim)
         # Rows must meet rows, and a constant must be the same for each.
         has_rows = [x.cells.size > 0 and isinstance(x.cells.flat[0], int) for x in (a, b)]
-        _expect(
+        expect(
             any(has_rows)
             and all(x.cells.ndim == rank for x, r in zip((a, b), has_rows, strict=True) if r)
         )
         cells = self._apply(op, a.dtype, a.cells, b.cells)
-        _expect(len(cells) == 1)
+        expect(len(cells) == 1)
         return Tensor(a.dtype, cells)
 
     def _cast(self, x: Tensor, dtype: np.dtype[Any] | None) -> Tensor:
         if x.dtype == dtype or (x.dtype.kind == "i" and dtype == _INT64):
             return x._replace(dtype=np.dtype(dtype))
-        _expect(x.dtype.kind != "O" and not x.only_keys)
+        expect(x.dtype.kind != "O" and not x.only_keys)
         if dtype == _INT64:
             # onnxruntime gives a number that is no key for NaN and for what is out of range.
             cells = x.cells
@@ -175,8 +170,8 @@ class ColumnTracer:
         return Tensor(dtype, self._apply(Op.CAST, dtype, np.frompyfunc(as_node, 1, 1)(x.cells)))
 
     def _scale(self, x: Tensor, *, offset: list[float], scale: list[float]) -> Tensor:
-        _expect(x.dtype.kind == "f" and x.cells.ndim == 2 and len(offset) == len(scale))
-        _expect(len(offset) in (1, x.cells.size))
+        expect(x.dtype.kind == "f" and x.cells.ndim == 2 and len(offset) == len(scale))
+        expect(len(offset) in (1, x.cells.size))
         centred = self._apply(Op.SUBTRACT, x.dtype, x.cells, np.array(offset, object))
         return Tensor(
             _FLOAT32, self._apply(Op.MULTIPLY, _FLOAT32, centred, np.array(scale, object))
@@ -186,7 +181,7 @@ class ColumnTracer:
         self, x: Tensor, *, imputed_value_floats: list[float], replaced_value_float: float
     ) -> Tensor:
         fills = np.array(imputed_value_floats, object)
-        _expect(x.dtype == _FLOAT32 and x.cells.ndim == 2 and len(fills) in (1, x.cells.size))
+        expect(x.dtype == _FLOAT32 and x.cells.ndim == 2 and len(fills) in (1, x.cells.size))
         if math.isnan(replaced_value_float):
             return Tensor(x.dtype, self._apply(Op.FILL, x.dtype, x.cells, fills))
         is_missing = self._apply(Op.EQUAL, np.dtype(np.float64), x.cells, replaced_value_float)
@@ -195,13 +190,13 @@ class ColumnTracer:
     def _codes(self, x: Tensor, texts: Any, integers: Any) -> tuple[list[Node], int]:
         """Return a node for each cell's place among the keys, or -1, and the number of keys."""
         is_text = x.dtype.kind == "O"
-        _expect((is_text or x.dtype == _INT64) and not (integers if is_text else texts))
+        expect((is_text or x.dtype == _INT64) and not (integers if is_text else texts))
         keys = tuple(text.decode() for text in texts) if is_text else tuple(integers)
-        _expect(0 < len(keys) == len(set(keys)))
+        expect(0 < len(keys) == len(set(keys)))
         builder, codes = self._builder, []
         for cell in x.cells.ravel().tolist():
             if isinstance(cell, int):
-                _expect(max(map(abs, keys)) < _LARGEST_KEY)
+                expect(max(map(abs, keys)) < _LARGEST_KEY)
                 place = builder.apply(Op.FIND, cell, table=sorted(keys))
                 codes.append(builder.look_up(place, [-1, -1, *np.argsort(keys)]))
             else:
@@ -235,8 +230,8 @@ class ColumnTracer:
         values, default = (
             (values_floats, default_float) if values_floats else (values_int64s, default_int64)
         )
-        _expect(len(values) == count and not (values_floats and values_int64s))
-        _expect(values_floats or max(map(abs, [default, *values])) < _LARGEST_KEY)
+        expect(len(values) == count and not (values_floats and values_int64s))
+        expect(values_floats or max(map(abs, [default, *values])) < _LARGEST_KEY)
         cells = [self._builder.look_up(code, [default, default, *values]) for code in codes]
         dtype = _FLOAT32 if values_floats else _INT64
         return Tensor(dtype, np.array(cells, object).reshape(x.cells.shape))
@@ -257,15 +252,10 @@ def _rearranged(
         return cells.reshape(1, -1)
     if kind == "Reshape":
         first, *rest = places.tolist()
-        _expect(first == -1 or (first == 0 and not allowzero))
+        expect(first == -1 or (first == 0 and not allowzero))
         return cells.reshape(1, *rest)
     if kind == "ArrayFeatureExtractor":
-        _expect(places.size and places.min() >= 0)
+        expect(places.size and places.min() >= 0)
         return np.asarray(cells.take(places.ravel(), -1))
-    _expect(kind == "Gather" and (axis or 0) % cells.ndim and places.ndim == 1)
+    expect(kind == "Gather" and (axis or 0) % cells.ndim and places.ndim == 1)
     return np.asarray(cells.take(places, axis))
-
-
-def _expect(holds: object) -> None:
-    if not holds:
-        raise UnsupportedError("it is left to onnxruntime")

@@ -1,15 +1,16 @@
 """Questions about the graph around the tree operators."""
 
+import copy
 import functools
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, numpy_helper
 
-from fastforest._sources.onnx.attributes import ML_DOMAIN, read_tensor, require
+from fastforest._sources.onnx.attributes import ML_DOMAIN, expect, read_tensor, require
 from fastforest._sources.onnx.wire import count_messages
 
 MOST_PARTS = 2**19
@@ -65,6 +66,12 @@ def width_of(value_type: TypeProto) -> int | None:
     """The length of a row, if the type fixes it."""
     dims = value_type.tensor_type.shape.dim
     return dims[-1].dim_value if len(dims) in (1, 2) and dims[-1].dim_value > 0 else None
+
+
+def read_array(tensor: TensorProto) -> NDArray[Any]:
+    """Return a tensor's values, unless they are in another file."""
+    expect(not tensor.external_data)
+    return numpy_helper.to_array(tensor)
 
 
 def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
@@ -126,8 +133,19 @@ class Graph:
             for name in names:
                 require(self._has(name), f"the value {name!r} is never defined")
 
+    def with_reads(self, reads: Mapping[int, list[str]]) -> "Graph":
+        """Return a copy in which some nodes read other values."""
+        twin = copy.copy(self)
+        twin.reads = [reads.get(index, own) for index, own in enumerate(self.reads)]
+        return twin
+
     def is_constant(self, name: str) -> bool:
         return name in self.constants or name in self.sparse_constants
+
+    def constant(self, name: str) -> NDArray[Any]:
+        """Return the value of a dense constant that no feed can replace."""
+        expect(not self.can_be_fed(name))
+        return read_array(self.constants[name])
 
     def producer(self, name: str) -> NodeProto | None:
         return self.nodes[self._producers[name]] if name in self._producers else None

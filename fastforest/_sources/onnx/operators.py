@@ -10,7 +10,7 @@ from fastforest._model.limits import check_limit
 from fastforest._sources.onnx.attributes import ML_DOMAIN, Attributes, UnsupportedError, require
 from fastforest._sources.onnx.leaves import collect_votes, lay_out
 from fastforest._sources.onnx.merging import refuse_lossy_merges
-from fastforest._sources.onnx.nodes import read_indexed_nodes, read_keyed_nodes
+from fastforest._sources.onnx.nodes import Nodes, read_indexed_nodes, read_keyed_nodes
 from fastforest._sources.onnx.scores import (
     Precision,
     classifier_rules,
@@ -46,7 +46,7 @@ def is_tree_operator(node: NodeProto) -> bool:
 def check_arity(node: NodeProto) -> None:
     n_outputs = 2 if node.op_type == "TreeEnsembleClassifier" else 1
     require(
-        len(node.input) == 1 and len(node.output) == n_outputs,
+        len(node.input) == 1 and node.input[0] and len(node.output) == n_outputs,
         f"{node.op_type} must have 1 input and {n_outputs} output(s)",
     )
 
@@ -55,19 +55,38 @@ def scores_dtype(node: NodeProto, operand: Operand) -> np.dtype[Any]:
     return operand.dtype if node.op_type == "TreeEnsemble" else np.dtype(np.float32)
 
 
+def count_trees(node: NodeProto) -> int:
+    """Return the number of an operator's trees, if they are numbered in order, as is usual."""
+    for item in node.attribute:
+        if item.name == "tree_roots":
+            return max(len(item.ints), 1)
+        if item.name == "nodes_treeids" and item.ints:
+            return abs(int(item.ints[-1] - item.ints[0])) + 1
+    return 1
+
+
 def convert_operator(node: NodeProto, opset: int, operand: Operand) -> Plan:
-    """`opset` is the model's version of ai.onnx.ml."""
+    """Return the plan of an operator. `opset` is the model's version of ai.onnx.ml."""
     attributes = Attributes(node, opset)
-    is_classifier = node.op_type == "TreeEnsembleClassifier"
+    return convert_nodes(node, attributes, read_nodes(node, attributes, operand), operand)
+
+
+def read_nodes(node: NodeProto, attributes: Attributes, operand: Operand) -> Nodes:
+    """Return the nodes of an operator's trees."""
     is_indexed = node.op_type == "TreeEnsemble"
     dtype = _PRECISIONS.get(operand.dtype.name)
     if dtype is None or (is_indexed and operand.dtype != dtype):
         raise UnsupportedError(f"{node.op_type} on {operand.dtype} input is not supported")
     if is_indexed:
-        nodes = read_indexed_nodes(attributes, dtype)
-    else:
-        nodes = read_keyed_nodes(attributes, dtype, "class" if is_classifier else "target")
+        return read_indexed_nodes(attributes, dtype)
+    vote = "class" if node.op_type == "TreeEnsembleClassifier" else "target"
+    return read_keyed_nodes(attributes, dtype, vote)
 
+
+def convert_nodes(node: NodeProto, attributes: Attributes, nodes: Nodes, operand: Operand) -> Plan:
+    """Return the plan of an operator whose trees have been read."""
+    is_classifier = node.op_type == "TreeEnsembleClassifier"
+    is_indexed, dtype = node.op_type == "TreeEnsemble", _PRECISIONS[operand.dtype.name]
     labels = read_labels(attributes) if is_classifier else None
     n_outputs = attributes.integer("n_targets", 0) if labels is None else len(labels)
     check_limit("outputs", n_outputs)

@@ -1,5 +1,7 @@
 """The attributes that each operator may have. Asking onnx would load the schemas of all of them."""
 
+import functools
+
 from onnx import AttributeProto
 
 NEWEST_OPSET = 5
@@ -21,6 +23,7 @@ _INDEXED = {
 }
 
 
+@functools.lru_cache(maxsize=32)
 def attribute_types(op_type: str, opset: int) -> dict[str, int]:
     """Return the type of each attribute, or nothing if that opset lacks the operator."""
     if op_type == "TreeEnsemble":

@@ -1,0 +1,1 @@
+py.extension_module('_maps', '_maps.pyx', subdir: 'fastforest/onnx', install: true)
