@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
+from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._engine.kernels.kernel import (
     ROWS,
     Kernel,
     Times,
     adding_time,
     reading_time,
-    zeros_on_cache_lines,
 )
 from fastforest._engine.kernels.ranks import RankTables, keys_of_ranks
 from fastforest._engine.kernels.splits import (

@@ -42,13 +42,6 @@ class Kernel(NamedTuple):
     """It works out the forest's lookups itself, and takes all the trees or none."""
 
 
-def zeros_on_cache_lines(size: int) -> NDArray[np.uint8]:
-    """Return `size` zero bytes that start on a cache line."""
-    padded = np.zeros(size + 64, np.uint8)
-    skip = -padded.__array_interface__["data"][0] % 64
-    return padded[skip : skip + size]
-
-
 def reading_time(forest: Forest, per_column: float) -> float:
     """Return the time to read one row and to finish its scores."""
     reading = forest.n_columns * per_column + forest.inputs.n_features / 8

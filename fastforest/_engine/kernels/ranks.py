@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._model import Forest
 from fastforest._model.ragged import owners_of, starts_of
 
@@ -24,6 +25,7 @@ class RankTables(NamedTuple):
     levels: NDArray[np.int32]
     counts: NDArray[np.int32]
     """How many entries of each tree are not padding."""
+    words: NDArray[np.uint32]
     bytes: NDArray[np.uint8]
     byte_starts: NDArray[np.int64]
 
@@ -38,7 +40,8 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     trees[starts[owners] + positions] = keys
 
     top_starts = starts_of(1 << np.clip(levels, 4, _BYTE_LEVELS))
-    tops = np.full(top_starts[-1], 2**32 - 1, "<u4")
+    tops = zeros_on_cache_lines(4 * top_starts[-1]).view("<u4")
+    tops[:] = 2**32 - 1
     is_top = positions < 2**_BYTE_LEVELS
     short = keys[is_top] if keys.itemsize == 4 else _rounded(keys[is_top], forest.inputs.zero_band)
     tops[(top_starts[owners] + positions)[is_top]] = short
@@ -48,6 +51,7 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
         starts,
         levels.astype(np.int32),
         counts.astype(np.int32),
+        tops,
         cut,
         4 * top_starts,
     )

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._engine.kernels.kernel import (
     ROWS,
     SHORT_SWEEP,
@@ -13,7 +14,6 @@ from fastforest._engine.kernels.kernel import (
     Times,
     adding_time,
     reading_time,
-    zeros_on_cache_lines,
 )
 from fastforest._engine.kernels.splits import Integers, read_tests
 from fastforest._engine.kernels.trees import Trees

@@ -76,8 +76,18 @@ FF_INLINE bool has_zero(Bytes bytes) {
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, Bytes{}));
 }
 
+// Makes a bit of each flag. The first gives the highest.
+template <int Count>
+FF_INLINE Bytes join_bits(const Flags (&flags)[Count]) {
+  Bytes bits = {};
+  // An average shifts a bit in from the top with one instruction, and here it never rounds.
+  FF_UNROLL
+  for (int k = Count - 1; k >= 0; --k) bits = _mm256_avg_epu8(bits, opaque_real(flags[k]));
+  return _mm256_srli_epi16(bits, 8 - Count);
+}
+
 // Past eight shuffles for each 32 rows, loading the leaves' values one by one is as fast.
-constexpr int kMostBytesInRegisters = 128, kLeastRowsInRegisters = 128;
+constexpr int kMostBytesInRegisters = 128, kLeastRowsInRegisters = 128, kRowsPerLookup = 32;
 
 // Turns four vectors, of which the k-th has byte k of each word, into the words.
 FF_INLINE void join_bytes(Bytes* four) {
@@ -92,16 +102,11 @@ FF_INLINE void join_bytes(Bytes* four) {
 // Cuts a tree's values into eight tables of 16 bytes. Table k has byte k of each double, or byte
 // k % 4 of each of 16 floats, XORed with the 16 before; see shuffle_table.hpp.
 template <class Sum>
-FF_INLINE void cut_values(const Sum* values, int n_leaves, Bytes (&tables)[8]) {
+FF_INLINE void cut_values(const Sum* values, Bytes (&tables)[8]) {
   alignas(32) uint32_t words[32];
-  const int* given = reinterpret_cast<const int*>(values);
   Bytes eights[4], bytes[4];
   FF_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    const Bytes wanted = _mm256_cmpgt_epi32(_mm256_set1_epi32(n_leaves * sizeof(Sum) / 4 - 8 * i),
-                                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-    eights[i] = _mm256_maskload_epi32(given + 8 * i, wanted);
-  }
+  for (int i = 0; i < 4; ++i) eights[i] = read_as<Bytes>(values + i * kVectorBytes / sizeof(Sum));
   // The first 16 words, or the low words of the doubles, go to the low half of each vector.
   FF_UNROLL
   for (int i = 0; i < 4; ++i) {
@@ -123,14 +128,14 @@ FF_INLINE void cut_values(const Sum* values, int n_leaves, Bytes (&tables)[8]) {
 
 // Adds values[leaves[row]] to sums[row], for a multiple of 32 rows.
 template <class Sum, class Totals>
-FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t* leaves,
-                                  int n_rows, Sum* sums, Totals totals) {
+FF_INLINE void add_looked_up(const Sum* values, const uint8_t* leaves, int n_rows, Sum* sums,
+                             Totals totals) {
   constexpr int kRun = kVectorBytes / sizeof(Sum);
   // The orders of the rows that interleaving the bytes turns back into 0 to 31.
   static constexpr uint8_t kByPairs[] = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
   const Bytes by_fours = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
   Bytes tables[8];
-  cut_values(values, n_leaves, tables);
+  cut_values(values, tables);
   for (int row = 0; row < n_rows; row += kVectorBytes) {
     const auto add = [&](int run, Bytes bits) {
       add_to(totals, sums + row + run * kRun, read_as<typename Values<Sum, kRun>::Type>(&bits));
@@ -156,6 +161,16 @@ FF_INLINE void add_from_registers(const Sum* values, int n_leaves, const uint8_t
         add(2 * i + 1, _mm256_unpackhi_epi32(found[i], found[4 + i]));
       }
     }
+  }
+}
+
+template <class Sum, class Totals>
+FF_INLINE void add_from_registers(const Addends<Sum>& trees, int, int n_rows, Sum* sums,
+                                  Totals totals) {
+  const uint8_t* leaves = trees.leaves;
+  for (const int64_t* start = trees.starts; start < trees.stop; start += trees.step) {
+    add_looked_up(trees.values + *start, leaves, n_rows, sums, totals);
+    leaves += trees.leaf_step;
   }
 }
 

@@ -55,6 +55,14 @@ FF_INLINE Bytes ones_where_greater(Bytes a, Bytes b) { return greater(a, b); }
 FF_INLINE bool has_zero(Bytes bytes) { return !vminvq_u8(bytes); }
 FF_INLINE Bytes in_row_order(Bytes bytes) { return bytes; }
 
+template <int Count>
+FF_INLINE Bytes join_bits(const Flags (&flags)[Count]) {
+  Bytes bits = {};
+  FF_UNROLL
+  for (const Flags& flag : flags) bits = twice_less(bits, flag);
+  return bits;
+}
+
 FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
   const uint8x16x4_t split = vld4q_u8(reinterpret_cast<const uint8_t*>(words));
   FF_UNROLL
@@ -78,7 +86,7 @@ struct PlaneTable {
   }
 };
 
-constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0;
+constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
 
 }  // namespace
 }  // namespace fastforest

@@ -13,7 +13,7 @@ constexpr int kVectorBytes = 16;
 constexpr int kVectorBytes = 8;
 #endif
 
-constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0;
+constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
 
 }  // namespace
 }  // namespace fastforest

@@ -172,6 +172,32 @@ constexpr struct LeafNumbers {
   }
 } kLeafNumbers;
 
+// One vector of a step, from `lane` on.
+template <bool HasBits, bool Wraps>
+struct Step {
+  size_t index, lane;
+  Bytes number, plane, lo, wrap, threshold;
+
+  FF_INLINE Step(const AcrossTables& tables, size_t index, size_t leaf, size_t lane)
+      : index(index), lane(lane), number(repeat_4_bytes(kLeafNumbers.words[leaf])) {
+    const AcrossStep& step = tables.steps[index];
+    const Bytes marked = load_bytes(step.plane + lane);
+    plane = marked & plus(Bytes{}, 127), lo = load_bytes(step.lo + lane);
+    wrap = Wraps ? ones_where_greater(Bytes{}, marked) : Bytes{};
+    threshold = sum_of(load_bytes(step.threshold + lane), wrap);
+  }
+
+  template <class Planes>
+  FF_INLINE Bytes take(Bytes leaf, const Planes& planes, const uint64_t* bits) const {
+    Flags right = greater(sum_of(planes.lookup(plane), wrap), threshold);
+    if (HasBits) {
+      const uint8_t* eight = reinterpret_cast<const uint8_t*>(bits + (index & ~size_t(7)));
+      right = or_bit(right, load_bytes(eight + lane), index % 8);
+    }
+    return move_where_at_least(right, leaf, lo, number);
+  }
+};
+
 // Takes `Rows` rows, from `row` on, through `Parts` vectors of a group's trees, from `first_lane`
 // on.
 template <int Rows, int Parts, class Planes, bool HasBits, bool Wraps>
@@ -189,25 +215,13 @@ FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_la
   const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_steps : 0);
   FF_UNROLL_BY(2)
   for (size_t index = first; index < stop; ++index) {
-    const AcrossStep& step = tables.steps[index];
-    const Bytes number = repeat_4_bytes(kLeafNumbers.words[index - first + 1]);
     FF_UNROLL
     for (int part = 0; part < Parts; ++part) {
-      const int lane = first_lane + part * kVectorBytes;
-      const Bytes marked = load_bytes(step.plane + lane), plane = marked & plus(Bytes{}, 127);
-      const Bytes lo = load_bytes(step.lo + lane);
-      const Bytes wrap = Wraps ? ones_where_greater(Bytes{}, marked) : Bytes{};
-      const Bytes threshold = sum_of(load_bytes(step.threshold + lane), wrap);
+      const Step<HasBits, Wraps> step(tables, index, index - first + 1,
+                                      first_lane + part * kVectorBytes);
       FF_UNROLL
-      for (int i = 0; i < Rows; ++i) {
-        Flags right = greater(sum_of(planes[i].lookup(plane), wrap), threshold);
-        if (HasBits) {
-          const uint64_t* eight = bits + i * tables.n_steps + (index & ~size_t(7));
-          right =
-              or_bit(right, load_bytes(reinterpret_cast<const uint8_t*>(eight) + lane), index % 8);
-        }
-        leaf[i][part] = move_where_at_least(right, leaf[i][part], lo, number);
-      }
+      for (int i = 0; i < Rows; ++i)
+        leaf[i][part] = step.take(leaf[i][part], planes[i], bits + i * tables.n_steps);
     }
   }
   FF_UNROLL
@@ -216,6 +230,38 @@ FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_la
     for (int part = 0; part < Parts; ++part)
       write_as(leaves + (row + i) * kLeafStep + first_lane + part * kVectorBytes,
                plus(leaf[i][part], -kPlaneBias));
+  }
+}
+
+// The same for one row and `Groups` whole groups, where a group is one vector. Alone, each of its
+// steps would wait for the one before.
+template <int Groups, class Planes, bool HasBits, bool Wraps>
+FF_NOINLINE void cross_groups(const AcrossTables& tables, int group, const PreparedRows& rows,
+                              int row, uint8_t* leaves) {
+  Planes planes;
+  planes.load(rows.planes + row * kMostPlanes);
+  const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_steps : 0);
+  const int64_t* starts = tables.step_starts + group;
+  Bytes leaf[Groups];
+  size_t n_shared = starts[1] - starts[0];
+  FF_UNROLL
+  for (int k = 0; k < Groups; ++k) {
+    leaf[k] = plus(Bytes{}, -kPlaneBias);
+    n_shared = smaller<size_t>(n_shared, starts[k + 1] - starts[k]);
+  }
+  const auto step = [&](int k, size_t n_before) {
+    const size_t index = starts[k] + n_before;
+    const Step<HasBits, Wraps> own(tables, index, n_before + 1, 0);
+    leaf[k] = own.take(leaf[k], planes, bits);
+  };
+  for (size_t i = 0; i < n_shared; ++i) {
+    FF_UNROLL
+    for (int k = 0; k < Groups; ++k) step(k, i);
+  }
+  FF_UNROLL
+  for (int k = 0; k < Groups; ++k) {
+    for (size_t i = n_shared, stop = starts[k + 1] - starts[k]; i < stop; ++i) step(k, i);
+    write_as(leaves + row * kLeafStep + k * kAcrossLanes, plus(leaf[k], -kPlaneBias));
   }
 }
 
@@ -234,6 +280,17 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows& rows) {
     for (int group = first_group; group * kAcrossLanes < stop; ++group) {
       uint8_t* leaves = rows.leaves + (group - first_group) * kAcrossLanes;
       const int n_lanes = smaller(stop - group * kAcrossLanes, kAcrossLanes);
+      if constexpr (kParts == 1 && sizeof(Planes) <= 2 * kVectorBytes) {
+        const int n_left = (stop - 1) / kAcrossLanes + 1 - group;
+        if (rows.count < kRows && n_left > 1) {
+          const bool is_pair = n_left == 2 || n_left == 4;
+          for (int row = 0; row < rows.count; ++row)
+            (is_pair ? cross_groups<2, Planes, HasBits, Wraps>
+                     : cross_groups<3, Planes, HasBits, Wraps>)(tables, group, rows, row, leaves);
+          group += is_pair ? 1 : 2;
+          continue;
+        }
+      }
       int row = 0;
       for (; kRows > 1 && row + kRows <= rows.count; row += kRows) {
         for (int lane = 0; lane < n_lanes; lane += kVectorBytes)

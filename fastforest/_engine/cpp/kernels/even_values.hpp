@@ -111,7 +111,10 @@ struct EvenTables {
   ptrdiff_t tree_size, slice_size;
 
   FF_INLINE bool serves(const Block& block) const {
-    return FF_LITTLE_ENDIAN && values && !block.leaves && !block.std_step;
+    // `collect` is faster where it looks the values up in registers.
+    const bool fits_registers = width == 1 && tree_size * 8 <= kMostBytesInRegisters &&
+                                block.n_rows >= kLeastRowsInRegisters;
+    return FF_LITTLE_ENDIAN && values && !block.leaves && !block.std_step && !fits_registers;
   }
 
   // Does what `collect` does, for one row whose leaves are adjacent or for all the block's rows.

@@ -37,12 +37,11 @@ struct SweepScratch {
 };
 
 template <bool JoinDigits, int Size>
-FF_NOINLINE void sweep_splits(const SweepTables& tables, ptrdiff_t first, ptrdiff_t n_splits,
-                              Mask<Size>* masks, Mask<Size>* from) {
-  const SweepSplit* splits = tables.splits + first;
-  const DigitPair* tests = JoinDigits ? tables.split_tests + first : nullptr;
-  FF_UNROLL_BY(4)
-  for (ptrdiff_t i = 0; i < n_splits; ++i) {
+FF_NOINLINE void sweep_splits(const SweepTables& tables, const SweptTree<Size>& first,
+                              const SweptTree<Size>& second, Mask<Size>* masks) {
+  const SweepSplit* splits = tables.splits;
+  const DigitPair* tests = tables.split_tests;
+  for_each_split(first, second, [=](ptrdiff_t i, Mask<Size>* from) {
     const uint32_t bounds = opaque(splits[i].lo_and_hi), rest = opaque(splits[i].mid_and_condition);
     const uint32_t lo = bounds & 0xffff, hi = bounds >> 16;
     const auto split = [&](uint32_t mid, const Mask<Size>& condition) {
@@ -53,7 +52,7 @@ FF_NOINLINE void sweep_splits(const SweepTables& tables, ptrdiff_t first, ptrdif
       split(rest, join_digits(masks, tests[i]));
     else
       split(rest & ((1 << kSweepMidBits) - 1), mask_at(masks, rest >> kSweepMidBits));
-  }
+  });
 }
 
 template <int Size, class Key>
@@ -64,10 +63,10 @@ void sweep(const Block& block) {
   RowPrefetcher next_rows(block);
   if (!block.is_prepared) test_conditions(block, tables.conditions, scratch.conditions, next_rows);
   Mask<Size>* masks = scratch.conditions.masks;
-  scratch.trees.run(tables.split_starts, [&](ptrdiff_t first, int n_splits, Mask<Size>* from) {
-    next_rows.step();
-    tables.split_tests ? sweep_splits<true>(tables, first, n_splits, masks, from)
-                       : sweep_splits<false>(tables, first, n_splits, masks, from);
+  scratch.trees.run(tables.split_starts, [&](const auto& first, const auto& second) {
+    next_rows.step(), next_rows.step();
+    tables.split_tests ? sweep_splits<true>(tables, first, second, masks)
+                       : sweep_splits<false>(tables, first, second, masks);
   });
 }
 

@@ -56,33 +56,63 @@ FF_NOINLINE void collect_swept(const Mask<Size>* from, int tree, int n_leaves, L
 }
 
 template <int Size>
-struct SweptTrees {
-  int n_from;
+struct SweptTree {
+  ptrdiff_t first_split, n_splits;
   Mask<Size>* from;
+};
+
+template <int Size>
+struct SweptTrees {
+  // A split waits for its parent, so small trees are swept two at a time.
+  static constexpr int kMostPairedLeaves = 128;
+  int n_from[2];
+  Mask<Size>* from[2];
   LeafQueue queue;
   uint32_t* leaves;
 
   SweptTrees(Arena& arena, const Block& block, ptrdiff_t most_leaves)
-      : n_from(int(round_up(most_leaves, 32)) + 1),
-        from(arena.take<Mask<Size>>(n_from)),
+      : n_from{int(round_up(most_leaves, 32)) + 1,
+               smaller(int(round_up(most_leaves, 32)), kMostPairedLeaves) + 1},
+        from{arena.take<Mask<Size>>(n_from[0]), arena.take<Mask<Size>>(n_from[1])},
         queue(arena, block, 8 * Size),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
-  // Collects the block's trees. `fill(first_split, n_splits, from)` takes one through its splits.
+  // Collects the block's trees. `fill(first, second)` takes two through their splits.
   template <class Fill>
   FF_INLINE void run(const int64_t* split_starts, Fill fill) {
-    from[0].set(Mask<Size>::filled(~uint64_t(0)));
-    int n_dirty = n_from;
-    for (int tree = queue.block.first_tree; tree < queue.block.stop_tree; ++tree) {
+    int n_dirty[] = {n_from[0], n_from[1]};
+    const auto prepare = [&](int tree, int side) {
       const ptrdiff_t first = split_starts[tree];
       const int n_leaves = int(split_starts[tree + 1] - first) + 1;
-      if (n_dirty > n_leaves) memset(from + n_leaves, 0, size_t(n_dirty - n_leaves) * Size);
-      n_dirty = n_leaves;
-      fill(first, n_leaves - 1, from);
-      collect_swept(from, tree, n_leaves, queue, leaves);
+      if (n_dirty[side] > n_leaves)
+        memset(from[side] + n_leaves, 0, size_t(n_dirty[side] - n_leaves) * Size);
+      n_dirty[side] = n_leaves;
+      return SweptTree<Size>{first, n_leaves - 1, from[side]};
+    };
+    for (Mask<Size>* own : from) own[0].set(Mask<Size>::filled(~uint64_t(0)));
+    const int stop = queue.block.stop_tree;
+    for (int tree = queue.block.first_tree; tree < stop; ++tree) {
+      const SweptTree<Size> first = prepare(tree, 0);
+      const bool is_pair =
+          tree + 1 < stop && split_starts[tree + 2] - split_starts[tree + 1] < kMostPairedLeaves;
+      fill(first, is_pair ? prepare(tree + 1, 1) : SweptTree<Size>{0, 0, from[1]});
+      collect_swept(from[0], tree, n_dirty[0], queue, leaves);
+      if (is_pair) collect_swept(from[1], ++tree, n_dirty[1], queue, leaves);
     }
   }
 };
+
+// Calls `split(index, from)` for each split of two trees, which take turns.
+template <int Size, class Split>
+FF_INLINE void for_each_split(const SweptTree<Size> a, const SweptTree<Size> b, Split split) {
+  const ptrdiff_t n_shared = smaller(a.n_splits, b.n_splits);
+  FF_UNROLL_BY(2)
+  for (ptrdiff_t i = 0; i < n_shared; ++i)
+    split(a.first_split + i, a.from), split(b.first_split + i, b.from);
+  const SweptTree<Size> longer = a.n_splits > n_shared ? a : b;
+  FF_UNROLL_BY(4)
+  for (ptrdiff_t i = n_shared; i < longer.n_splits; ++i) split(longer.first_split + i, longer.from);
+}
 
 }  // namespace
 }  // namespace fastforest

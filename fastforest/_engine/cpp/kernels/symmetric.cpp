@@ -121,10 +121,10 @@ FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
     limits[level] = shuffle(repeat_16_bytes(thresholds), plus(Bytes{}, level));
   FF_UNROLL_BY(2)
   for (ptrdiff_t row = 0; row < n_rows; row += kVectorBytes) {
-    Bytes passed[Levels];
+    Flags passed[Levels];
     FF_UNROLL
     for (int level = 0; level < Levels; ++level)
-      passed[level] = ones_where_greater(limits[level], load_bytes(of_level[level] + row));
+      passed[level] = greater(limits[level], load_bytes(of_level[level] + row));
     write_as(leaves + row, join_bits(passed));
   }
 #else

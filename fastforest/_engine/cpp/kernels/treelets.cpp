@@ -163,11 +163,10 @@ FF_NOINLINE void take_treelets(const Treelet* treelet, const Treelet* stop, cons
     }
     FF_UNROLL
     for (int row = 0; row < Size; row += kVectorBytes) {
-      Bytes passed[4];
+      Flags passed[4];
       FF_UNROLL
       for (int k = 0; k < 4; ++k)
-        passed[k] =
-            ones_where_greater(limits[k], load_bytes(planes + row + places[k] * (Size / 8)));
+        passed[k] = greater(limits[k], load_bytes(planes + row + places[k] * (Size / 8)));
       const Lanes exit = Lanes(shuffle(own, shuffle(exits, join_bits(passed))));
       uint8_t* of_tree = leaves + row + tree * (Size / 8);
       const Lanes leaf = read_as<Lanes>(of_tree);

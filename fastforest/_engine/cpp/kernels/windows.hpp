@@ -80,24 +80,5 @@ inline void fill_windows(const Block& block, const WindowTables& tables,
   }
 }
 
-#if FF_HAS_BYTE_SHUFFLE
-// Makes a bit of each byte of all ones or zeros. The first gives the highest.
-template <int Levels>
-FF_INLINE Bytes join_bits(const Bytes (&flags)[Levels]) {
-  Bytes bits = {};
-#if defined(__AVX2__) && !defined(FF_EMULATED)
-  // An average shifts a bit in from the top with one instruction, and here it never rounds.
-  FF_UNROLL
-  for (int level = Levels - 1; level >= 0; --level)
-    asm("vpavgb %2, %1, %0" : "=v"(bits) : "v"(bits), "v"(flags[level]));
-  return Bytes(Values<uint16_t, kVectorBytes / 2>::Type(bits) >> (8 - Levels));
-#else
-  FF_UNROLL
-  for (const Bytes& flag : flags) bits = twice_less(bits, flag);
-  return bits;
-#endif
-}
-#endif
-
 }  // namespace
 }  // namespace fastforest

@@ -1,5 +1,5 @@
-// Needs from the instruction set: kMostBytesInRegisters, kLeastRowsInRegisters and, unless the
-// first is 0, add_from_registers.
+// Needs from the instruction set: kMostBytesInRegisters, kLeastRowsInRegisters, kRowsPerLookup and,
+// unless the first is 0, add_from_registers. That may read as many bytes from each tree's values.
 #include "collect.hpp"
 
 namespace fastforest {
@@ -129,19 +129,43 @@ int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Tota
   return n_rows;
 }
 
-// The same for whole vectors of rows, if the registers can hold the values of each of its trees.
+// The same for whole vectors of rows and for all `period` turns, if the registers can hold the
+// values of each tree. At the end of a block, its padding fills the last vector.
 template <class Value, class Totals>
-FF_NOINLINE int add_to_vectors(const Block& block, const Found<uint8_t>& found, Turn turn,
+FF_NOINLINE int add_to_vectors(const Block& block, const Found<uint8_t>& found, int period,
                                Totals totals) {
+  constexpr int kRoom = kMostBytesInRegisters / sizeof(Value);
   const Model& model = *block.model;
-  const int first = found.first_tree + turn.first, stop = found.first_tree + found.n_trees;
-  for (int tree = first; tree < stop; tree += turn.step)
-    if (leaf_count(model, tree) * sizeof(Value) > kMostBytesInRegisters) return 0;
-  const int n_rows = found.n_rows / 32 * 32;
-  for (int tree = first; tree < stop; tree += turn.step)
-    add_from_registers(values_of<Value>(model, tree), leaf_count(model, tree),
-                       found.leaves + (tree - found.first_tree) * found.tree_step, n_rows,
-                       sums_for<Value>(block, tree, found.first_row), totals);
+  const int64_t* starts = model.leaf_starts + found.first_tree;
+  int most_leaves = 0;
+  for (int tree = 0; tree < found.n_trees; ++tree)
+    most_leaves = larger(most_leaves, opaque(int(starts[tree + 1] - starts[tree])));
+  if (most_leaves > kRoom) return 0;
+  const bool is_last = found.first_row + found.n_rows == block.n_rows;
+  const int n_rows = (is_last ? block.padded_rows - found.first_row : found.n_rows) /
+                     kRowsPerLookup * kRowsPerLookup;
+
+  const auto add = [&](const Value* values, int first_tree, int stop_tree) {
+    for (int tree = first_tree; tree < smaller(first_tree + period, stop_tree); ++tree)
+      add_from_registers(
+          Addends<Value>{values, starts + tree, starts + stop_tree, period,
+                         found.leaves + tree * found.tree_step, period * found.tree_step},
+          most_leaves, n_rows, sums_for<Value>(block, found.first_tree + tree, found.first_row),
+          totals);
+  };
+
+  // The last trees are read from a copy with room after it.
+  const Value* all_values = static_cast<const Value*>(model.leaf_values);
+  const int64_t end = model.leaf_starts[block.stop_tree];
+  int n_direct = found.n_trees;
+  while (n_direct && starts[n_direct - 1] + kRoom > end) --n_direct;
+  add(all_values, 0, n_direct);
+  if (n_direct < found.n_trees) {
+    Value copy[2 * kRoom];
+    memcpy(copy, all_values + starts[n_direct], (end - starts[n_direct]) * sizeof(Value));
+    const uintptr_t origin = uintptr_t(copy) - starts[n_direct] * sizeof(Value);
+    add(reinterpret_cast<const Value*>(origin), n_direct, found.n_trees);
+  }
   return n_rows;
 }
 
@@ -226,15 +250,17 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
   using Value = typename Values<Sum, Width>::Type;
   constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
   const int n_turns = smaller(period, found.n_trees);
+  int n_done = 0;
+  if constexpr (kMostBytesInRegisters && sizeof(Index) == 1 && Width == 1)
+    if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
+      n_done = add_to_vectors<Value>(block, found, period, totals);
+  if (n_done >= found.n_rows) return;
   for (int first = 0; found.n_rows > 1 && first < n_turns; ++first) {
     const Turn turn = {first, period};
-    int row = 0;
+    int row = n_done;
     const auto add = [&](int n_rows, auto add_runs) {
       if (row + n_rows <= found.n_rows) row = add_runs(block, found, turn, row, totals);
     };
-    if constexpr (kMostBytesInRegisters && sizeof(Index) == 1 && Width == 1)
-      if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
-        row = add_to_vectors<Value>(block, found, turn, totals);
     if constexpr (FF_LITTLE_ENDIAN && !Totals::kPairsRows)
       if (row == 0 && found.row_step == 1 && found.n_rows >= 8)
         row = add_to_eights<Value>(block, found, turn, totals);

@@ -52,7 +52,14 @@ template <class Cell>
 FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows, const Quad* quads,
                                  int n_quads) {
   using Floats = Values<float, 4>::Type;
-  for (ptrdiff_t row = 0; row < n_rows; row += 4, cells += 4 * stride) {
+  ptrdiff_t row = 0;
+#if FF_TRANSPOSES_16_ROWS
+  for (; row + 16 <= n_rows; row += 16, cells += 16 * stride)
+    for (const Quad* quad = quads; quad < quads + n_quads; ++quad)
+      transpose_16_rows<Cell>(cells + quad->position * ptrdiff_t(sizeof(Cell)), stride, quad->out,
+                              row);
+#endif
+  for (; row < n_rows; row += 4, cells += 4 * stride) {
     for (const Quad* quad = quads; quad < quads + n_quads; ++quad) {
       const char* corner = cells + quad->position * ptrdiff_t(sizeof(Cell));
       Floats rows[4];

@@ -3,9 +3,11 @@
 // Float32 keys are cut into four vectors of bytes. At each level of the search, a byte shuffle
 // fetches the matching byte of each lane's threshold, and the bytes are compared from the lowest
 // up. Float64 values and thresholds are rounded to float32 for this, which keeps their order: only
-// a value that then ties with a threshold is searched for again, in full.
+// a value that then ties with a threshold is searched for again, in full. Where the instruction set
+// can look whole words up in registers, the keys are not cut.
 //
-// Needs from the instruction set: FF_HAS_BYTE_SHUFFLE and, if that is 1, the operations on Bytes.
+// Needs from the instruction set: FF_HAS_BYTE_SHUFFLE and, if that is 1, the operations on Bytes or
+// FF_HAS_WORD_TABLES.
 #include "ranks.hpp"
 
 #include "keys.hpp"
@@ -51,7 +53,67 @@ const Key* load_column(const Block& block, int64_t first_row, int n_rows, int co
   return keys;
 }
 
-#if FF_HAS_BYTE_SHUFFLE
+#if FF_HAS_WORD_TABLES
+constexpr int kLeastLanes = 32;
+
+struct WordSearch {
+  Words key, at, upper;  // the lowest threshold so far that is not below the key
+};
+
+template <int Level = 0, int Count>
+FF_INLINE void descend_words(const uint8_t* tree, int levels, WordSearch (&searches)[Count]) {
+  FF_UNROLL
+  for (WordSearch& search : searches) {
+    const Words threshold = look_up_positions<Level>(tree, search.at), left = search.at + search.at;
+    const auto is_above = search.key > threshold;
+    search.at = is_above ? left + 1 : left, search.upper = is_above ? search.upper : threshold;
+  }
+  if constexpr (Level + 1 < kByteLevels)
+    if (Level + 1 < levels) descend_words<Level + 1>(tree, levels, searches);
+}
+
+template <bool FindsTies, int Count>
+FF_NOINLINE bool search_words(const uint8_t* tree, int levels, const uint32_t* keys, int n_rows,
+                              uint8_t* ranks, uint8_t* ties) {
+  using Sixteen = Values<uint8_t, 16>::Type;
+  const uint32_t root = 1 << smaller(levels, kByteLevels);
+  bool has_ties = false;
+  for (int row = 0; row < n_rows; row += 16 * Count) {
+    WordSearch searches[Count];
+    FF_UNROLL
+    for (int i = 0; i < Count; ++i)
+      searches[i] = {read_as<Words>(keys + row + 16 * i), Words{} + 1, ~Words{}};
+    descend_words(opaque(tree), levels, searches);
+    Words least = ~Words{};
+    FF_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      write_as(ranks + row + 16 * i, __builtin_convertvector(searches[i].at ^ root, Sixteen));
+      const Words gap = searches[i].upper - searches[i].key;
+      least = gap < least ? gap : least;
+    }
+    if (!FindsTies || !has_zero(least)) continue;
+    if (!has_ties) memset(ties, 1, kTileRows);
+    has_ties = true;
+    FF_UNROLL
+    for (int i = 0; i < Count; ++i)
+      write_as(ties + row + 16 * i,
+               __builtin_convertvector(searches[i].upper != searches[i].key, Sixteen));
+  }
+  return has_ties;
+}
+
+template <bool FindsTies>
+FF_INLINE bool search_tops(const RankTables& tables, int column, const uint32_t* keys, int n_rows,
+                           uint8_t* ranks, uint8_t* ties) {
+  const auto search = n_rows > 64            ? search_words<FindsTies, 8>
+                      : n_rows > kLeastLanes ? search_words<FindsTies, 4>
+                                             : search_words<FindsTies, 2>;
+  return search(tables.words + tables.byte_starts[column], tables.levels[column], keys, n_rows,
+                ranks, ties);
+}
+#elif FF_HAS_BYTE_SHUFFLE
+constexpr int kLeastLanes = kVectorBytes;
+
 struct ByteSearch {
   Bytes key[4], at, least_difference;
 };
@@ -91,7 +153,6 @@ FF_INLINE void descend_bytes(const uint8_t* table, int levels, ByteSearch (&sear
     if (Level + 1 < levels) descend_bytes<FindsTies, Level + 1>(table, levels, searches);
 }
 
-// Writes the ranks in the top levels. Returns whether any of `ties` is 0, which marks a tie.
 template <bool FindsTies, int Count>
 FF_NOINLINE bool search_bytes(const uint8_t* table, int levels, const uint32_t* keys, int n_rows,
                               uint8_t* ranks, uint8_t* ties) {
@@ -118,16 +179,25 @@ FF_NOINLINE bool search_bytes(const uint8_t* table, int levels, const uint32_t* 
   return FindsTies && has_zero(least);
 }
 
+// Writes the ranks in the top levels. Returns whether any of `ties` is 0, which marks a tie.
+template <bool FindsTies>
+FF_INLINE bool search_tops(const RankTables& tables, int column, const uint32_t* keys, int n_rows,
+                           uint8_t* ranks, uint8_t* ties) {
+  const auto search =
+      n_rows > kLeastLanes ? search_bytes<FindsTies, 2> : search_bytes<FindsTies, 1>;
+  return search(tables.bytes + tables.byte_starts[column], tables.levels[column], keys, n_rows,
+                ranks, ties);
+}
+#endif
+
+#if FF_HAS_BYTE_SHUFFLE
 template <class Key>
-void rank_by_bytes(const Block& block, const RankTables& tables, int64_t first_row, int n_rows,
+void rank_in_lanes(const Block& block, const RankTables& tables, int64_t first_row, int n_rows,
                    int column, const uint32_t* short_keys, const ColumnRanks ranks) {
   constexpr bool kIsWide = sizeof(Key) == 8;
   const SearchTree<Key> tree(tables, column);
   alignas(64) uint8_t ties[kTileRows];
-  const auto search = n_rows > kVectorBytes ? search_bytes<kIsWide, smaller(64 / kVectorBytes, 2)>
-                                            : search_bytes<kIsWide, 1>;
-  const bool has_ties = search(tables.bytes + tables.byte_starts[column], tree.levels, short_keys,
-                               n_rows, ranks.low, ties);
+  const bool has_ties = search_tops<kIsWide>(tables, column, short_keys, n_rows, ranks.low, ties);
   if constexpr (!kIsWide) {
     if (tree.levels > kByteLevels) finish_searches<false>(tree, short_keys, n_rows, ranks);
   } else if (has_ties || tree.levels > kByteLevels) {
@@ -187,7 +257,7 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
 #if FF_HAS_BYTE_SHUFFLE
     alignas(64) uint32_t keys[kTileColumns][kKeyStep];
     // Spare lanes hold missing values, which never tie.
-    const bool has_spare_lanes = n_rows % 64 && n_rows != kVectorBytes;
+    const bool has_spare_lanes = n_rows % 64 && n_rows != kLeastLanes;
     for (int i = 0; has_spare_lanes && i < smaller(kTileColumns, tile.n_columns); ++i)
       memset(keys[i] + n_rows / 64 * 64, 0, 64 * sizeof(uint32_t));
     while (column < stop_rounding) {
@@ -196,7 +266,7 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
                           {first_row, n_rows, column, count, keys[0], 1, kKeyStep});
       for (int i = 0; i < count; ++i, ++column) {
         next_tile.fetch_for(column);
-        rank_by_bytes<Key>(block, tables, first_row, n_rows, column, keys[i], ranks_of(column));
+        rank_in_lanes<Key>(block, tables, first_row, n_rows, column, keys[i], ranks_of(column));
       }
     }
 #endif

@@ -14,8 +14,8 @@ struct RankTables {
   const int64_t* starts;
   const int32_t* levels;
   const int32_t* counts;
-  // The top kByteLevels of each tree as float32 keys, cut into bytes: [position / 16][byte][16].
-  const uint8_t* bytes;
+  // The top kByteLevels of each tree as float32 keys, and those cut as [position / 16][byte][16].
+  const uint8_t *words, *bytes;
   const int64_t* byte_starts;
 };
 

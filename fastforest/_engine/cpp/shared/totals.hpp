@@ -38,6 +38,16 @@ struct Values<Sum, 1> {
   using Type = Sum;
 };
 
+// One or more trees to add in turn. Their values start at values[*starts], and `step` entries on.
+template <class Value>
+struct Addends {
+  const Value* values;
+  const int64_t *starts, *stop;
+  ptrdiff_t step;
+  const uint8_t* leaves;  // of adjacent rows
+  ptrdiff_t leaf_step;
+};
+
 // Keeps the sums alone.
 struct PlainTotals {
   static constexpr bool kPairsRows = false;
