@@ -34,9 +34,9 @@ def default_settings(forest: Forest, layouts: Layouts, isa: str) -> Settings:
     times, sweep_from, long_sweep_from = by_route[small], NEVER, 1
     if long is not None:
         if short is not None:
-            long_sweep_from = min(_wins_from(long <= short), _SWEEP_ROWS)
+            long_sweep_from = min(_best_switch(short, long), _SWEEP_ROWS)
             long = np.where(long_sweep_from > ROWS, short, long)
-        sweep_from = _wins_from(long < times)
+        sweep_from = _best_switch(times, long)
         times = np.where(sweep_from > ROWS, times, long)
     return Settings(
         isa=isa,
@@ -86,6 +86,15 @@ def _sharing(forest: Forest, times: Times, sweep_from: int) -> _Sharing:
     if is_taken[trees_from - 1 :].all():
         trees_from = NEVER
     return _Sharing(rows_from, trees_from, split_sweeps_from)
+
+
+def _best_switch(before: Times, after: Times) -> int:
+    """Return the batch size at which to change kernels. Times rise in steps, so may cross twice."""
+    if before[-1] <= after[-1]:
+        return NEVER
+    # Each doubling of the rows counts the same.
+    losses = np.log(before / after) / ROWS
+    return int(np.argmin(np.cumsum(losses) - losses)) + 1
 
 
 def _wins_from(wins: NDArray[np.bool_]) -> int:

@@ -88,7 +88,7 @@ def test_shallow_full_trees_are_swept_as_complete_ones(depth, n_leaves, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("has_missing", [False, True])
 def test_deep_full_trees_are_walked_to_a_fixed_depth(dtype, has_missing):
-    forest = random_forest(n_trees=11, n_leaves=450, max_depth=9, inputs={"dtype": dtype})
+    forest = random_forest(n_trees=11, n_leaves=510, max_depth=9, inputs={"dtype": dtype})
     predictor, X = forest.predictor(), forest.rows(1100)
     X = X if has_missing else np.nan_to_num(X)
     assert "fixed" in tables_by_kernel(predictor)

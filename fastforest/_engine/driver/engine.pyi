@@ -15,6 +15,8 @@ class _Isa(Protocol):
     kernels: frozenset[str]
     lane_step_time: float
     shuffle_time: float
+    lookup_time: float
+    lookup_bytes: int
 
 HAS_OPENMP: bool
 ISAS: dict[str, _Isa | None]

@@ -48,6 +48,8 @@ cdef dict read_isas():
             kernels=frozenset(kernel_places(entry.isa)),
             lane_step_time=entry.isa.lane_step_time,
             shuffle_time=entry.isa.shuffle_time,
+            lookup_time=entry.isa.lookup_time,
+            lookup_bytes=entry.isa.lookup_bytes,
         )
         entry += 1
     return isas

@@ -44,7 +44,7 @@ _LONE_SPLIT = np.dtype(
 # Walking a tree costs as much as testing this many of its splits alone.
 _MOST_LONE_SPLITS_PER_TREE = 12
 # Nanoseconds for each row. The last is for each step on AVX2, by which the planes are chosen.
-_PLANE_TIME, _LONE_SPLIT_TIME, _SHUFFLE_TIME = 2.2, 1.0, 0.45
+_PLANE_TIME, _LONE_SPLIT_TIME, _SHUFFLE_TIME = 2.8, 1.4, 0.5
 
 
 class AcrossTables(NamedTuple):
@@ -190,13 +190,13 @@ def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:
     forest, speeds = trees.forest, ISAS[isa]
     assert speeds is not None
     n_categorical = forest.n_columns - forest.first_categorical
-    step = speeds.lane_step_time * (0.6 + 0.15 * max(n_categorical, 2 * bool(tables.n_lone_splits)))
+    step = 0.6 * speeds.lane_step_time + 0.3 * max(n_categorical, bool(tables.n_lone_splits))
     step += speeds.shuffle_time * math.ceil(tables.n_planes / 16)
     # Each further run of trees reads the row, and crosses a group, once more.
     n_runs = 1 + int(np.count_nonzero(trees.chosen[1:] > trees.chosen[:-1]))
     n_steps = tables.n_steps * (1 + (n_runs - 1) / len(tables.step_starts))
-    adding = trees.count * (adding_time(forest) + 0.45)
-    reading = reading_time(forest, 0.7) + _PLANE_TIME * tables.n_planes
+    adding = trees.count * (adding_time(forest) + 0.2)
+    reading = reading_time(forest, 0.4) + _PLANE_TIME * tables.n_planes
     reading += _LONE_SPLIT_TIME * tables.n_lone_splits
     return ROWS * (n_runs * reading + adding + step * n_steps)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time
+from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
 from fastforest._engine.kernels.trees import Trees
 
@@ -46,7 +46,7 @@ def _build(trees: Trees) -> CompleteTables | None:
 
 
 def _cost(trees: Trees, tables: CompleteTables, isa: str) -> Times:
-    return top_times(trees, tables.tops) + ROWS * trees.count * adding_time(trees.forest)
+    return top_times(trees, tables.tops) + block_adding_times(trees, isa)
 
 
 KERNEL: Kernel = Kernel(

@@ -22,6 +22,7 @@ from fastforest._model.ragged import starts_of
 PLACE = CONSTANTS["kMaskPlace"]
 MASK_GROWTH = np.repeat([1, 1.15, 1.5, 2.5], [64, 64, 128, 256])
 """How much longer an operation takes on masks of 64, 128, 256 and 512 rows."""
+RANKING_TIME = 0.6
 _MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
 # A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
@@ -108,7 +109,8 @@ def build_conditions(
 def condition_times(forest: Forest, tables: ConditionTables) -> Times:
     """Return the time to read each number of rows and make their masks."""
     per_mask = 0.3 * len(tables.members) + 0.5 * tables.condition_starts[-1]
-    times: Times = per_mask * MASK_GROWTH + 60 * forest.n_columns + ROWS * reading_time(forest, 1)
+    per_block = per_mask * MASK_GROWTH + 35 * forest.n_columns
+    times: Times = per_block + ROWS * reading_time(forest, RANKING_TIME)
     return times
 
 

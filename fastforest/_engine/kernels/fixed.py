@@ -41,7 +41,7 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
     return fits & (
         2**depth <= max(1.5 * mean_leaves, min(4 * mean_leaves, 2**11))
         # Smaller trees are swept faster, and more so if they share their tests.
-        and mean_leaves > (700 if _shares_thresholds(trees.forest) else 256)
+        and mean_leaves > (700 if _shares_thresholds(trees.forest) else 400)
         and forest.first_categorical == forest.n_columns
         # With more columns than steps, moving the keys would outweigh the walk.
         and forest.n_columns < min(2**15 // _TILE_ROWS, trees.count * depth)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.driver import CONSTANTS, ISAS
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
 
@@ -56,3 +56,14 @@ def adding_time(forest: Forest) -> float:
     if forest.linear is not None:
         time += 3 + 2 * len(forest.linear.columns) / len(forest.leaf_ids)
     return float(time)
+
+
+def block_adding_times(trees: Trees, isa: str) -> Times:
+    """Return the time to add the leaves of each number of rows, which come a byte for each row."""
+    forest, speeds = trees.forest, ISAS[isa]
+    assert speeds is not None
+    values, time = forest.leaf_values, adding_time(forest)
+    if values.shape[1] == 1 and forest.linear is None:
+        is_small = trees.n_leaves[trees.chosen] * values.itemsize <= speeds.lookup_bytes
+        time = speeds.lookup_time if is_small.all() else time
+    return ROWS * trees.count * time

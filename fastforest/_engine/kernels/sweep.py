@@ -13,7 +13,7 @@ from fastforest._engine.kernels.conditions import (
     build_conditions,
     condition_times,
 )
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time
+from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.trees import Trees
 
 _MID_BITS = CONSTANTS["kSweepMidBits"]
@@ -63,9 +63,9 @@ def _build(trees: Trees) -> SweepTables | None:
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
-    per_split = 1.3 * MASK_GROWTH + (0.25 if tables.split_tests is None else 0.65)
-    per_block = per_split * len(tables.splits) + 12 * trees.count
-    adding = ROWS * trees.count * adding_time(trees.forest)
+    per_split = 1.2 * MASK_GROWTH + (0 if tables.split_tests is None else 0.45)
+    per_block = per_split * len(tables.splits) + 20 * trees.count
+    adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding
     return times
 

@@ -13,7 +13,7 @@ from fastforest._engine.kernels.kernel import (
     SHORT_SWEEP,
     Kernel,
     Times,
-    adding_time,
+    block_adding_times,
     reading_time,
 )
 from fastforest._engine.kernels.splits import code_counts
@@ -80,11 +80,13 @@ def _cost(trees: Trees, tables: TreeletTables, isa: str) -> Times:
     forest = trees.forest
     chunks = -(-code_counts(forest) // _CODES_AT_ONCE)
     n_lookups = np.resize(chunks, len(tables.set_starts) - 1) @ np.diff(tables.set_starts)
-    per_pass = 1.9 * len(tables.treelets) + 0.6 * n_lookups + 40 * forest.n_columns + 200
-    per_row = reading_time(forest, 0.6) + trees.count * adding_time(forest)
+    per_pass = 2.2 * len(tables.treelets) + 1.1 * n_lookups + 100
+    per_pass += 4.5 * tables.windows.n_windows + 20 * forest.n_columns
     # The second half of a pass costs less than the first.
-    passes = np.ceil(ROWS / 64) * 0.3 + np.ceil(ROWS / 32) * 0.7
-    times: Times = per_pass * passes + per_row * ROWS
+    passes = np.ceil(ROWS / 64) * 0.4 + np.ceil(ROWS / 32) * 0.6
+    times: Times = (
+        per_pass * passes + ROWS * reading_time(forest, 0.2) + block_adding_times(trees, isa)
+    )
     return times
 
 

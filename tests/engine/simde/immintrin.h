@@ -15,14 +15,13 @@
 #define _kor_mask64(a, b) ((a) | (b))
 #undef _mm512_mask_cmpge_epi8_mask
 #define _mm512_mask_cmpge_epi8_mask(flags, a, b) ((flags) & ~_mm512_cmpgt_epi8_mask(b, a))
-#define _mm512_maskz_loadu_epi32 load_some_words
 #define _mm512_cvtepu8_epi32 widen_bytes
+#define _mm512_cvtpd_ps narrow_doubles
 
-inline __m512i load_some_words(__mmask16 wanted, const void* source) {
-  int32_t words[16] = {};
-  for (int i = 0; i < 16; ++i)
-    if (wanted >> i & 1) words[i] = static_cast<const int32_t*>(source)[i];
-  return _mm512_loadu_si512(words);
+inline __m256 narrow_doubles(__m512d doubles) {
+  float floats[8];
+  for (int i = 0; i < 8; ++i) floats[i] = float(doubles[i]);
+  return _mm256_loadu_ps(floats);
 }
 
 inline __m512i widen_bytes(__m128i bytes) {

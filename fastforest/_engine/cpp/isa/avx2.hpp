@@ -3,27 +3,22 @@
 
 #include <immintrin.h>
 
+#include "avx2_bytes.hpp"
 #include "shared/totals.hpp"
 
 namespace fastforest {
 namespace {
 
-constexpr double kLaneStepTime = 1.0, kShuffleTime = 0.45;
+constexpr double kLaneStepTime = 1.0, kShuffleTime = 0.45, kLookupTime = 0.2;
 constexpr int kVectorBytes = 32;
 constexpr int kVectorsForPlanes = 8;
 using Bytes = __m256i;
+using ShortBytes = __m256i;
 using Flags = __m256i;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
-FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
-  return _mm256_broadcastsi128_si256(read_as<__m128i>(bytes));
-}
+FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) { return repeat_16_bytes(bytes, Bytes{}); }
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return _mm256_set1_epi32(int(word)); }
-FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm256_shuffle_epi8(table, index); }
-FF_INLINE Bytes plus(Bytes bytes, char step) {
-  return _mm256_add_epi8(bytes, _mm256_set1_epi8(step));
-}
-FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm256_cmpgt_epi8(a, b); }
 FF_INLINE Bytes sum_of(Bytes a, Bytes b) { return _mm256_add_epi8(a, b); }
 
 FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {
@@ -47,11 +42,6 @@ FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) { return _mm256_subs_epi8
 FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return _mm256_min_epu8(a, b); }
 FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return _mm256_sub_epi8(_mm256_add_epi8(a, a), b); }
 
-// The index for `shuffle` within 16 bytes of a longer table, or else one that finds 0.
-FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {
-  return _mm256_adds_epu8(index ^ _mm256_set1_epi8(char(16 * chunk)), _mm256_set1_epi8(112));
-}
-
 // Puts byte k of each word in bytes[k], in an order that `in_row_order` undoes.
 FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
   static constexpr uint8_t kByByte[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
@@ -74,16 +64,6 @@ FF_INLINE Bytes in_row_order(Bytes bytes) {
 FF_INLINE Bytes ones_where_greater(Bytes a, Bytes b) { return greater(a, b); }
 FF_INLINE bool has_zero(Bytes bytes) {
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, Bytes{}));
-}
-
-// Makes a bit of each flag. The first gives the highest.
-template <int Count>
-FF_INLINE Bytes join_bits(const Flags (&flags)[Count]) {
-  Bytes bits = {};
-  // An average shifts a bit in from the top with one instruction, and here it never rounds.
-  FF_UNROLL
-  for (int k = Count - 1; k >= 0; --k) bits = _mm256_avg_epu8(bits, opaque_real(flags[k]));
-  return _mm256_srli_epi16(bits, 8 - Count);
 }
 
 // Past eight shuffles for each 32 rows, loading the leaves' values one by one is as fast.

@@ -7,19 +7,21 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
+#include "avx2_bytes.hpp"
 #include "shared/totals.hpp"
 
 namespace fastforest {
 namespace {
 
-constexpr double kLaneStepTime = 0.5, kShuffleTime = 0.1;
+constexpr double kLaneStepTime = 1.15, kShuffleTime = 0.08, kLookupTime = 0.04;
 constexpr int kVectorBytes = 64;
 constexpr int kVectorsForPlanes = 16;
 using Bytes = __m512i;
+using ShortBytes = __m256i;
 using Flags = __mmask64;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
-FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) {
+FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes, Bytes = Bytes{}) {
   return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
 }
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return _mm512_set1_epi32(int(word)); }

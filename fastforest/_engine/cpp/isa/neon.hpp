@@ -8,10 +8,11 @@
 namespace fastforest {
 namespace {
 
-constexpr double kLaneStepTime = 2.0, kShuffleTime = 0.5;
+constexpr double kLaneStepTime = 2.0, kShuffleTime = 0.5, kLookupTime = 0;
 constexpr int kVectorBytes = 16;
 constexpr int kVectorsForPlanes = 8;
 using Bytes = uint8x16_t;
+using ShortBytes = uint8x16_t;
 using Flags = uint8x16_t;
 
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
@@ -38,7 +39,7 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
 }
 
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return vreinterpretq_u8_u32(vdupq_n_u32(word)); }
-FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) { return vld1q_u8(bytes); }
+FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes, Bytes = Bytes{}) { return vld1q_u8(bytes); }
 // As on x86: 0 for a negative index, and otherwise only its low four bits count.
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return vqtbl1q_u8(table, index & 0x8f); }
 FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {

@@ -6,7 +6,7 @@
 namespace fastforest {
 namespace {
 
-constexpr double kLaneStepTime = 0, kShuffleTime = 0;
+constexpr double kLaneStepTime = 0, kShuffleTime = 0, kLookupTime = 0;
 #if defined(__GNUC__)
 constexpr int kVectorBytes = 16;
 #else

@@ -106,7 +106,7 @@ FF_INLINE void collect_leaves(const Block& block, const SymmetricScratch<Key>& s
 
 // A row in each lane
 
-template <int Levels>
+template <int Levels, bool IsOneRun>
 FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
                            const uint8_t* planes, ptrdiff_t step, ptrdiff_t n_rows,
                            uint8_t* __restrict leaves) {
@@ -115,16 +115,17 @@ FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
   for (int level = 0; level < Levels; ++level)
     of_level[level] = planes + indices[level] * (size_t(step) / 64);
 #if FF_HAS_BYTE_SHUFFLE
-  Bytes limits[Levels];
+  using Vector = decltype(vector_for < IsOneRun ? kRunRows : kSweepRows > ());
+  Vector limits[Levels];
   FF_UNROLL
   for (int level = 0; level < Levels; ++level)
-    limits[level] = shuffle(repeat_16_bytes(thresholds), plus(Bytes{}, level));
+    limits[level] = shuffle(repeat_16_bytes(thresholds, Vector{}), plus(Vector{}, level));
   FF_UNROLL_BY(2)
-  for (ptrdiff_t row = 0; row < n_rows; row += kVectorBytes) {
-    Flags passed[Levels];
+  for (ptrdiff_t row = 0; row < n_rows; row += sizeof(Vector)) {
+    decltype(greater(Vector{}, Vector{})) passed[Levels];
     FF_UNROLL
     for (int level = 0; level < Levels; ++level)
-      passed[level] = greater(limits[level], load_bytes(of_level[level] + row));
+      passed[level] = greater(limits[level], read_as<Vector>(of_level[level] + row));
     write_as(leaves + row, join_bits(passed));
   }
 #else
@@ -148,7 +149,8 @@ FF_NOINLINE void number_trees(const SymmetricTables& tables, ptrdiff_t first, pt
   const uint8_t* thresholds = tables.tree_thresholds + first_test;
   if (IsOneRun) step = 64, n_rows = kRunRows;
   for (ptrdiff_t tree = 0; tree < count; ++tree, indices += depth, thresholds += depth)
-    number_rows<Levels>(indices, thresholds, planes, step, n_rows, leaves + tree * kLeafStep);
+    number_rows<Levels, IsOneRun>(indices, thresholds, planes, step, n_rows,
+                                  leaves + tree * kLeafStep);
 }
 
 // Returns the function for a number of levels, from 1 to 8.

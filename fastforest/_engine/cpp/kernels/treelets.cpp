@@ -37,7 +37,6 @@ struct TreeletTables {
   ptrdiff_t n_set_bytes, n_planes, group_trees;
 };
 
-using Lanes = Values<int8_t, kVectorBytes>::Type;
 constexpr int kMostRows = 64;
 // The 16 bytes of a treelet that shuffles read.
 constexpr int kFirstByte = sizeof(Treelet) - 16;
@@ -106,12 +105,14 @@ void read_codes(const Block& block, int64_t first_row, int n_rows,
 template <int Size, bool IsFirst>
 FF_INLINE void test_sets(const Model& model, const TreeletTables& tables, const Codes& codes,
                          int chunk, const int64_t* bounds, uint8_t* planes) {
-  constexpr int kParts = Size / kVectorBytes;
-  Bytes index[kParts], bit[kParts];
+  using Vector = decltype(vector_for<Size>());
+  using Lanes = typename Values<int8_t, sizeof(Vector)>::Type;
+  constexpr int kParts = Size / sizeof(Vector);
+  Vector index[kParts], bit[kParts];
   FF_UNROLL
   for (int part = 0; part < kParts; ++part) {
-    index[part] = index_in_chunk(load_bytes(codes.byte + part * kVectorBytes), chunk);
-    bit[part] = load_bytes(codes.bit + part * kVectorBytes);
+    index[part] = index_in_chunk(read_as<Vector>(codes.byte + part * sizeof(Vector)), chunk);
+    bit[part] = read_as<Vector>(codes.bit + part * sizeof(Vector));
   }
   const uint8_t* all_sets = model.category_sets + 16 * chunk;
   const ptrdiff_t n_bytes = tables.n_set_bytes - 16 * chunk;
@@ -121,12 +122,12 @@ FF_INLINE void test_sets(const Model& model, const TreeletTables& tables, const 
     const uint8_t* set = all_sets + *start;
     if (__builtin_expect(*start > n_bytes - 16, false))
       set = static_cast<const uint8_t*>(memcpy(last, set, n_bytes - *start));
-    const Bytes members = repeat_16_bytes(set);
+    const Vector members = repeat_16_bytes(set, Vector{});
     FF_UNROLL
     for (int part = 0; part < kParts; ++part) {
       Lanes found = Lanes(shuffle(members, index[part]) & bit[part]) == Lanes(bit[part]);
-      if (!IsFirst) found |= read_as<Lanes>(planes + part * kVectorBytes);
-      write_as(planes + part * kVectorBytes, found);
+      if (!IsFirst) found |= read_as<Lanes>(planes + part * sizeof(Vector));
+      write_as(planes + part * sizeof(Vector), found);
     }
   }
 }
@@ -148,25 +149,29 @@ FF_NOINLINE void test_categories(const Model& model, const TreeletTables& tables
 template <int Size>
 FF_NOINLINE void take_treelets(const Treelet* treelet, const Treelet* stop, const uint8_t* planes,
                                uint8_t* leaves) {
+  using Vector = decltype(vector_for<Size>());
+  using Lanes = typename Values<int8_t, sizeof(Vector)>::Type;
   FF_UNROLL_BY(2)
   for (; treelet < stop; ++treelet) {
-    const Bytes own = repeat_16_bytes(reinterpret_cast<const uint8_t*>(treelet) + kFirstByte);
-    const Bytes exits = repeat_16_bytes(kShapes.exits + 8 * opaque(size_t(treelet->shape)));
-    const Bytes root = shuffle(own, plus(Bytes{}, kExits));
+    const Vector own =
+        repeat_16_bytes(reinterpret_cast<const uint8_t*>(treelet) + kFirstByte, Vector{});
+    const Vector exits =
+        repeat_16_bytes(kShapes.exits + 8 * opaque(size_t(treelet->shape)), Vector{});
+    const Vector root = shuffle(own, plus(Vector{}, kExits));
     const size_t tree = opaque(size_t(treelet->tree));
     size_t places[4];
-    Bytes limits[4];
+    Vector limits[4];
     FF_UNROLL
     for (int k = 0; k < 4; ++k) {
       places[k] = opaque(size_t(treelet->planes[k]));
-      limits[k] = shuffle(own, plus(Bytes{}, char(kThresholds + k)));
+      limits[k] = shuffle(own, plus(Vector{}, char(kThresholds + k)));
     }
     FF_UNROLL
-    for (int row = 0; row < Size; row += kVectorBytes) {
-      Flags passed[4];
+    for (size_t row = 0; row < Size; row += sizeof(Vector)) {
+      decltype(greater(own, own)) passed[4];
       FF_UNROLL
       for (int k = 0; k < 4; ++k)
-        passed[k] = greater(limits[k], load_bytes(planes + row + places[k] * (Size / 8)));
+        passed[k] = greater(limits[k], read_as<Vector>(planes + row + places[k] * (Size / 8)));
       const Lanes exit = Lanes(shuffle(own, shuffle(exits, join_bits(passed))));
       uint8_t* of_tree = leaves + row + tree * (Size / 8);
       const Lanes leaf = read_as<Lanes>(of_tree);

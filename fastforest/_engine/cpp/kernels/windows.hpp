@@ -23,7 +23,18 @@ struct WindowTables {
 // order: x86 can then compare straight from memory.
 constexpr int kReversed = kPlaneBias - 1;
 // Planes are filled in multiples of this many rows.
-constexpr int kRunRows = larger(kVectorBytes, 32);
+constexpr int kRunRows = 32;
+
+#if FF_HAS_BYTE_SHUFFLE
+// An empty vector of the width that suits `Rows` rows.
+template <int Rows>
+FF_INLINE auto vector_for() {
+  if constexpr (Rows <= kRunRows)
+    return ShortBytes{};
+  else
+    return Bytes{};
+}
+#endif
 
 struct WindowScratch {
   static constexpr int kColumns = 48;

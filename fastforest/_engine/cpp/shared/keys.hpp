@@ -54,7 +54,7 @@ struct KeyMaker {
     const Key sign = Signed(bits) < 0 ? ~Key(0) : 0;
     const Key kept = magnitude > band ? magnitude : 0;
     const Key key = kZeroKey<Key> + ((kept ^ sign) - sign);
-    return (magnitude > infinity) | (key == missing) ? 0 : key;
+    return ((magnitude > infinity) | (key == missing)) ? 0 : key;
   }
 };
 
