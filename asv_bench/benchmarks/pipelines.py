@@ -146,21 +146,35 @@ class Compiling:
         fastforest.load(self.pipeline)
 
 
-def _microseconds(suite: type, *params: object) -> str:
+def _timer(suite: type, *params: object) -> tuple[timeit.Timer, int]:
     benchmark = suite()
     benchmark.setup(*params)
     timer = timeit.Timer(getattr(benchmark, "time_predict", lambda: benchmark.time_load(0)))
-    number = max(1, int(0.01 / timer.timeit(1)))
-    return f"{min(timer.repeat(5, number)) / number * 1e6:12.1f}"
+    return timer, max(1, int(0.005 / min(timer.repeat(2, 1))))
+
+
+def _print_table(rows: dict[str, list[tuple[timeit.Timer, int]]]) -> None:
+    """Let the cells take turns, so that a machine whose speed drifts treats them alike."""
+    rounds = [
+        [[timer.timeit(n) / n for timer, n in row] for row in rows.values()] for _ in range(12)
+    ]
+    for label, times in zip(rows, np.min(rounds, axis=0), strict=True):
+        print(f"{label:32}" + "".join(f"{time * 1e6:12.1f}" for time in times), flush=True)
 
 
 if __name__ == "__main__":
     print(f"{'microseconds':32}" + "".join(f"{case:>12}" for case in CASES))
     for name in PARTS:
-        for runtime in Pipelines.params[2][1:]:
-            times = "".join(_microseconds(Pipelines, name, case, runtime) for case in CASES)
-            print(f"{name:18}{runtime:14}{times}", flush=True)
-    for count in ManyCategories.params[0]:
-        times = "".join(_microseconds(ManyCategories, count, case) for case in CASES)
-        print(f"{f'{count:,} categories':32}{times}", flush=True)
-    print(f"{'compiling 1,000 trees':32}{_microseconds(Compiling, 1000)}")
+        _print_table(
+            {
+                f"{name:18}{runtime}": [_timer(Pipelines, name, case, runtime) for case in CASES]
+                for runtime in Pipelines.params[2][1:]
+            }
+        )
+    _print_table(
+        {
+            f"{count:,} categories": [_timer(ManyCategories, count, case) for case in CASES]
+            for count in ManyCategories.params[0]
+        }
+    )
+    _print_table({"compiling 1,000 trees": [_timer(Compiling, 1000)]})

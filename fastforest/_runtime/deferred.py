@@ -12,8 +12,8 @@ from fastforest._engine.settings import NEVER
 from fastforest._engine.tuned import Tuned, choose_settings
 from fastforest._model import Forest
 
-# Walking so many rows takes a fraction of the time that the tables do.
-_MOST_WALKED_ROWS = 512
+# Walking so many rows takes no longer than building the tables does.
+_MOST_WALKED_ROWS = 1024
 
 
 def build_engine(forest: Forest, n_jobs: int | None, tuned: Tuned | None) -> Engine:
