@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastforest._cores import run_on_all_cores
+from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.categories import CategorySets, pack_categories
 from fastforest._model.forest import Forest, LinearLeaves, Reading
 from fastforest._model.limits import check_limit
@@ -107,7 +108,8 @@ def build_forest(
     edge_bits = int(sizes.max(initial=0)).bit_length() + 1 + n_columns.bit_length()
     narrow = inputs.dtype == "float32" and edge_bits <= 32
     nodes: NDArray[Any] = np.empty((node_starts[-1], 2), np.uint32 if narrow else np.uint64)
-    values = np.empty((n_leaves, _leaf_width(batches)), scoring.dtype)
+    width, dtype = _leaf_width(batches), np.dtype(scoring.dtype)
+    values = zeros_on_cache_lines(n_leaves * width * dtype.itemsize).view(dtype).reshape(-1, width)
     weights = np.empty(n_leaves) if all(batch.weight is not None for batch in batches) else None
     leaf_ids = np.empty(n_leaves, np.int32)
     run_on_all_cores(

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
-from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._engine.kernels.kernel import (
     ROWS,
     Kernel,
@@ -27,6 +26,7 @@ from fastforest._engine.kernels.splits import (
 )
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
+from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.ragged import starts_of
 
 _LANES = CONSTANTS["kAcrossLanes"]

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._model import Forest
+from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.ragged import owners_of, starts_of
 
 _BYTE_LEVELS = CONSTANTS["kByteLevels"]

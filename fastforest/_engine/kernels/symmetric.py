@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.aligned import zeros_on_cache_lines
 from fastforest._engine.kernels.kernel import (
     ROWS,
     SHORT_SWEEP,
@@ -19,6 +18,7 @@ from fastforest._engine.kernels.splits import Integers, read_tests
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.kernels.windows import REVERSED, WindowTables, build_windows
 from fastforest._model import Forest, Reading
+from fastforest._model.aligned import zeros_on_cache_lines
 
 _LANES = CONSTANTS["kAcrossLanes"]
 _MOST_DEPTH = 16

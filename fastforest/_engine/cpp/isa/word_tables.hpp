@@ -36,6 +36,15 @@ FF_INLINE Words look_up_positions(const void* tree, Words at) {
   return Words(look_up_words<kVectors>(table, __m512i(at)));
 }
 
+// GCC would load the vector again for each use.
+FF_INLINE __m512i load_once(const void* source) {
+  __m512i vector = read_as<__m512i>(source);
+#ifndef FF_EMULATED
+  asm("" : "+v"(vector));
+#endif
+  return vector;
+}
+
 // The values of up to 16 * `Vectors` leaves. `find` gives those of 16 rows.
 template <class Sum, int Vectors>
 struct LeafTable {
@@ -43,7 +52,7 @@ struct LeafTable {
 
   FF_INLINE explicit LeafTable(const float* values) {
     FF_UNROLL
-    for (int i = 0; i < Vectors; ++i) words[i] = read_as<__m512i>(values + 16 * i);
+    for (int i = 0; i < Vectors; ++i) words[i] = load_once(values + 16 * i);
   }
 
   FF_INLINE void find(const uint8_t* leaves, __m512i (&found)[1]) const {
@@ -60,7 +69,7 @@ struct LeafTable<double, Vectors> {
     const Words even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
     FF_UNROLL
     for (int i = 0; i < Vectors; ++i, values += 16) {
-      const __m512i a = read_as<__m512i>(values), b = read_as<__m512i>(values + 8);
+      const __m512i a = load_once(values), b = load_once(values + 8);
       lows[i] = _mm512_permutex2var_epi32(a, __m512i(even), b);
       highs[i] = _mm512_permutex2var_epi32(a, __m512i(even + 1), b);
     }
@@ -81,7 +90,7 @@ struct LeafTable<double, 1> {
   __m512i first, second;
 
   FF_INLINE explicit LeafTable(const double* values)
-      : first(read_as<__m512i>(values)), second(read_as<__m512i>(values + 8)) {}
+      : first(load_once(values)), second(load_once(values + 8)) {}
 
   FF_INLINE void find(const uint8_t* leaves, __m512i (&found)[2]) const {
     const __m512i shifts = _mm512_setr_epi64(0, 8, 16, 24, 32, 40, 48, 56);
@@ -95,10 +104,11 @@ struct LeafTable<double, 1> {
 
 // Adds the trees to runs of `Rows` rows, whose sums stay in registers. Returns the next row.
 template <int Vectors, int Rows, class Sum, class Totals>
-FF_NOINLINE int add_looked_up(const Addends<Sum>& trees, int row, int n_rows, Sum* sums,
+FF_NOINLINE int add_looked_up(const Addends<Sum>& given, int row, int n_rows, Sum* sums,
                               Totals totals) {
   constexpr int kRun = kVectorBytes / sizeof(Sum), kRuns = 16 / kRun;
   using Run = typename Values<Sum, kRun>::Type;
+  const Addends<Sum> trees = given;
   for (; row + Rows <= n_rows; row += Rows) {
     typename Totals::template Total<Run> running[Rows / kRun];
     FF_UNROLL

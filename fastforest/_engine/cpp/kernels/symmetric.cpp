@@ -143,14 +143,14 @@ FF_INLINE void number_rows(const uint32_t* indices, const uint8_t* thresholds,
 template <int Levels, bool IsOneRun>
 FF_NOINLINE void number_trees(const SymmetricTables& tables, ptrdiff_t first, ptrdiff_t count,
                               int first_level, const uint8_t* planes, ptrdiff_t step,
-                              ptrdiff_t n_rows, uint8_t* leaves) {
+                              ptrdiff_t n_rows, uint8_t* leaves, ptrdiff_t leaf_step) {
   const ptrdiff_t depth = tables.depth, first_test = first * depth + first_level;
   const uint32_t* indices = tables.tree_planes + first_test;
   const uint8_t* thresholds = tables.tree_thresholds + first_test;
   if (IsOneRun) step = 64, n_rows = kRunRows;
   for (ptrdiff_t tree = 0; tree < count; ++tree, indices += depth, thresholds += depth)
     number_rows<Levels, IsOneRun>(indices, thresholds, planes, step, n_rows,
-                                  leaves + tree * kLeafStep);
+                                  leaves + tree * leaf_step);
 }
 
 // Returns the function for a number of levels, from 1 to 8.
@@ -172,14 +172,19 @@ void run_by_trees(const Block& block, const SymmetricScratch<Key>& scratch) {
   const auto number_high = numbering_for(n_high, n_rows);
   const auto number_low = numbering_for(tables.depth - n_high, n_rows);
   RowPrefetcher next_rows(block);
-  for (int first = block.first_tree; first < block.stop_tree; first += kTreesAtOnce) {
-    const int count = smaller(kTreesAtOnce, block.stop_tree - first);
+  // A short block leaves room for more trees.
+  const int leaf_step = tables.even.serves(block) ? kLeafStep : round_up(n_rows, 64) | 64;
+  const int trees_at_once = kTreesAtOnce * (kLeafStep / leaf_step);
+  for (int first = block.first_tree; first < block.stop_tree; first += trees_at_once) {
+    const int count = smaller(trees_at_once, block.stop_tree - first);
     for (int tree = 0; next_rows.stop && tree < count; ++tree) next_rows.step();
     if (n_high)
-      number_high(tables, first, count, 0, scratch.planes, step, n_rows, scratch.high_leaves);
-    number_low(tables, first, count, n_high, scratch.planes, step, n_rows, scratch.leaves);
+      number_high(tables, first, count, 0, scratch.planes, step, n_rows, scratch.high_leaves,
+                  leaf_step);
+    number_low(tables, first, count, n_high, scratch.planes, step, n_rows, scratch.leaves,
+               leaf_step);
     collect_leaves<false>(block, scratch,
-                          {first, count, 0, block.n_rows, scratch.leaves, kLeafStep, 1});
+                          {first, count, 0, block.n_rows, scratch.leaves, leaf_step, 1});
   }
 }
 
