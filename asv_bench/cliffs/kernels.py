@@ -22,6 +22,8 @@ from fastforest._predictor import model_of
 from fastforest._runtime.routing import route
 
 CHOSEN = "chosen"
+# Many short turns, since a machine can change its speed within a tenth of a second.
+_TURNS = 16
 
 
 def time_kernels(workload: Workload, plan: Plan) -> dict[str, list[float]]:
@@ -34,10 +36,10 @@ def time_kernels(workload: Workload, plan: Plan) -> dict[str, list[float]]:
         for name, call in calls.items():
             if not np.array_equal(call(rows), calls[CHOSEN](rows)):
                 raise AssertionError(f"the {name} kernel gives other answers for {workload.name}")
-        for turn, (name, call) in itertools.product(range(plan.rounds + 1), calls.items()):
+        for turn, (name, call) in itertools.product(range(_TURNS), calls.items()):
             # A kernel that is far behind gets no further turn.
-            if turn == 0 or seconds[name][column] < 2 * seconds[CHOSEN][column]:
-                time = measures.median_seconds(call, batches, plan.turn / 2)
+            if turn < 2 or seconds[name][column] < 2 * seconds[CHOSEN][column]:
+                time = measures.median_seconds(call, batches, plan.turn / 10)
                 seconds[name][column] = min(seconds[name][column], time)
     return seconds
 
@@ -51,7 +53,9 @@ def _calls(model: Any, is_sparse: bool) -> Iterator[tuple[str, Call]]:
             return lambda X: engine.score_if_plain(X, spec)
 
         def call(X: Any) -> Any:
-            chosen, rows = choose(engine, model.reader.read(X))
+            rows = model.reader.read(X)
+            routed = route(model.engine, rows)
+            chosen, rows = choose(engine, rows) if choose else routed
             out = np.empty((rows.n_rows, *spec.row_shape), model.forest.scoring.dtype)
             for start, stop, table in rows.chunks():
                 chosen.score(table, spec, out[start:stop], None, rows.picked)
@@ -62,7 +66,7 @@ def _calls(model: Any, is_sparse: bool) -> Iterator[tuple[str, Call]]:
     def as_stored(engine: Engine, rows: Any) -> tuple[Engine, Rows]:
         return engine, Rows(rows.n_rows, rows.table.compressed, rows.table.chunk_rows)
 
-    yield CHOSEN, call_of(model.engine, route)
+    yield CHOSEN, call_of(model.engine, None)
     if is_sparse:
         absent_is_missing = model.schema.conversion.sparse == "missing"
         for name, engine in _sparse_engines(model.engine, absent_is_missing):

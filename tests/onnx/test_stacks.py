@@ -59,6 +59,8 @@ def attribute(node, name):
 def test_lone_trees_become_one_forest(name):
     if name == "bagging_texts":
         require("onnxruntime>=1.28")
+    if name == "adaboost_classes":
+        require("scikit-learn>=1.6")  # before that, its default algorithm gave another graph
     rows = np.where(RNG.random(X.shape) < 0.1, np.float32("nan"), X)
     assert count_forests(ModelProto.FromString(content_of(name)), rows) == 1
 

@@ -1,7 +1,8 @@
 # Links on an exponential that is made from a table and a cubic. It is up to 3 ulp from libm's, and
 # a softmax would add those errors up.
 
-from libc.math cimport INFINITY, isnan, ldexp, log, pow, rint
+from libc.math cimport INFINITY, isnan, log, pow
+from libc.string cimport memcpy
 
 cdef enum:
     TABLE_BITS = 11
@@ -9,6 +10,8 @@ cdef enum:
 
 cdef double powers_of_two[TABLE_SIZE]
 cdef double STEPS_PER_UNIT = <double>TABLE_SIZE / log(2.0)
+# A sum with this has no room for a fraction.
+cdef double ROUNDER = 1.5 * 2.0 ** 52
 cdef double LOWEST_POWER = -708.39641853226408, HIGHEST_POWER = 709.78271289338397
 
 
@@ -21,16 +24,25 @@ cdef void fill_powers_of_two() noexcept:
 fill_powers_of_two()
 
 
+cdef inline double power_of_two(int64_t exponent) noexcept nogil:
+    cdef int64_t bits = (exponent + 1023) << 52
+    cdef double power
+    memcpy(&power, &bits, 8)
+    return power
+
+
 cdef inline double exp_by_table(double x) noexcept nogil:
     if not x < HIGHEST_POWER:
         return x if isnan(x) else INFINITY
     if x <= LOWEST_POWER:
         return 2.2250738585072014e-308
-    cdef double steps = rint(x * STEPS_PER_UNIT)
+    cdef double steps = (x * STEPS_PER_UNIT + ROUNDER) - ROUNDER
     cdef double t = steps * (1 / STEPS_PER_UNIT) - x
     cdef double cubic = (3.0000000027955394 - t) * (t * t) * 0.16666666685227835064 - t + 1
-    cdef int whole = <int>steps
-    return ldexp(cubic * powers_of_two[whole & (TABLE_SIZE - 1)], whole >> TABLE_BITS)
+    cdef int64_t whole = <int64_t>steps, exponent = whole >> TABLE_BITS, half = exponent >> 1
+    cdef double fraction = cubic * powers_of_two[whole & (TABLE_SIZE - 1)]
+    # This is `ldexp` without its slow call. In one piece, the highest power would overflow.
+    return fraction * power_of_two(half) * power_of_two(exponent - half)
 
 
 cdef void table_exp(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
@@ -52,17 +64,17 @@ cdef void mean_and_variance(
 
 cdef void table_softmax(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
     cdef double* s
-    cdef double highest, total
-    cdef int64_t row, k
+    cdef double highest, total, power
+    cdef int64_t row, k, n_in_fours = width - width % 4
     for row in range(n_rows):
         s = <double*>scores + row * width
         highest, total = s[0], 0.0
         for k in range(1, width):
             highest = highest if s[k] < highest else s[k]
         for k in range(width):
-            s[k] -= highest
+            power = s[k] - highest
             # Only the source's vector loop, which takes four at a time, stops short of 0.
-            s[k] = 0 if k >= width - width % 4 and s[k] <= LOWEST_POWER else exp_by_table(s[k])
+            s[k] = 0 if power <= LOWEST_POWER and k >= n_in_fours else exp_by_table(power)
             total += s[k]
         for k in range(width):
             s[k] /= total

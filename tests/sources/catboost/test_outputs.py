@@ -214,3 +214,10 @@ def test_text_and_embedding_features_are_refused_by_name():
         model = fit(CatBoostClassifier, rows, y > 0, iterations=2, **{f"{kind}_features": ["more"]})
         with pytest.raises(ValueError, match=f"{kind} features are not supported"):
             fastforest.load(model)
+
+
+@pytest.mark.parametrize("bias", [-708.3963, -708.0, -1e-4, 709.0, 709.7826])
+def test_exponentials_at_the_ends_of_their_range(bias):
+    model = fit(CatBoostRegressor, X, THREE, loss_function="Poisson")
+    model.set_scale_and_bias(2e-5, bias)
+    assert_within_4_ulp(fastforest.load(model).predict(X), model.predict(X))
