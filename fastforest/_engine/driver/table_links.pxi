@@ -39,10 +39,9 @@ cdef inline double exp_by_table(double x) noexcept nogil:
     cdef double steps = (x * STEPS_PER_UNIT + ROUNDER) - ROUNDER
     cdef double t = steps * (1 / STEPS_PER_UNIT) - x
     cdef double cubic = (3.0000000027955394 - t) * (t * t) * 0.16666666685227835064 - t + 1
-    cdef int64_t whole = <int64_t>steps, exponent = whole >> TABLE_BITS, half = exponent >> 1
-    cdef double fraction = cubic * powers_of_two[whole & (TABLE_SIZE - 1)]
-    # This is `ldexp` without its slow call. In one piece, the highest power would overflow.
-    return fraction * power_of_two(half) * power_of_two(exponent - half)
+    cdef int64_t whole = <int64_t>steps
+    # As in the source, the very highest step is infinite.
+    return cubic * powers_of_two[whole & (TABLE_SIZE - 1)] * power_of_two(whole >> TABLE_BITS)
 
 
 cdef void table_exp(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:

@@ -216,7 +216,7 @@ def test_text_and_embedding_features_are_refused_by_name():
             fastforest.load(model)
 
 
-@pytest.mark.parametrize("bias", [-708.3963, -708.0, -1e-4, 709.0, 709.7826])
+@pytest.mark.parametrize("bias", [-708.3963, -708.0, -1e-4, 709.0, 709.7824, 709.7826])
 def test_exponentials_at_the_ends_of_their_range(bias):
     model = fit(CatBoostRegressor, X, THREE, loss_function="Poisson")
     model.set_scale_and_bias(2e-5, bias)
