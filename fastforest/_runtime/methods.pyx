@@ -4,6 +4,8 @@ cimport cython
 from cpython.object cimport PyObject_GenericGetAttr
 
 import functools
+import inspect
+import types
 
 
 cdef extern from "Python.h":
@@ -40,6 +42,7 @@ cdef class NativeMethod:
 
         self.function, self.attempt, self.check = function, attempt, check
         self.call = functools.update_wrapper(call, function)
+        call.__signature__ = inspect.signature(function)
         # cloudpickle saves a bound method's function by its name, which must lead back to it.
         function.native = call
         call.__qualname__ += ".native"
@@ -51,3 +54,14 @@ cdef class NativeMethod:
         if self.check is not None and PyObject_GenericGetAttr(instance, self.attempt) is None:
             self.check(instance)
         return PyMethod_New(self.call, instance)
+
+    # Tools such as `unittest.mock` look in the class's `__dict__`, where it passes for a function.
+    @property
+    def __class__(self):
+        return types.FunctionType
+
+    def __getattr__(self, name):
+        return getattr(self.function, name)
+
+    def __call__(self, *arguments, **options):
+        return self.function(*arguments, **options)

@@ -1,7 +1,9 @@
 """When an estimator converts its model, what it keeps, and what it refuses."""
 
 import copy
+import inspect
 import pickle
+from unittest import mock
 
 import cloudpickle
 import joblib
@@ -256,3 +258,25 @@ def test_a_bound_method_can_be_sent_to_a_worker(dumps):
     for method in (fast.predict, fast.predict_proba, fastforest.load(model).predict):
         expected = method(X)
         assert_same(pickle.loads(dumps(method))(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (fastforest.Predictor, "predict"),
+        (FastForestRegressor, "predict"),
+        (FastForestClassifier, "predict_proba"),
+    ],
+)
+def test_a_method_can_be_mocked_with_its_signature(kind, name):
+    method = getattr(mock.create_autospec(kind, instance=True), name)
+    method(1)
+    method.assert_called_once_with(X=1)
+    instance = object.__new__(kind)
+    with mock.patch.object(kind, name, autospec=True) as patched:
+        getattr(instance, name)(1)
+    patched.assert_called_once_with(instance, 1)
+
+
+def test_a_bound_method_shows_its_keywords(forest):
+    assert "return_std" in inspect.getfullargspec(FastForestRegressor(forest).predict).kwonlyargs

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from onnx import ModelProto, helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 from sklearn import decomposition, ensemble, preprocessing
 from sklearn.pipeline import make_pipeline
 
@@ -97,3 +97,62 @@ def test_a_damaged_tree_is_refused_even_if_the_next_makes_up_for_it():
     second.insert(0, first.pop())
     with pytest.raises(ValueError, match=r"nodes_values has \d+ items instead of"):
         InferenceSession(graph)
+
+
+def stump(place, **leaves):
+    """One split, whose outputs are t<place> and, for a classifier, p<place>."""
+    is_classifier = "class_ids" in leaves
+    return helper.make_node(
+        "TreeEnsembleClassifier" if is_classifier else "TreeEnsembleRegressor",
+        ["X"],
+        [f"t{place}", f"p{place}"][: 1 + is_classifier],
+        domain="ai.onnx.ml",
+        nodes_treeids=[0, 0, 0],
+        nodes_nodeids=[0, 1, 2],
+        nodes_featureids=[place, 0, 0],
+        nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
+        nodes_values=[0.0, 0.0, 0.0],
+        nodes_truenodeids=[1, 0, 0],
+        nodes_falsenodeids=[2, 0, 0],
+        **leaves,
+    )
+
+
+def side_by_side(nodes_of, output_type, **constants):
+    """Join the columns u0 to u3, each of which `nodes_of` makes."""
+    nodes = [node for place in range(4) for node in nodes_of(place)]
+    nodes.append(helper.make_node("Concat", [f"u{i}" for i in range(4)], ["Y"], axis=1))
+    graph = helper.make_graph(
+        nodes,
+        "stumps",
+        [helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, 4])],
+        [helper.make_tensor_value_info("Y", output_type, [None, 4])],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    opsets = [helper.make_opsetid("", 15), helper.make_opsetid("ai.onnx.ml", 2)]
+    return helper.make_model(graph, ir_version=8, opset_imports=opsets)
+
+
+@pytest.mark.needs("onnxruntime>=1.28")
+def test_a_cast_of_text_is_left_to_onnxruntime():
+    votes = {"class_treeids": [0] * 4, "class_nodeids": [1, 1, 2, 2], "class_ids": [0, 1, 0, 1]}
+
+    def nodes_of(i):
+        yield stump(i, class_weights=[1.0, 0.0, 0.0, 1.0], classlabels_strings=["0", "1"], **votes)
+        yield helper.make_node("Cast", [f"t{i}"], [f"a{i}"], to=TensorProto.BOOL)
+        yield helper.make_node("Reshape", [f"a{i}", "shape"], [f"u{i}"])
+
+    assert count_forests(side_by_side(nodes_of, TensorProto.BOOL, shape=[-1, 1])) == 4
+
+
+def test_a_choice_of_a_negative_zero_is_left_to_onnxruntime():
+    votes = {"target_treeids": [0, 0], "target_nodeids": [1, 2], "target_ids": [0, 0]}
+
+    def nodes_of(i):
+        yield stump(i, n_targets=1, target_weights=[0.0, 2.0], **votes)
+        yield helper.make_node("Mul", [f"t{i}", "minus"], [f"a{i}"])
+        yield helper.make_node("Less", [f"t{i}", "one"], [f"b{i}"])
+        yield helper.make_node("Where", [f"b{i}", f"a{i}", f"t{i}"], [f"u{i}"])
+
+    graph = side_by_side(nodes_of, TensorProto.FLOAT, minus=np.float32(-1), one=np.float32(1))
+    assert count_forests(graph) == 4

@@ -102,7 +102,11 @@ class LeafTables:
             expect(a.dtype.kind == "f" and names[0] in self.tables)
         if kind == "Max":
             expect(not ((a == b) & (np.signbit(a) != np.signbit(b))).any())
-        return np.asarray(_ELEMENTWISE[kind](*operands))
+        result = np.asarray(_ELEMENTWISE[kind](*operands))
+        if kind == "Where":
+            # onnxruntime drops the sign of some zeros.
+            expect(not ((result == 0) & np.signbit(result)).any())
+        return result
 
     def _apply(self, node: NodeProto, rows: NDArray[Any], options: dict[str, Any]) -> NDArray[Any]:
         match node.op_type:
@@ -112,7 +116,7 @@ class LeafTables:
                 return _encoded(rows, **options)
             case "Cast":
                 dtype = cast_target(node)
-                expect(dtype is not None and dtype != np.float16)
+                expect(dtype is not None and dtype != np.float16 and rows.dtype.kind in "bif")
                 return rows.astype(dtype)
             case "Log":
                 expect(rows.dtype == np.float32 and rows.size == len(rows) > 1 and rows.min() > 0)

@@ -137,6 +137,7 @@ def _join_trees(graph: Graph, stack: Stack, operand: Operand) -> Plan:
     for features, columns in zip(by_tree, stack.columns, strict=True):
         if columns is not None:
             expect(columns.ndim == 1 and min(features.min(), columns.min()) >= 0)
+            expect(operand.width is None or columns.max() < operand.width)
             features[:] = columns[features]
 
     # An operator's rules depend on which outputs get votes, and on the signs of a class's.

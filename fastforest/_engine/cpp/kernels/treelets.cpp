@@ -89,9 +89,8 @@ template <class Key>
 void read_codes(const Block& block, int64_t first_row, int n_rows,
                 const TreeletScratch<Key>& scratch) {
   const Model& model = *block.model;
-  Key* __restrict keys = scratch.keys;
   for (int column = model.first_categorical; column < model.n_columns; ++column) {
-    memset(keys, 0, kMostRows * sizeof(Key));
+    memset(scratch.keys, 0, kMostRows * sizeof(Key));
     load_keys<Key>(model, *block.table, {first_row, n_rows, column, 1, scratch.keys, 1, kMostRows});
     Codes* __restrict codes = scratch.codes + (column - model.first_categorical);
     for (int row = 0; row < scratch.size; ++row) {
