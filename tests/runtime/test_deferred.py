@@ -11,13 +11,14 @@ from scipy import sparse
 
 import fastforest
 from fastforest._engine import Engine
+from fastforest._runtime.deferred import _MOST_WALKED_ROWS
 from support import assert_same_bits
 from support.xgboost_models import X, train
 
 BOOSTER = train(rounds=5, max_depth=3)
 EAGER = fastforest.load(BOOSTER)
 USES = {
-    "a large call": lambda p: p.predict(np.tile(X, (600 // len(X) + 1, 1))),
+    "a large call": lambda p: p.predict(np.resize(X, (_MOST_WALKED_ROWS + 1, X.shape[1]))),
     "leaves": lambda p: p.apply(X[:3]),
     "sparse rows": lambda p: p.predict(sparse.csr_array(X[:3])),
     "a base margin": lambda p: p.predict(X[:3], base_margin=np.ones(3)),
