@@ -21,7 +21,8 @@ def known_categories(values: NDArray[Any]) -> tuple[Category, ...]:
     """Return an encoder's categories as plain values, with None for a NaT that has a code."""
     known = list(values)
     if known and _has_no_code(values):
-        known.pop()
+        # scikit-learn 1.10 lists a NaT for each training row that had one.
+        known = list(values[~np.isnat(values)] if values.dtype.kind in "mM" else values[:-1])
     return tuple(None if is_null(value) else plain_category(value) for value in known)
 
 
