@@ -137,7 +137,7 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
 
 def block_times(trees: Trees, tables: SparseWalkTables) -> Times:
     """Return the time of each number of rows, without that of their entries."""
-    steps = 5 + trees.mean_depth / 4
+    steps = 5 + trees.mean_depth / 3
     return ROWS * trees.count * (1 + adding_time(trees.forest) + _STEP_TIME * steps)
 
 

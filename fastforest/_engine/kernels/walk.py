@@ -15,6 +15,9 @@ from fastforest._engine.kernels.kernel import (
 )
 from fastforest._engine.kernels.trees import Trees
 
+_STARTING = 80
+"""Nanoseconds for a block, since its first and last steps have few others to overlap with."""
+
 
 class WalkTables(NamedTuple):
     """See cpp/kernels/walk.cpp."""
@@ -31,7 +34,7 @@ def walking_time(trees: Trees, depth: float) -> float:
 
 
 def _cost(trees: Trees, tables: WalkTables, isa: str) -> Times:
-    return ROWS * walking_time(trees, trees.mean_depth)
+    return _STARTING + ROWS * walking_time(trees, trees.mean_depth)
 
 
 KERNEL: Kernel = Kernel(
