@@ -100,9 +100,8 @@ def measure(folder: Path, n_rounds: int) -> bool:
     n_errors = sum(own.n_errors for loads in (*rounds, soak, usual) for own in loads)
     print(
         f"{folder.name}: {rate:,.0f} requests/s\n"
-        f"  {share:.0%} of a constant's {ceiling:,.0f} "
-        f"(target {_LEAST_SHARE_OF_CONSTANT:.0%})\n"
-        f"  {rate / rival:.0f}x FastAPI's {rival:,.0f} (target {_LEAST_LEAD_OVER_FASTAPI}x)\n"
+        f"  {share:.0%} of a constant's {ceiling:,.0f}\n"
+        f"  {rate / rival:.0f}x FastAPI's {rival:,.0f}\n"
         f"  {n_errors} errors; memory {before:,} KiB, {growth:+,} over {n_soaked:,} requests"
     )
     return (
