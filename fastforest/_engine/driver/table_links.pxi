@@ -2,6 +2,7 @@
 # a softmax would add those errors up.
 
 from libc.math cimport INFINITY, isnan, log, pow
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -24,24 +25,22 @@ cdef void fill_powers_of_two() noexcept:
 fill_powers_of_two()
 
 
-cdef inline double power_of_two(int64_t exponent) noexcept nogil:
-    cdef int64_t bits = (exponent + 1023) << 52
-    cdef double power
+cdef inline double exp_in_range(double x) noexcept nogil:
+    cdef double rounded = x * STEPS_PER_UNIT + ROUNDER, power
+    cdef double t = (rounded - ROUNDER) * (1 / STEPS_PER_UNIT) - x
+    cdef double cubic = (3.0000000027955394 - t) * (t * t) * 0.16666666685227835064 - t + 1
+    # The low bits are the number of steps. As in the source, the very highest step is infinite.
+    cdef uint64_t steps, bits
+    memcpy(&steps, &rounded, 8)
+    bits = ((steps >> TABLE_BITS) + 1023) << 52
     memcpy(&power, &bits, 8)
-    return power
+    return cubic * powers_of_two[steps & (TABLE_SIZE - 1)] * power
 
 
 cdef inline double exp_by_table(double x) noexcept nogil:
     if not x < HIGHEST_POWER:
         return x if isnan(x) else INFINITY
-    if x <= LOWEST_POWER:
-        return 2.2250738585072014e-308
-    cdef double steps = (x * STEPS_PER_UNIT + ROUNDER) - ROUNDER
-    cdef double t = steps * (1 / STEPS_PER_UNIT) - x
-    cdef double cubic = (3.0000000027955394 - t) * (t * t) * 0.16666666685227835064 - t + 1
-    cdef int64_t whole = <int64_t>steps
-    # As in the source, the very highest step is infinite.
-    return cubic * powers_of_two[whole & (TABLE_SIZE - 1)] * power_of_two(whole >> TABLE_BITS)
+    return 2.2250738585072014e-308 if x <= LOWEST_POWER else exp_in_range(x)
 
 
 cdef void table_exp(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
@@ -63,17 +62,24 @@ cdef void mean_and_variance(
 
 cdef void table_softmax(void* scores, int64_t n_rows, int64_t width, double scale) noexcept nogil:
     cdef double* s
-    cdef double highest, total, power
+    cdef double highest, lowest, total, power
     cdef int64_t row, k, n_in_fours = width - width % 4
     for row in range(n_rows):
         s = <double*>scores + row * width
-        highest, total = s[0], 0.0
+        highest, lowest, total = s[0], s[0], 0.0
         for k in range(1, width):
             highest = highest if s[k] < highest else s[k]
+            lowest = lowest if s[k] > lowest else s[k]
+        if lowest - highest > LOWEST_POWER:
+            # With no test in it, this loop is vectorised.
+            for k in range(width):
+                s[k] = exp_in_range(s[k] - highest)
+        else:
+            for k in range(width):
+                power = s[k] - highest
+                # Only the source's vector loop, which takes four at a time, stops short of 0.
+                s[k] = 0 if power <= LOWEST_POWER and k >= n_in_fours else exp_by_table(power)
         for k in range(width):
-            power = s[k] - highest
-            # Only the source's vector loop, which takes four at a time, stops short of 0.
-            s[k] = 0 if power <= LOWEST_POWER and k >= n_in_fours else exp_by_table(power)
             total += s[k]
         for k in range(width):
             s[k] /= total
