@@ -11,12 +11,13 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import xgboost
-from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestClassifier
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 
 import fastforest
 from fastforest.distributed import predict
 from support import assert_same_bits
 from support.clusters import QUIET, classifier, numbers, regressor, with_categories, with_text
+from support.towns import fit_histogram
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -95,8 +96,9 @@ def test_several_targets(client):
 
 
 def test_outliers(client):
-    model, array = IsolationForest(n_estimators=5, random_state=0).fit(ARRAY), da.from_array(ARRAY)
-    assert_array_gives(predict(model, array, method="classify"), model.predict(ARRAY))
+    rows = np.nan_to_num(ARRAY)  # scikit-learn 1.5's IsolationForest takes no NaN.
+    model, array = IsolationForest(n_estimators=5, random_state=0).fit(rows), da.from_array(rows)
+    assert_array_gives(predict(model, array, method="classify"), model.predict(rows))
 
 
 def test_file_with_keywords(client, tmp_path):
@@ -157,7 +159,7 @@ def test_categories_are_matched_by_value_in_every_partition(client):
     assert_frame_gives(predict(model, unknown), expected)
     with pytest.raises(ValueError, match=r"2 category columns.*`categorical`"):
         predict(model, lazy)
-    histogram = HistGradientBoostingRegressor(max_iter=5).fit(frame, expected)
+    histogram = fit_histogram(frame, expected)
     assert_frame_gives(predict(histogram, lazy), histogram.predict(frame))
 
 

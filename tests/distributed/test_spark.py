@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 
 from fastforest.distributed import predict
 from fastforest.distributed._pickled_model import PickledModel
 from support import assert_same_bits
 from support.clusters import QUIET, classifier, numbers, regressor, with_categories, with_text
+from support.towns import fit_histogram
 
 sql = pytest.importorskip("pyspark.sql")
 cloudpickle = pytest.importorskip("pyspark.cloudpickle")
@@ -110,7 +111,7 @@ def test_categories(spark):
     assert_same_bits(collect(predict(model, data, categorical=["shop"]), "prediction"), expected)
     with pytest.raises(ValueError, match=r"2 category columns.*`categorical`"):
         predict(model, data)
-    histogram = HistGradientBoostingRegressor(max_iter=5).fit(frame, expected)
+    histogram = fit_histogram(frame, expected)
     assert_same_bits(collect(predict(histogram, data), "prediction"), histogram.predict(frame))
 
 
