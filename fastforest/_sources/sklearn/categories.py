@@ -19,11 +19,10 @@ _MOST_MEMBERS = 2**25
 
 def known_categories(values: NDArray[Any]) -> tuple[Category, ...]:
     """Return an encoder's categories as plain values, with None for a NaT that has a code."""
-    known = list(values)
-    if known and _has_no_code(values):
+    if len(values) and _has_no_code(values):
         # scikit-learn 1.10 lists a NaT for each training row that had one.
-        known = list(values[~np.isnat(values)] if values.dtype.kind in "mM" else values[:-1])
-    return tuple(None if is_null(value) else plain_category(value) for value in known)
+        values = values[~np.isnat(values)] if values.dtype.kind in "mM" else values[:-1]
+    return tuple(None if is_null(value) else plain_category(value) for value in values)
 
 
 def _has_no_code(values: NDArray[Any]) -> bool:
