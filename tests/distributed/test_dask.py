@@ -18,6 +18,7 @@ from fastforest.distributed import predict
 from support import assert_same_bits
 from support.clusters import QUIET, classifier, numbers, regressor, with_categories, with_text
 from support.towns import fit_histogram
+from support.versions import has
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -96,7 +97,8 @@ def test_several_targets(client):
 
 
 def test_outliers(client):
-    rows = np.nan_to_num(ARRAY)  # scikit-learn 1.5's IsolationForest takes no NaN.
+    # Older IsolationForests take no NaN.
+    rows = ARRAY if has("scikit-learn>=1.6") else np.nan_to_num(ARRAY)
     model, array = IsolationForest(n_estimators=5, random_state=0).fit(rows), da.from_array(rows)
     assert_array_gives(predict(model, array, method="classify"), model.predict(rows))
 
