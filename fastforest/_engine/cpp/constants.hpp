@@ -5,7 +5,8 @@
 #define FF_CONSTANTS(X)                                                \
   X(kByteLevels, 8) /* of a search, whose positions a byte can hold */ \
   X(kSweepRows, 512)                                                   \
-  X(kSweepMidBits, 14)                                                 \
+  X(kSweepLeafBits, 12)                                                \
+  X(kMaskBits, 17) /* of the index of a test's mask */                 \
   X(kMaskPlace, 8) /* a mask's place is this many times its index */   \
   X(kTopDepth, 8)  /* the levels whose exits a byte can number */      \
   X(kKeyTileRows, 16)                                                  \

@@ -26,7 +26,8 @@ RANKING_TIME = 0.6
 _MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
 # A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
-_MOST_MASKS = 2**17
+MASK_BITS = CONSTANTS["kMaskBits"]
+_MOST_MASKS = 2**MASK_BITS
 
 
 class ConditionTables(NamedTuple):
@@ -49,13 +50,10 @@ class Conditions(NamedTuple):
     """For each test, the place of its mask or else, in two columns, of the digits to join."""
 
 
-def build_conditions(
-    forest: Forest, tests: Tests, most_shared: int, most_place: int = 0
-) -> Conditions | None:
+def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Conditions | None:
     """Return the conditions, or None if a block would need too many masks.
 
-    Each distinct test gets a mask of its own, if at most `most_shared` compare with thresholds and
-    all places stay below `most_place`.
+    Each distinct test gets a mask of its own, if at most `most_shared` compare with thresholds.
     """
     ranks, numeric = tests.ranks, tests.numeric
     most_buckets = int(code_counts(forest).max(initial=0)) + 1
@@ -76,7 +74,7 @@ def build_conditions(
         )
     ]
     n_masks = digit_starts[-1] + len(distinct) + sum(len(of_column[2]) for of_column in listed)
-    join_digits = len(distinct) > most_shared or n_masks * PLACE > most_place
+    join_digits = len(distinct) > most_shared or n_masks > _MOST_MASKS
     n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
     condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
     masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
@@ -87,8 +85,9 @@ def build_conditions(
     sizes: list[Integers] = [np.empty(0, np.int64)]
     members = sizes.copy()
     for chosen, set_of_split, set_sizes, set_members in listed:
-        # Joined with the empty mask, masks[high + 1] comes out unchanged.
-        masks[chosen, 0] = condition_starts[-1] + set_of_split - join_digits
+        masks[chosen] = (condition_starts[-1] + set_of_split)[:, None]
+        # Joined with itself as the low digit, masks[high + 1] comes out unchanged.
+        masks[chosen, 0] -= join_digits
         condition_starts.append(condition_starts[-1] + len(set_sizes))
         sizes.append(set_sizes)
         members.append(set_members)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.conditions import (
+    MASK_BITS,
     MASK_GROWTH,
     PLACE,
     ConditionTables,
@@ -16,8 +17,8 @@ from fastforest._engine.kernels.conditions import (
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.trees import Trees
 
-_MID_BITS = CONSTANTS["kSweepMidBits"]
-_MOST_LEAVES = 2**_MID_BITS // PLACE
+_LEAF_BITS = CONSTANTS["kSweepLeafBits"]
+_MOST_LEAVES = 2 ** (_LEAF_BITS - 1)
 _MOST_MEAN_LEAVES = 1400
 # Past this, sweeping only the tops is faster, unless thresholds are few or splits use categories.
 _MOST_MEAN_UNBINNED_LEAVES = 400
@@ -30,10 +31,10 @@ class SweepTables(NamedTuple):
     """See cpp/kernels/sweep.cpp."""
 
     conditions: ConditionTables
-    splits: NDArray[np.uint32]
-    split_tests: NDArray[np.uint32] | None
+    splits: NDArray[np.uint64]
     split_starts: NDArray[np.int64]
     most_leaves: int
+    joins_digits: bool
 
 
 def _build(trees: Trees) -> SweepTables | None:
@@ -44,26 +45,24 @@ def _build(trees: Trees) -> SweepTables | None:
     ):
         return None
     most_shared = min(_MOST_SHARED_TESTS, len(splits.tests.numeric) // 2)
-    conditions = build_conditions(trees.forest, splits.tests, most_shared, 2 ** (32 - _MID_BITS))
+    conditions = build_conditions(trees.forest, splits.tests, most_shared)
     if conditions is None:
         return None
     # Level by level, so that a split does not wait for the one just before it.
     order = np.argsort(splits.tree * _MOST_LEAVES + splits.depth, kind="stable")
-    places = conditions.places[order]
-    words = np.empty((len(order), 2), np.uint32)
-    words[:, 0], words[:, 1] = (splits.lo | splits.hi << 16)[order], splits.mid[order]
-    words *= PLACE
-    joins_digits = places.shape[1] == 2
-    if not joins_digits:
-        words[:, 1] |= places[:, 0] << _MID_BITS
+    masks = conditions.places.astype(np.uint64) // np.uint64(PLACE)
+    tests, joins_digits = masks[:, 0], masks.shape[1] == 2
+    if joins_digits:
+        tests = tests | (tests + np.uint64(1) - masks[:, 1]) << np.uint64(MASK_BITS)
+    words = tests
+    for leaves in (splits.hi, splits.mid, splits.lo):
+        words = words << np.uint64(_LEAF_BITS) | leaves.astype(np.uint64)
     most_leaves = int(np.diff(splits.starts).max(initial=0)) + 1
-    return SweepTables(
-        conditions.tables, words, places if joins_digits else None, splits.starts, most_leaves
-    )
+    return SweepTables(conditions.tables, words[order], splits.starts, most_leaves, joins_digits)
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
-    per_split = 1.2 * MASK_GROWTH + (0 if tables.split_tests is None else 0.45)
+    per_split = 1.2 * MASK_GROWTH + 0.45 * tables.joins_digits
     per_block = per_split * len(tables.splits) + 20 * trees.count
     adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding

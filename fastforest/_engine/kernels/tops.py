@@ -35,7 +35,7 @@ def build_tops(trees: Trees, heap: NDArray[np.uint32], depth: int) -> TopTables 
     nodes = np.hstack([*levels[:-3], treelets]).ravel()
     splits = np.flatnonzero(forest.nodes[:, 1][nodes] != forest.n_columns)
     asked, order = trees.tests_of(nodes[splits])
-    conditions = build_conditions(forest, asked, 0)
+    conditions = build_conditions(forest, asked)
     if conditions is None:
         return None
     # NumPy moves one word far faster than a row of two.

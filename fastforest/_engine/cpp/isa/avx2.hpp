@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kLaneStepTime = 1.0, kShuffleTime = 0.45, kLookupTime = 0.2;
 constexpr int kVectorBytes = 32;
+constexpr bool kHasBitSelect = false;
 constexpr int kVectorsForPlanes = 8;
 using Bytes = __m256i;
 using ShortBytes = __m256i;

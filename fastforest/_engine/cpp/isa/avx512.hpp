@@ -15,6 +15,7 @@ namespace {
 
 constexpr double kLaneStepTime = 1.15, kShuffleTime = 0.08, kLookupTime = 0.04;
 constexpr int kVectorBytes = 64;
+constexpr bool kHasBitSelect = true;
 constexpr int kVectorsForPlanes = 16;
 using Bytes = __m512i;
 using ShortBytes = __m256i;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kLaneStepTime = 2.0, kShuffleTime = 0.5, kLookupTime = 0;
 constexpr int kVectorBytes = 16;
+constexpr bool kHasBitSelect = true;
 constexpr int kVectorsForPlanes = 8;
 using Bytes = uint8x16_t;
 using ShortBytes = uint8x16_t;

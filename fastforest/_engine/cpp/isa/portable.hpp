@@ -12,6 +12,7 @@ constexpr int kVectorBytes = 16;
 #else
 constexpr int kVectorBytes = 8;
 #endif
+constexpr bool kHasBitSelect = false;
 
 constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
 

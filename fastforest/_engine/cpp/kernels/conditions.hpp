@@ -66,7 +66,7 @@ FF_NOINLINE void compare_digits(const uint8_t* low_bytes, const uint8_t* high_by
 
 template <int Size>
 FF_INLINE Mask<Size> join_digits(Mask<Size>* masks, const DigitPair& test) {
-  const size_t high = opaque(size_t(test.high)), low = test.low;
+  const auto [high, low] = read_two_words(&test);
   return mask_at(masks + 1, high) | (mask_at(masks, high) & mask_at(masks, low));
 }
 

@@ -154,9 +154,9 @@ struct SweptBlock {
     set_entries();
     const bool has_missing = join_ranks(tables.runs, block.model->n_columns, masks + 1);
     const auto sweep = has_missing ? sweep_splits<true, Size> : sweep_splits<false, Size>;
-    trees.run(tables.split_starts, [&](const auto& first, const auto& second) {
-      sweep(tables.splits + first.first_split, first.n_splits, masks, first.from);
-      sweep(tables.splits + second.first_split, second.n_splits, masks, second.from);
+    trees.run(tables.split_starts, [&](SweptTree first, SweptTree second) {
+      sweep(tables.splits + first.first_split, first.n_splits, masks, trees.from);
+      sweep(tables.splits + second.first_split, second.n_splits, masks, trees.from - kSecondTree);
     });
   }
 };

@@ -13,17 +13,29 @@
 namespace fastforest {
 namespace {
 
-// A split's four places share two words, because loads are what limit the sweep.
-struct SweepSplit {
-  uint32_t lo_and_hi, mid_and_condition;
+// A split is one word, because loads are what limit the sweep. Its fields are indices of masks.
+// Where it joins digits, kTest is the high digit, and the low one is kGap before the next mask.
+struct Field {
+  int first_bit, n_bits;
+
+  template <int Size>
+  FF_INLINE size_t bytes_in(uint64_t split) const {
+    // x86 has a rotation that keeps its operand, and no such shift by a constant.
+    const int turn = (first_bit + 64 - log2_of(Size)) % 64;
+    const uint64_t turned = split >> turn | split << (64 - turn) % 64;
+    return opaque(size_t(opaque(turned) & ((uint64_t(1) << n_bits) - 1) * Size));
+  }
 };
+
+constexpr Field kLo = {0, kSweepLeafBits}, kMid = {kSweepLeafBits, kSweepLeafBits},
+                kHi = {2 * kSweepLeafBits, kSweepLeafBits}, kTest = {3 * kSweepLeafBits, kMaskBits},
+                kGap = {kTest.first_bit + kMaskBits, 64 - kTest.first_bit - kMaskBits};
 
 struct SweepTables {
   ConditionTables conditions;
-  const SweepSplit* splits;      // tree by tree, parents first
-  const DigitPair* split_tests;  // per split, in place of its condition; may be null
+  const uint64_t* splits;  // tree by tree, parents first
   const int64_t* split_starts;
-  ptrdiff_t most_leaves;
+  ptrdiff_t most_leaves, joins_digits;
 };
 
 template <int Size, class Key>
@@ -36,22 +48,38 @@ struct SweepScratch {
         trees(arena, block, tables.most_leaves) {}
 };
 
-template <bool JoinDigits, int Size>
-FF_NOINLINE void sweep_splits(const SweepTables& tables, const SweptTree<Size>& first,
-                              const SweptTree<Size>& second, Mask<Size>* masks) {
-  const SweepSplit* splits = tables.splits;
-  const DigitPair* tests = tables.split_tests;
-  for_each_split(first, second, [=](ptrdiff_t i, Mask<Size>* from) {
-    const uint32_t bounds = opaque(splits[i].lo_and_hi), rest = opaque(splits[i].mid_and_condition);
-    const uint32_t lo = bounds & 0xffff, hi = bounds >> 16;
-    const auto split = [&](uint32_t mid, const Mask<Size>& condition) {
-      mask_at(from, mid).set(mask_at(from, hi) | (mask_at(from, lo) & condition));
+// Calls `take(split, index of its tree's from[0])` for each split of two trees, which take turns.
+template <class Take>
+FF_INLINE void for_each_split(const uint64_t* splits, const SweptTree first, const SweptTree second,
+                              Take take) {
+  const uint64_t *a = splits + first.first_split, *b = splits + second.first_split;
+  const uint64_t *stop_a = a + first.n_splits, *stop_b = b + second.n_splits;
+  FF_UNROLL_BY(2)
+  for (const uint64_t* stop = a + smaller(first.n_splits, second.n_splits); a < stop; ++a, ++b)
+    take(*a, 0), take(*b, -kSecondTree);
+  FF_UNROLL_BY(4)
+  for (; a < stop_a; ++a) take(*a, 0);
+  for (; b < stop_b; ++b) take(*b, -kSecondTree);
+}
+
+template <bool JoinsDigits, int Size>
+FF_NOINLINE FF_FLATTEN void sweep_splits(const uint64_t* splits, const SweptTree first,
+                                         const SweptTree second, Mask<Size>* of_first,
+                                         Mask<Size>* all_masks) {
+  const MaskArray<Size> from(of_first), masks(all_masks);
+  for_each_split(splits, first, second, [=](uint64_t split, ptrdiff_t origin) {
+    const auto set = [&](const Mask<Size>& condition) {
+      const Mask<Size> lo = from.at(kLo.bytes_in<Size>(split), origin),
+                       hi = from.at(kHi.bytes_in<Size>(split), origin);
+      from.set(kMid.bytes_in<Size>(split), origin, hi | (lo & condition));
     };
+    const size_t test = kTest.bytes_in<Size>(split);
     // Not a conditional expression, which would copy the mask through narrower registers.
-    if constexpr (JoinDigits)
-      split(rest, join_digits(masks, tests[i]));
+    if constexpr (JoinsDigits)
+      set(masks.at(test, 1) |
+          (masks.at(test, 0) & masks.at(opaque(test - kGap.bytes_in<Size>(split)), 1)));
     else
-      split(rest & ((1 << kSweepMidBits) - 1), mask_at(masks, rest >> kSweepMidBits));
+      set(masks.at(test, 0));
   });
 }
 
@@ -63,10 +91,10 @@ void sweep(const Block& block) {
   RowPrefetcher next_rows(block);
   if (!block.is_prepared) test_conditions(block, tables.conditions, scratch.conditions, next_rows);
   Mask<Size>* masks = scratch.conditions.masks;
-  scratch.trees.run(tables.split_starts, [&](const auto& first, const auto& second) {
+  const auto fill = tables.joins_digits ? sweep_splits<true, Size> : sweep_splits<false, Size>;
+  scratch.trees.run(tables.split_starts, [&](SweptTree first, SweptTree second) {
     next_rows.step(), next_rows.step();
-    tables.split_tests ? sweep_splits<true>(tables, first, second, masks)
-                       : sweep_splits<false>(tables, first, second, masks);
+    fill(tables.splits, first, second, scratch.trees.from, masks);
   });
 }
 

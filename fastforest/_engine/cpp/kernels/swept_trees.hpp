@@ -11,28 +11,32 @@ namespace {
 // Writes byte 0 of every row's leaf number, then byte 1 if there is one. from[j] is empty past
 // the last leaf.
 template <int Bits, int Size>
-FF_INLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf_bytes) {
+FF_NOINLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf_bytes) {
+  using Word = typename Mask<Size>::Word;
   constexpr int kRunBits = smaller(Bits, 5), kRun = 1 << kRunBits;
-  Mask<Size> bits[round_up(Bits, 8)];
-  FF_UNROLL
-  for (Mask<Size>& bit : bits) bit = Mask<Size>::filled(0);
-  // Each from[j] goes to one bit only, that of j's lowest set bit: this is the Gray code.
-  for (int start = 0; start < (Bits == kRunBits ? kRun : n_leaves); start += kRun) {
-    FF_UNROLL
-    for (int k = 0; k < kRunBits; ++k) {
+  // A word at a time, since the registers hold no more.
+  FF_UNROLL_BY(1)
+  for (int part = 0; part < Mask<Size>::kWords; ++part, leaf_bytes += sizeof(Word)) {
+    Word bits[Bits] = {};
+    // Each from[j] goes to one bit only, that of j's lowest set bit: this is the Gray code.
+    for (int start = 0; start < (Bits <= kRunBits + 1 ? 1 << Bits : n_leaves); start += kRun) {
       FF_UNROLL
-      for (int j = 1 << k; j < kRun; j += 2 << k) bits[k] = bits[k] ^ from[start + j];
-      bits[k].keep_whole();
+      for (int k = 0; k < kRunBits; ++k) {
+        FF_UNROLL
+        for (int j = 1 << k; j < kRun; j += 2 << k) bits[k] ^= from[start + j].words[part];
+        bits[k] = opaque_word(bits[k]);
+      }
     }
+    FF_UNROLL
+    for (int k = kRunBits; k < Bits; ++k) {
+      for (int j = 1 << k; j < n_leaves; j += 2 << k)
+        bits[k] = opaque_word(bits[k] ^ from[j].words[part]);
+    }
+    FF_UNROLL
+    for (int k = Bits - 2; k >= 0; --k) bits[k] ^= bits[k + 1];
+    bytes_from_words<smaller(Bits, 8), Size>(bits, leaf_bytes);
+    if constexpr (Bits > 8) bytes_from_words<Bits - 8, Size>(bits + 8, leaf_bytes + 8 * Size);
   }
-  FF_UNROLL
-  for (int k = kRunBits; k < Bits; ++k) {
-    for (int j = 1 << k; j < n_leaves; j += 2 << k) (bits[k] = bits[k] ^ from[j]).keep_whole();
-  }
-  FF_UNROLL
-  for (int k = Bits - 2; k >= 0; --k) bits[k] = bits[k] ^ bits[k + 1];
-  FF_UNROLL
-  for (int k = 0; k < Bits; k += 8) bytes_from_masks(bits + k, leaf_bytes + k * Size);
 }
 
 template <int Size>
@@ -50,69 +54,59 @@ FF_NOINLINE void collect_swept(const Mask<Size>* from, int tree, int n_leaves, L
     number_leaves<4>(from, n_leaves, bytes);
   else if (n_leaves <= 32)
     number_leaves<5>(from, n_leaves, bytes);
+  else if (n_leaves <= 64)
+    number_leaves<6>(from, n_leaves, bytes);
   else
     number_leaves<8>(from, n_leaves, bytes);
   queue.push(tree);
 }
 
-template <int Size>
 struct SweptTree {
   ptrdiff_t first_split, n_splits;
-  Mask<Size>* from;
 };
+
+// A split waits for its parent, so small trees are swept two at a time. The second's masks start
+// this far before the first's.
+constexpr int kMostPairedLeaves = 128, kSecondTree = kMostPairedLeaves + 1;
 
 template <int Size>
 struct SweptTrees {
-  // A split waits for its parent, so small trees are swept two at a time.
-  static constexpr int kMostPairedLeaves = 128;
-  int n_from[2];
-  Mask<Size>* from[2];
+  int n_from;
+  Mask<Size>*of_second, *from;
   LeafQueue queue;
   uint32_t* leaves;
 
   SweptTrees(Arena& arena, const Block& block, ptrdiff_t most_leaves)
-      : n_from{int(round_up(most_leaves, 32)) + 1,
-               smaller(int(round_up(most_leaves, 32)), kMostPairedLeaves) + 1},
-        from{arena.take<Mask<Size>>(n_from[0]), arena.take<Mask<Size>>(n_from[1])},
+      : n_from(int(round_up(most_leaves, 32)) + 1),
+        of_second(arena.take<Mask<Size>>(kSecondTree + n_from)),
+        from(of_second ? of_second + kSecondTree : nullptr),
         queue(arena, block, 8 * Size),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
   // Collects the block's trees. `fill(first, second)` takes two through their splits.
   template <class Fill>
   FF_INLINE void run(const int64_t* split_starts, Fill fill) {
-    int n_dirty[] = {n_from[0], n_from[1]};
+    int n_dirty[] = {n_from, smaller(n_from, kSecondTree)};
     const auto prepare = [&](int tree, int side) {
       const ptrdiff_t first = split_starts[tree];
       const int n_leaves = int(split_starts[tree + 1] - first) + 1;
       if (n_dirty[side] > n_leaves)
-        memset(from[side] + n_leaves, 0, size_t(n_dirty[side] - n_leaves) * Size);
+        memset(from - side * kSecondTree + n_leaves, 0, size_t(n_dirty[side] - n_leaves) * Size);
       n_dirty[side] = n_leaves;
-      return SweptTree<Size>{first, n_leaves - 1, from[side]};
+      return SweptTree{first, n_leaves - 1};
     };
-    for (Mask<Size>* own : from) own[0].set(Mask<Size>::filled(~uint64_t(0)));
+    from->set(Mask<Size>::filled(~uint64_t(0))), of_second->set(*from);
     const int stop = queue.block.stop_tree;
     for (int tree = queue.block.first_tree; tree < stop; ++tree) {
-      const SweptTree<Size> first = prepare(tree, 0);
+      const SweptTree first = prepare(tree, 0);
       const bool is_pair =
           tree + 1 < stop && split_starts[tree + 2] - split_starts[tree + 1] < kMostPairedLeaves;
-      fill(first, is_pair ? prepare(tree + 1, 1) : SweptTree<Size>{0, 0, from[1]});
-      collect_swept(from[0], tree, n_dirty[0], queue, leaves);
-      if (is_pair) collect_swept(from[1], ++tree, n_dirty[1], queue, leaves);
+      fill(first, is_pair ? prepare(tree + 1, 1) : SweptTree{0, 0});
+      collect_swept(from, tree, n_dirty[0], queue, leaves);
+      if (is_pair) collect_swept(of_second, ++tree, n_dirty[1], queue, leaves);
     }
   }
 };
-
-// Calls `split(index, from)` for each split of two trees, which take turns.
-template <int Size, class Split>
-FF_INLINE void for_each_split(const SweptTree<Size> a, const SweptTree<Size> b, Split split) {
-  const ptrdiff_t n_shared = smaller(a.n_splits, b.n_splits);
-  FF_UNROLL_BY(2)
-  for (ptrdiff_t i = 0; i < n_shared; ++i)
-    split(a.first_split + i, a.from), split(b.first_split + i, b.from);
-  const SweptTree<Size> longer = a.n_splits > n_shared ? a : b;
-  FF_UNROLL_BY(4)
-  for (ptrdiff_t i = n_shared; i < longer.n_splits; ++i) split(longer.first_split + i, longer.from);
-}
 
 }  // namespace
 }  // namespace fastforest

@@ -27,6 +27,8 @@ constexpr T larger(T a, T b) {
 
 constexpr int64_t round_up(int64_t n, int64_t step) { return (n + step - 1) / step * step; }
 
+constexpr int log2_of(int power) { return power > 1 ? 1 + log2_of(power / 2) : 0; }
+
 template <class T>
 FF_INLINE T read_as(const void* source) {
   T value;
@@ -37,6 +39,17 @@ FF_INLINE T read_as(const void* source) {
 template <class T>
 FF_INLINE void write_as(void* target, T value) {
   memcpy(target, &value, sizeof value);
+}
+
+struct TwoWords {
+  size_t first, second;
+};
+
+// Reads two adjacent 32-bit words with one load, for loops that loads limit.
+FF_INLINE TwoWords read_two_words(const void* source) {
+  const uint64_t both = opaque(read_as<uint64_t>(source));
+  const size_t low = opaque(size_t(uint32_t(both))), high = opaque(size_t(both >> 32));
+  return FF_LITTLE_ENDIAN ? TwoWords{low, high} : TwoWords{high, low};
 }
 
 // Hands out pieces of a block's scratch memory. Without memory it only adds up their sizes.

@@ -6,6 +6,7 @@
 #if defined(__GNUC__)
 #define FF_INLINE inline __attribute__((always_inline))
 #define FF_NOINLINE __attribute__((noinline))
+#define FF_FLATTEN __attribute__((flatten))
 #define FF_PRAGMA(words) _Pragma(#words)
 #define FF_UNROLL_BY(count) FF_PRAGMA(GCC unroll count)
 #define FF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
@@ -13,6 +14,7 @@
 #else
 #define FF_INLINE __forceinline
 #define FF_NOINLINE __declspec(noinline)
+#define FF_FLATTEN
 #define FF_UNROLL_BY(count)
 #define FF_PREFETCH(address) (void)(address)
 #define FF_PREFETCH_NEAR FF_PREFETCH

@@ -1,7 +1,8 @@
 // Masks with one bit per row. In a mask of `Size` bytes, row r is bit r / Size of byte r % Size:
 // transposing eight masks then gives one byte per row, in the rows' own order.
 //
-// Needs from the instruction set: kVectorBytes.
+// Needs from the instruction set: kVectorBytes, and kHasBitSelect if one instruction takes each bit
+// from either of two vectors.
 #pragma once
 
 #include "isa.hpp"
@@ -20,6 +21,14 @@ template <>
 struct WordOf<8> {
   using Type = uint64_t;
 };
+
+template <class Word>
+FF_INLINE Word opaque_word(Word word) {
+  if constexpr (sizeof(Word) == 8)
+    return opaque(word);
+  else
+    return opaque_real(word);
+}
 
 template <int Size>
 struct Mask {
@@ -67,23 +76,45 @@ struct Mask {
   }
 };
 
-template <int Distance, class Word>
+// Only the first `Count` words are read. The others count as 0.
+template <int Distance, int Count, class Word>
 FF_INLINE void swap_bit_blocks(Word (&words)[8], uint64_t low_bits) {
+  // Compilers would make a new constant for every use.
+  const Word low = opaque_word(Word{} | low_bits);
   FF_UNROLL
-  for (int i = 0; i < 8; ++i) {
+  for (int i = 0; i < Count; ++i) {
     if (i & Distance) continue;
-    const Word a = words[i], b = words[i + Distance];
-    words[i] = (a & low_bits) | ((b << Distance) & ~low_bits);
-    words[i + Distance] = ((a >> Distance) & low_bits) | (b & ~low_bits);
+    Word &a = words[i], &b = words[i + Distance];
+    if (i + Distance >= Count) {
+      b = (a >> Distance) & low, a &= low;
+    } else if constexpr (kHasBitSelect) {
+      const Word shifted = b << Distance;
+      b = ((a >> Distance) & low) | (b & ~low), a = (a & low) | (shifted & ~low);
+    } else {
+      const Word difference = ((a >> Distance) ^ b) & low;
+      b ^= difference, a ^= difference << Distance;
+    }
   }
 }
 
 // In every byte position, swaps bit j of word k with bit k of word j.
-template <class Word>
+template <int Count = 8, class Word>
 FF_INLINE void transpose_bits(Word (&words)[8]) {
-  swap_bit_blocks<1>(words, 0x5555555555555555);
-  swap_bit_blocks<2>(words, 0x3333333333333333);
-  swap_bit_blocks<4>(words, 0x0f0f0f0f0f0f0f0f);
+  swap_bit_blocks<1, Count>(words, 0x5555555555555555);
+  swap_bit_blocks<2, round_up(Count, 2)>(words, 0x3333333333333333);
+  swap_bit_blocks<4, round_up(Count, 4)>(words, 0x0f0f0f0f0f0f0f0f);
+}
+
+// Takes the same word of `Count` masks of `Size` bytes, and gives each of its rows a byte whose bit
+// k is from words[k].
+template <int Count, int Size, class Word>
+FF_INLINE void bytes_from_words(const Word* of_masks, uint8_t* bytes) {
+  Word words[8];
+  FF_UNROLL
+  for (int i = 0; i < Count; ++i) words[i] = of_masks[i];
+  transpose_bits<Count>(words);
+  FF_UNROLL
+  for (int i = 0; i < 8; ++i) write_as(bytes + i * Size, words[i]);
 }
 
 // Gives each row a byte whose bit k is its bit in masks[k].
@@ -95,9 +126,7 @@ FF_INLINE void bytes_from_masks(const Mask<Size>* masks, uint8_t* bytes) {
     Word words[8];
     FF_UNROLL
     for (int i = 0; i < 8; ++i) words[i] = masks[i].words[part];
-    transpose_bits(words);
-    FF_UNROLL
-    for (int i = 0; i < 8; ++i) write_as(bytes + i * Size + part * sizeof(Word), words[i]);
+    bytes_from_words<8, Size>(words, bytes + part * sizeof(Word));
   }
 }
 
@@ -120,6 +149,36 @@ FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
   return *reinterpret_cast<Mask<Size>*>(reinterpret_cast<char*>(masks) +
                                         place * (Size / kMaskPlace));
 }
+
+// Masks that are found by an offset in bytes, and a constant number of masks further on.
+template <int Size>
+struct MaskArray {
+  using Word = typename Mask<Size>::Word;
+  static constexpr int kWords = Mask<Size>::kWords;
+  char* starts[kWords];
+
+  FF_INLINE explicit MaskArray(Mask<Size>* masks) {
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      starts[i] = reinterpret_cast<char*>(masks->words + i);
+      // Compilers would spend an instruction on the address that the two words share.
+      if (kWords == 2) starts[i] = opaque(starts[i]);
+    }
+  }
+
+  FF_INLINE Word& word(int i, ptrdiff_t bytes, ptrdiff_t further) const {
+    return *reinterpret_cast<Word*>(starts[i] + bytes + further * Size);
+  }
+
+  FF_INLINE Mask<Size> at(ptrdiff_t bytes, ptrdiff_t further) const {
+    return Mask<Size>::each([&](int i) { return word(i, bytes, further); });
+  }
+
+  FF_INLINE void set(ptrdiff_t bytes, ptrdiff_t further, const Mask<Size>& mask) const {
+    FF_UNROLL
+    for (int i = 0; i < kWords; ++i) word(i, bytes, further) = mask.words[i];
+  }
+};
 
 // Calls `action` with the narrowest mask that holds the rows: narrow masks stay in cache.
 template <class Action>
