@@ -101,9 +101,9 @@ struct Isa {
   void (*add_found_leaves)(const Block*, const uint32_t* leaves, int64_t tree_step);
   // For the cost rule: nanoseconds to take 64 byte lanes a step, and more for each 16 planes.
   double lane_step_time, shuffle_time;
-  // The time to add a leaf from registers, and the bytes of values that they hold.
+  // The time to add a leaf from registers, and how many values they hold.
   double lookup_time;
-  int lookup_bytes;
+  int lookup_floats, lookup_doubles;
 };
 
 struct IsaEntry {

@@ -18,8 +18,9 @@ static void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t
   collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step, 1});
 }
 
-extern const Isa isa = {kernels,       &derive_kernel, has_refused_value, add_found_leaves,
-                        kLaneStepTime, kShuffleTime,   kLookupTime,       kMostBytesInRegisters};
+extern const Isa isa = {kernels,          &derive_kernel,         has_refused_value,
+                        add_found_leaves, kLaneStepTime,          kShuffleTime,
+                        kLookupTime,      kMostFloatsInRegisters, kMostDoublesInRegisters};
 
 }  // namespace FF_ISA
 }  // namespace fastforest

@@ -81,7 +81,7 @@ cdef extern from "abi.hpp" namespace "fastforest" nogil:
         bint (*has_refused_value)(const Block*) noexcept nogil
         void (*add_found_leaves)(const Block*, const uint32_t*, int64_t) noexcept nogil
         double lane_step_time, shuffle_time, lookup_time
-        int lookup_bytes
+        int lookup_floats, lookup_doubles
 
     struct IsaEntry:
         const char* name

@@ -16,7 +16,8 @@ class _Isa(Protocol):
     lane_step_time: float
     shuffle_time: float
     lookup_time: float
-    lookup_bytes: int
+    lookup_floats: int
+    lookup_doubles: int
 
 HAS_OPENMP: bool
 ISAS: dict[str, _Isa | None]

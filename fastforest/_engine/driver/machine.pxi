@@ -49,7 +49,8 @@ cdef dict read_isas():
             lane_step_time=entry.isa.lane_step_time,
             shuffle_time=entry.isa.shuffle_time,
             lookup_time=entry.isa.lookup_time,
-            lookup_bytes=entry.isa.lookup_bytes,
+            lookup_floats=entry.isa.lookup_floats,
+            lookup_doubles=entry.isa.lookup_doubles,
         )
         entry += 1
     return isas

@@ -64,6 +64,6 @@ def block_adding_times(trees: Trees, isa: str) -> Times:
     assert speeds is not None
     values, time = forest.leaf_values, adding_time(forest)
     if values.shape[1] == 1 and forest.linear is None:
-        is_small = trees.n_leaves[trees.chosen] * values.itemsize <= speeds.lookup_bytes
-        time = speeds.lookup_time if is_small.all() else time
+        room = speeds.lookup_floats if values.itemsize == 4 else speeds.lookup_doubles
+        time = speeds.lookup_time if (trees.n_leaves[trees.chosen] <= room).all() else time
     return ROWS * trees.count * time

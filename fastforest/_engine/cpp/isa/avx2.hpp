@@ -43,9 +43,10 @@ FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) { return _mm256_subs_epi8
 FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return _mm256_min_epu8(a, b); }
 FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return _mm256_sub_epi8(_mm256_add_epi8(a, a), b); }
 
+constexpr uint8_t kByByte[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+
 // Puts byte k of each word in bytes[k], in an order that `in_row_order` undoes.
 FF_INLINE void split_bytes(const uint32_t* words, Bytes (&bytes)[4]) {
-  static constexpr uint8_t kByByte[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   Bytes fours[4];
   FF_UNROLL
   for (int i = 0; i < 4; ++i)
@@ -67,8 +68,9 @@ FF_INLINE bool has_zero(Bytes bytes) {
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, Bytes{}));
 }
 
-// Past eight shuffles for each 32 rows, loading the leaves' values one by one is as fast.
-constexpr int kMostBytesInRegisters = 128, kLeastRowsInRegisters = 128, kRowsPerLookup = 32;
+// A shuffle fetches one byte of each value, so doubles are loaded faster one by one.
+constexpr int kMostFloatsInRegisters = 64, kMostDoublesInRegisters = 0;
+constexpr int kLeastRowsInRegisters = 64, kRowsPerLookup = 32;
 
 // Turns four vectors, of which the k-th has byte k of each word, into the words.
 FF_INLINE void join_bytes(Bytes* four) {
@@ -80,79 +82,79 @@ FF_INLINE void join_bytes(Bytes* four) {
   four[2] = _mm256_unpacklo_epi16(b, d), four[3] = _mm256_unpackhi_epi16(b, d);
 }
 
-// Cuts a tree's values into eight tables of 16 bytes. Table k has byte k of each double, or byte
-// k % 4 of each of 16 floats, XORed with the 16 before; see shuffle_table.hpp.
-template <class Sum>
-FF_INLINE void cut_values(const Sum* values, Bytes (&tables)[8]) {
-  alignas(32) uint32_t words[32];
-  Bytes eights[4], bytes[4];
-  FF_UNROLL
-  for (int i = 0; i < 4; ++i) eights[i] = read_as<Bytes>(values + i * kVectorBytes / sizeof(Sum));
-  // The first 16 words, or the low words of the doubles, go to the low half of each vector.
-  FF_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    const Bytes a = eights[i / 2], b = eights[2 + i / 2];
-    write_as(words + 8 * i,
-             sizeof(Sum) == 8
-                 ? _mm256_permutevar8x32_epi32(eights[i], _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7))
-             : i % 2 ? _mm256_permute2x128_si256(a, b, 0x31)
-                     : _mm256_permute2x128_si256(a, b, 0x20));
-  }
-  split_bytes(words, bytes);
-  FF_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    tables[k] = _mm256_permute2x128_si256(bytes[k], bytes[k], 0x00);
-    tables[4 + k] = _mm256_permute2x128_si256(bytes[k], bytes[k], 0x11);
-    if (sizeof(Sum) == 4) tables[4 + k] ^= tables[k];
-  }
-}
+// A tree's values, as [16 leaves][byte][leaf]. Each chunk is XORed with the one before; see
+// shuffle_table.hpp.
+template <int Chunks>
+struct CutValues {
+  alignas(32) uint8_t bytes[Chunks][4][16];
 
-// Adds values[leaves[row]] to sums[row], for a multiple of 32 rows.
-template <class Sum, class Totals>
-FF_INLINE void add_looked_up(const Sum* values, const uint8_t* leaves, int n_rows, Sum* sums,
-                             Totals totals) {
-  constexpr int kRun = kVectorBytes / sizeof(Sum);
-  // The orders of the rows that interleaving the bytes turns back into 0 to 31.
-  static constexpr uint8_t kByPairs[] = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
-  const Bytes by_fours = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-  Bytes tables[8];
-  cut_values(values, tables);
-  for (int row = 0; row < n_rows; row += kVectorBytes) {
-    const auto add = [&](int run, Bytes bits) {
-      add_to(totals, sums + row + run * kRun, read_as<typename Values<Sum, kRun>::Type>(&bits));
-    };
-    Bytes index = load_bytes(leaves + row), found[8];
-    index = sizeof(Sum) == 4
-                ? _mm256_permutevar8x32_epi32(index, by_fours)
-                : _mm256_permute4x64_epi64(shuffle(index, repeat_16_bytes(kByPairs)), 0xd8);
+  FF_INLINE void cut(const float* values) {
+    Bytes before[2] = {};
     FF_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      found[k] = shuffle(tables[k], index);
-      if (sizeof(Sum) == 4) found[k] ^= shuffle(tables[4 + k], plus(index, -16));
-      if (sizeof(Sum) == 8) found[4 + k] = shuffle(tables[4 + k], index);
+    for (int chunk = 0; chunk < Chunks; ++chunk) {
+      Bytes eights[2];
+      FF_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const Bytes own = read_as<Bytes>(values + 16 * chunk + 8 * i);
+        eights[i] = shuffle(own ^ before[i], repeat_16_bytes(kByByte)), before[i] = own;
+      }
+      write_as(&bytes[chunk], in_row_order(_mm256_unpacklo_epi32(eights[0], eights[1])));
+      write_as(&bytes[chunk][2], in_row_order(_mm256_unpackhi_epi32(eights[0], eights[1])));
     }
-    join_bytes(found);
-    if (sizeof(Sum) == 8) join_bytes(found + 4);
+  }
+
+  // found[i] has the values of rows 4 * i to 4 * i + 3, and then of those 16 further on.
+  FF_INLINE void look_up(Bytes leaves, Bytes (&found)[4]) const {
     FF_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      if constexpr (sizeof(Sum) == 4) {
-        add(i, found[i]);
-      } else {
-        add(2 * i, _mm256_unpacklo_epi32(found[i], found[4 + i]));
-        add(2 * i + 1, _mm256_unpackhi_epi32(found[i], found[4 + i]));
+    for (int chunk = 0; chunk < Chunks; ++chunk, leaves = plus(leaves, -16)) {
+      FF_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const Bytes part = shuffle(repeat_16_bytes(bytes[chunk][k]), leaves);
+        found[k] = chunk ? opaque_real(found[k] ^ part) : part;
       }
     }
+    join_bytes(found);
+  }
+};
+
+// Adds the trees to 32 rows at a time, whose sums stay in registers.
+template <int Chunks>
+FF_NOINLINE void add_looked_up(const Addends<float> trees, int n_rows, float* all_sums) {
+  constexpr int kTreesAtOnce = 32;
+  CutValues<Chunks> tables[kTreesAtOnce];
+  const uint8_t* first_leaves = trees.leaves;
+  for (const int64_t* start = trees.starts; start < trees.stop;) {
+    CutValues<Chunks>* stop = tables;
+    for (; start < trees.stop && stop < tables + kTreesAtOnce; start += trees.step)
+      stop++->cut(trees.values + *start);
+    for (int row = 0; row < n_rows; row += kRowsPerLookup) {
+      float* sums = all_sums + row;
+      __m256 totals[4];
+      FF_UNROLL
+      for (int i = 0; i < 4; ++i) totals[i] = _mm256_loadu2_m128(sums + 16 + 4 * i, sums + 4 * i);
+      const CutValues<Chunks>* table = tables;
+      const uint8_t* leaves = first_leaves + row;
+      do {
+        Bytes found[4];
+        table->look_up(load_bytes(leaves), found);
+        FF_UNROLL
+        for (int i = 0; i < 4; ++i) totals[i] += _mm256_castsi256_ps(found[i]);
+        leaves += trees.leaf_step;
+      } while (++table < stop);
+      FF_UNROLL
+      for (int i = 0; i < 4; ++i) _mm256_storeu2_m128(sums + 16 + 4 * i, sums + 4 * i, totals[i]);
+    }
+    first_leaves += (stop - tables) * trees.leaf_step;
   }
 }
 
-template <class Sum, class Totals>
-FF_INLINE void add_from_registers(const Addends<Sum>& trees, int, int n_rows, Sum* sums,
-                                  Totals totals) {
-  const uint8_t* leaves = trees.leaves;
-  for (const int64_t* start = trees.starts; start < trees.stop; start += trees.step) {
-    add_looked_up(trees.values + *start, leaves, n_rows, sums, totals);
-    leaves += trees.leaf_step;
-  }
+template <int Chunks = 1>
+FF_INLINE void add_from_registers(const Addends<float>& trees, int most_leaves, int n_rows,
+                                  float* sums, PlainTotals totals) {
+  if constexpr (16 * Chunks < kMostFloatsInRegisters)
+    if (most_leaves > 16 * Chunks)
+      return add_from_registers<Chunks + 1>(trees, most_leaves, n_rows, sums, totals);
+  add_looked_up<Chunks>(trees, n_rows, sums);
 }
 
 }  // namespace

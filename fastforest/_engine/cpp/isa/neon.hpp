@@ -88,7 +88,8 @@ struct PlaneTable {
   }
 };
 
-constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
+constexpr int kMostFloatsInRegisters = 0, kMostDoublesInRegisters = 0;
+constexpr int kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
 
 }  // namespace
 }  // namespace fastforest

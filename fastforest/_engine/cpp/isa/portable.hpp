@@ -14,7 +14,8 @@ constexpr int kVectorBytes = 8;
 #endif
 constexpr bool kHasBitSelect = false;
 
-constexpr int kMostBytesInRegisters = 0, kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
+constexpr int kMostFloatsInRegisters = 0, kMostDoublesInRegisters = 0;
+constexpr int kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
 
 }  // namespace
 }  // namespace fastforest

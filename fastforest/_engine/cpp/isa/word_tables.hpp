@@ -133,7 +133,10 @@ FF_NOINLINE int add_looked_up(const Addends<Sum>& given, int row, int n_rows, Su
   return row;
 }
 
-constexpr int kMostBytesInRegisters = 1024, kLeastRowsInRegisters = 12, kRowsPerLookup = 16;
+constexpr int kMostBytesInRegisters = 1024;
+constexpr int kMostFloatsInRegisters = kMostBytesInRegisters / 4,
+              kMostDoublesInRegisters = kMostBytesInRegisters / 8;
+constexpr int kLeastRowsInRegisters = 12, kRowsPerLookup = 16;
 
 template <int Vectors = 1, class Sum, class Totals>
 FF_INLINE void add_from_registers(const Addends<Sum>& trees, int most_leaves, int n_rows, Sum* sums,

@@ -1,5 +1,6 @@
-// Needs from the instruction set: kMostBytesInRegisters, kLeastRowsInRegisters, kRowsPerLookup and,
-// unless the first is 0, add_from_registers. That may read as many bytes from each tree's values.
+// Needs from the instruction set: kMostFloatsInRegisters, kMostDoublesInRegisters,
+// kLeastRowsInRegisters, kRowsPerLookup and, unless the first two are 0, add_from_registers. That
+// may read as many values from the start of each tree's.
 #include "collect.hpp"
 
 namespace fastforest {
@@ -81,17 +82,35 @@ struct Turn {
   int first, step;
 };
 
+// The values of some trees, which are evenly spaced, as where all have the same number of leaves.
+template <class Value>
+struct SpacedTrees {
+  const Value *next, *stop;
+  ptrdiff_t step;
+
+  FF_INLINE const Value* values() const { return next; }
+  FF_INLINE bool advance() { return (next = opaque(next + step)) < stop; }
+};
+
+// Any others take one more load for each tree.
+template <class Value>
+struct ListedTrees {
+  const Value *const *next, *const *stop;
+
+  FF_INLINE const Value* values() const { return *next; }
+  FF_INLINE bool advance() { return ++next < stop; }
+};
+
 // Adds some trees to eight rows at a time, whose leaves are adjacent and so can share their loads.
-template <class Value, class Index, class Totals>
-FF_NOINLINE void add_by_trees(const Value* const* first_tree, const Value* const* stop_tree,
-                              const Index* leaves, ptrdiff_t leaf_step, Value* sums, int n_rows,
-                              Totals totals) {
+template <class Trees, class Value, class Index, class Totals>
+FF_NOINLINE void add_by_trees(const Trees all_trees, const Index* leaves, ptrdiff_t leaf_step,
+                              Value* sums, int n_rows, Totals totals) {
   constexpr int kRows = 8, kPerWord = 8 / sizeof(Index);
   for (const Value* stop = sums + n_rows; sums < stop; sums += kRows, leaves += kRows) {
     typename Totals::template Total<Value> running[kRows];
     FF_UNROLL
     for (int i = 0; i < kRows; ++i) running[i] = totals.template load<Value>(sums + i);
-    const Value* const* tree = first_tree;
+    Trees trees = all_trees;
     const Index* own = leaves;
     do {
       uint64_t word = 0;
@@ -100,11 +119,11 @@ FF_NOINLINE void add_by_trees(const Value* const* first_tree, const Value* const
       for (int i = 0; i < kRows; ++i) {
         if (i % kPerWord == 0) word = read_as<uint64_t>(own + i);
         if (i % 2 == 0) take_two<Index>(word, i % kPerWord, pair[0], pair[1]);
-        running[i].add(read_as<Value>(*tree + pair[i % 2]));
+        running[i].add(read_as<Value>(trees.values() + pair[i % 2]));
         running[i].sum = opaque_real(running[i].sum);
       }
       own += leaf_step;
-    } while (++tree < stop_tree);
+    } while (trees.advance());
     // Compilers would spend shuffles on joining the stores.
     FF_UNROLL
     for (int i = 0; i < kRows; ++i) totals.store(sums + i, running[i]), keep_order();
@@ -121,20 +140,33 @@ int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Tota
   const int n_rows = found.n_rows / 8 * 8;
   for (int tree = turn.first; tree < found.n_trees;) {
     const Index* leaves = found.leaves + tree * found.tree_step;
+    const int64_t* starts = model.leaf_starts + found.first_tree;
+    const ptrdiff_t step = starts[smaller(tree + turn.step, found.n_trees)] - starts[tree];
     const Value *values[2 * kTreesPerAdd], **stop = values;
-    for (; tree < found.n_trees && stop < values + 2 * kTreesPerAdd; tree += turn.step)
-      *stop++ = opaque(all_values + model.leaf_starts[found.first_tree + tree]);
-    add_by_trees(values, stop, leaves, turn.step * found.tree_step, sums, n_rows, totals);
+    int64_t expected = starts[tree], gaps = 0;
+    for (; tree < found.n_trees && stop < values + 2 * kTreesPerAdd; tree += turn.step) {
+      *stop++ = opaque(all_values + starts[tree]);
+      gaps |= starts[tree] - expected, expected += step;
+    }
+    const auto add = [&](auto trees) {
+      add_by_trees(trees, leaves, turn.step * found.tree_step, sums, n_rows, totals);
+    };
+    gaps ? add(ListedTrees<Value>{values, stop})
+         : add(SpacedTrees<Value>{values[0], stop[-1] + 1, step});
   }
   return n_rows;
 }
+
+template <class Value>
+constexpr int kMostInRegisters = sizeof(Value) == 4 ? kMostFloatsInRegisters
+                                                    : kMostDoublesInRegisters;
 
 // The same for whole vectors of rows and for all `period` turns, if the registers can hold the
 // values of each tree. At the end of a block, its padding fills the last vector.
 template <class Value, class Totals>
 FF_NOINLINE int add_to_vectors(const Block& block, const Found<uint8_t>& found, int period,
                                Totals totals) {
-  constexpr int kRoom = kMostBytesInRegisters / sizeof(Value);
+  constexpr int kRoom = kMostInRegisters<Value>;
   const Model& model = *block.model;
   const int64_t* starts = model.leaf_starts + found.first_tree;
   int most_leaves = 0;
@@ -251,7 +283,7 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
   constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
   const int n_turns = smaller(period, found.n_trees);
   int n_done = 0;
-  if constexpr (kMostBytesInRegisters && sizeof(Index) == 1 && Width == 1)
+  if constexpr (kMostInRegisters < Sum >> 0 && sizeof(Index) == 1 && Width == 1)
     if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
       n_done = add_to_vectors<Value>(block, found, period, totals);
   if (n_done >= found.n_rows) return;
