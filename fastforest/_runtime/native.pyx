@@ -16,7 +16,7 @@ cdef object ndarray = np.ndarray
 cdef class NativeScorer:
     """Sends float matrices, records and a few sparse rows straight to the engine."""
 
-    cdef public object engine
+    cdef object own_engine, score_if_plain
     cdef readonly object reader, spec, finish
     cdef Py_ssize_t most_rows
     cdef bint takes_matrices
@@ -24,6 +24,18 @@ cdef class NativeScorer:
     def __init__(self, engine, reader, spec, finish, Py_ssize_t most_rows):
         self.engine, self.spec, self.finish, self.most_rows = engine, spec, finish, most_rows
         self.reader, self.takes_matrices = reader, reader.takes_matrices
+
+    @property
+    def engine(self):
+        """Tuning may put another in its place."""
+        with cython.critical_section(self):
+            return self.own_engine
+
+    @engine.setter
+    def engine(self, engine):
+        score_if_plain = engine.score_if_plain
+        with cython.critical_section(self):
+            self.own_engine, self.score_if_plain = engine, score_if_plain
 
     def try_native(self, X):
         """Return the finished answer if native code alone can give it, or else None."""
@@ -35,10 +47,8 @@ cdef class NativeScorer:
             return None
         if (table := self.reader.try_sparse(X, self.most_rows)) is None:
             return None
-        with cython.critical_section(self):
-            engine = self.engine
         n_rows, absent = len(table.bounds) - 1, self.reader.schema.conversion.sparse
-        engine = cheaper_twin(engine, absent == "missing", n_rows, len(table.values))
+        engine = cheaper_twin(self.engine, absent == "missing", n_rows, len(table.values))
         if engine is None:
             return None
         scores = np.empty((n_rows, *self.spec.row_shape), engine.forest.scoring.dtype)
@@ -52,11 +62,10 @@ cdef class NativeScorer:
         if self.finish is not None:
             if type(matrix) is not ndarray or matrix.ndim != 2 or len(matrix) > self.most_rows:
                 return None
-        # Tuning may put another engine in its place.
         with cython.critical_section(self):
-            engine = self.engine
+            score_if_plain = self.score_if_plain
         try:
-            scores = engine.score_if_plain(matrix, self.spec)
+            scores = score_if_plain(matrix, self.spec)
         except ValueError:
             # The caller's slower way raises this again, unless scikit-learn is set not to.
             return None

@@ -198,23 +198,49 @@ struct Step {
   }
 };
 
+// One row's sum, a group behind the trees that are being crossed. Each add must wait for the one
+// before it, and that wait is free between the steps.
+template <class Sum>
+struct TrailingSum {
+  static constexpr size_t kTreesPerStep = 2;
+  Sum sum;
+  const Sum* values;
+  const int64_t *starts, *stop;
+  const uint8_t* leaves;
+
+  FF_INLINE size_t n_steps() const { return size_t(stop - starts) / kTreesPerStep; }
+
+  FF_INLINE void add() { sum = opaque_real(sum + values[opaque(*starts++ + *leaves++)]); }
+
+  FF_INLINE void step() {
+    FF_UNROLL
+    for (size_t i = 0; i < kTreesPerStep; ++i) add();
+  }
+
+  FF_INLINE void catch_up() {
+    while (starts < stop) add();
+  }
+};
+
+struct NoSum {
+  FF_INLINE size_t n_steps() const { return 0; }
+  FF_INLINE void step() {}
+};
+
 // Takes `Rows` rows, from `row` on, through `Parts` vectors of a group's trees, from `first_lane`
 // on.
-template <int Rows, int Parts, class Planes, bool HasBits, bool Wraps>
-FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_lane,
-                             const PreparedRows& rows, int row, uint8_t* leaves) {
-  Planes planes[Rows];
+template <int Rows, int Parts, bool HasBits, bool Wraps, class Planes, class Trailing>
+FF_INLINE void take_steps(const AcrossTables& tables, int group, int first_lane,
+                          const Planes* planes, const uint64_t* bits, uint8_t* leaves,
+                          Trailing& trailing) {
   Bytes leaf[Rows][Parts];
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
-    planes[i].load(rows.planes + (row + i) * kMostPlanes);
     FF_UNROLL
     for (Bytes& at : leaf[i]) at = plus(Bytes{}, -kPlaneBias);
   }
   const size_t first = tables.step_starts[group], stop = tables.step_starts[group + 1];
-  const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_steps : 0);
-  FF_UNROLL_BY(2)
-  for (size_t index = first; index < stop; ++index) {
+  const auto take = [&](size_t index) {
     FF_UNROLL
     for (int part = 0; part < Parts; ++part) {
       const Step<HasBits, Wraps> step(tables, index, index - first + 1,
@@ -223,17 +249,69 @@ FF_NOINLINE void cross_group(const AcrossTables& tables, int group, int first_la
       for (int i = 0; i < Rows; ++i)
         leaf[i][part] = step.take(leaf[i][part], planes[i], bits + i * tables.n_steps);
     }
-  }
+  };
+  size_t index = first;
+  FF_UNROLL_BY(1)
+  for (const size_t end = smaller(stop, first + trailing.n_steps()); index < end; ++index)
+    trailing.step(), take(index);
+  FF_UNROLL_BY(2)
+  for (; index < stop; ++index) take(index);
   FF_UNROLL
   for (int i = 0; i < Rows; ++i) {
     FF_UNROLL
     for (int part = 0; part < Parts; ++part)
-      write_as(leaves + (row + i) * kLeafStep + first_lane + part * kVectorBytes,
+      write_as(leaves + i * kLeafStep + first_lane + part * kVectorBytes,
                plus(leaf[i][part], -kPlaneBias));
   }
 }
 
-// The same for one row and `Groups` whole groups, where a group is one vector. Alone, each of its
+template <int Rows, int Parts, class Planes, bool HasBits, bool Wraps>
+FF_NOINLINE FF_FLATTEN void cross_group(const AcrossTables& tables, int group, int first_lane,
+                                        const PreparedRows& rows, int row, uint8_t* leaves) {
+  Planes planes[Rows];
+  FF_UNROLL
+  for (int i = 0; i < Rows; ++i) planes[i].load(rows.planes + (row + i) * kMostPlanes);
+  NoSum none;
+  take_steps<Rows, Parts, HasBits, Wraps>(tables, group, first_lane, planes,
+                                          rows.bits + (HasBits ? row * tables.n_steps : 0),
+                                          leaves + row * kLeafStep, none);
+}
+
+FF_INLINE bool has_one_sum(const Block& block) {
+  return block.model->n_outputs == 1 && adds_constants(*block.model) && !block.leaves &&
+         !block.std_step;
+}
+
+// Takes one row through all the block's trees, whose leaves go to a single sum.
+template <class Sum, class Planes, bool HasBits, bool Wraps>
+FF_NOINLINE FF_FLATTEN void cross_and_add(const Block& block, const PreparedRows& rows) {
+  constexpr int kParts = kAcrossLanes / kVectorBytes;
+  const AcrossTables& tables = tables_of<AcrossTables>(block);
+  const Model& model = *block.model;
+  Planes planes;
+  planes.load(rows.planes);
+  Sum* sum = static_cast<Sum*>(block.sums) + rows.first;
+  const int64_t* starts = model.leaf_starts + block.first_tree;
+  TrailingSum<Sum> trailing = {
+      *sum, static_cast<const Sum*>(model.leaf_values), starts, starts, {}};
+  for (size_t first = block.first_tree, stop = block.stop_tree; first < stop;) {
+    const size_t group = first / kAcrossLanes, lane = first % kAcrossLanes;
+    const size_t n_lanes = smaller<size_t>(stop - (first - lane), kAcrossLanes);
+    uint8_t* leaves = rows.leaves + group % 2 * kAcrossLanes;
+    if (n_lanes <= kAcrossLanes / 2)
+      take_steps<1, kParts / 2, HasBits, Wraps>(tables, group, 0, &planes, rows.bits, leaves,
+                                                trailing);
+    else
+      take_steps<1, kParts, HasBits, Wraps>(tables, group, 0, &planes, rows.bits, leaves, trailing);
+    trailing.catch_up();
+    first += n_lanes - lane;
+    trailing.leaves = leaves + lane, trailing.stop = model.leaf_starts + first;
+  }
+  trailing.catch_up();
+  *sum = trailing.sum;
+}
+
+// Takes one row through `Groups` whole groups, where a group is one vector. Alone, each of its
 // steps would wait for the one before.
 template <int Groups, class Planes, bool HasBits, bool Wraps>
 FF_NOINLINE void cross_groups(const AcrossTables& tables, int group, const PreparedRows& rows,
@@ -273,6 +351,13 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows& rows) {
                                                                                 : 4;
   constexpr int kParts = kAcrossLanes / kVectorBytes;
   const AcrossTables& tables = tables_of<AcrossTables>(block);
+  // Where a group is one vector, its steps wait for each other too, and `cross_groups` is faster.
+  if constexpr (kParts > 1) {
+    if (rows.count == 1 && has_one_sum(block))
+      return (block.model->float32_sums
+                  ? cross_and_add<float, Planes, HasBits, Wraps>
+                  : cross_and_add<double, Planes, HasBits, Wraps>)(block, rows);
+  }
   const int trees_at_once = rows.count > 8 ? kAcrossLanes : kAcrossTrees;
   for (int first = block.first_tree; first < block.stop_tree;) {
     const int first_group = first / kAcrossLanes;

@@ -85,6 +85,10 @@ FF_INLINE bool has_categories(const Model& model) {
   return model.first_categorical < model.n_columns;
 }
 
+FF_INLINE bool lies_by_rows(const Table& table) {
+  return !table.views && table.column_stride == (table.first.is_double ? 8 : 4);
+}
+
 FF_INLINE ColumnView view_at(const Table& table, int64_t position) {
   if (table.views) return table.views[position];
   ColumnView view = table.first;

@@ -26,18 +26,36 @@ void copy_view(const ColumnView view, const KeyTile<Key> tile, Key* __restrict o
   tile.row_step == 1 ? copy(1) : copy(tile.row_step);
 }
 
+template <class Key>
+FF_INLINE void make_keys(const KeyMaker<Key> maker, Key* keys, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) keys[i] = maker(keys[i]);
+}
+
+// Makes the keys of a matrix that lies row by row, and keeps that order.
 template <class Key, class Cell, class Rounded>
-void copy_rows(const Table& table, const KeyTile<Key> tile) {
+void read_rows(const Table& table, const KeyTile<Key>& tile, const KeyMaker<Key> maker) {
   const int32_t* positions = table.positions + tile.first_column;
+  const ptrdiff_t n_columns = tile.n_columns;
+  int32_t gaps = n_columns == 0;
+  for (int32_t column = 0; column < n_columns; ++column)
+    gaps |= positions[column] - column - positions[0];
   const ColumnView first = table.first;
   for (int row = 0; row < tile.n_rows; ++row) {
     const char* cells = first.data + (tile.first_row + row) * first.stride;
-    Key* out = tile.keys + row * tile.row_step;
-    FF_UNROLL_BY(4)
-    for (ptrdiff_t column = 0; column < tile.n_columns; ++column)
-      write_scalar(out + column, read_cell<Key, Cell, Rounded>(
-                                     cells + positions[column] * ptrdiff_t(sizeof(Cell))));
+    Key* __restrict out = tile.keys + row * tile.row_step;
+    const auto cell_at = [=](ptrdiff_t position) {
+      return read_cell<Key, Cell, Rounded>(cells + position * ptrdiff_t(sizeof(Cell)));
+    };
+    if (gaps) {
+      FF_UNROLL_BY(4)
+      for (ptrdiff_t i = 0; i < n_columns; ++i) write_scalar(out + i, cell_at(positions[i]));
+    } else {
+      for (ptrdiff_t i = 0, origin = positions[0]; i < n_columns; ++i)
+        out[i] = maker(cell_at(origin + i));
+    }
   }
+  for (int row = 0; gaps && row < tile.n_rows; ++row)
+    make_keys(maker, tile.keys + row * tile.row_step, n_columns);
 }
 
 #if defined(__GNUC__)
@@ -107,18 +125,14 @@ void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
 // Leaves the bits of each value in the place of its key.
 template <class Key, class Rounded>
 void copy_cells(const Table& table, const KeyTile<Key>& tile) {
-  const bool is_double = table.first.is_double;
-  const bool lies_by_rows = !table.views && table.column_stride == (is_double ? 8 : 4);
-  if (lies_by_rows && tile.column_step == 1)
-    return is_double ? copy_rows<Key, double, Rounded>(table, tile)
-                     : copy_rows<Key, float, Rounded>(table, tile);
   int row = 0;
 #if defined(__GNUC__)
   if constexpr (sizeof(Key) == 4) {
-    if (lies_by_rows && tile.row_step == 1 && table.width >= 4) {
+    if (lies_by_rows(table) && tile.row_step == 1 && table.width >= 4) {
       KeyTile<Key> fours = tile;
       row = fours.n_rows = smaller(tile.n_rows, kSweepRows) / 4 * 4;
-      is_double ? transpose_cells<double>(table, fours) : transpose_cells<float>(table, fours);
+      table.first.is_double ? transpose_cells<double>(table, fours)
+                            : transpose_cells<float>(table, fours);
     }
   }
 #endif
@@ -137,9 +151,19 @@ void copy_cells(const Table& table, const KeyTile<Key>& tile) {
   }
 }
 
-template <class Key>
-void make_keys(const KeyMaker<Key> maker, Key* keys, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) keys[i] = maker(keys[i]);
+template <class Key, class Rounded>
+void read_cells(const Table& table, const KeyTile<Key>& tile, const KeyMaker<Key> maker) {
+  if (lies_by_rows(table) && tile.column_step == 1)
+    return table.first.is_double ? read_rows<Key, double, Rounded>(table, tile, maker)
+                                 : read_rows<Key, float, Rounded>(table, tile, maker);
+  copy_cells<Key, Rounded>(table, tile);
+  if (tile.column_step == 1) {
+    for (int row = 0; row < tile.n_rows; ++row)
+      make_keys(maker, tile.keys + row * tile.row_step, tile.n_columns);
+  } else {
+    for (int column = 0; column < tile.n_columns; ++column)
+      make_keys(maker, tile.keys + column * tile.column_step, tile.n_rows);
+  }
 }
 
 template <class Key>
@@ -204,18 +228,11 @@ inline namespace FF_ISA {
 
 template <class Key>
 void load_keys(const Model& model, const Table& table, const KeyTile<Key>& tile) {
-  if (model.float32_inputs)
-    copy_cells<Key, float>(table, tile);
-  else
-    copy_cells<Key, typename KeyFormat<Key>::Real>(table, tile);
   const KeyMaker<Key> maker(model);
-  if (tile.column_step == 1) {
-    for (int row = 0; row < tile.n_rows; ++row)
-      make_keys(maker, tile.keys + row * tile.row_step, tile.n_columns);
-  } else {
-    for (int column = 0; column < tile.n_columns; ++column)
-      make_keys(maker, tile.keys + column * tile.column_step, tile.n_rows);
-  }
+  if (model.float32_inputs)
+    read_cells<Key, float>(table, tile, maker);
+  else
+    read_cells<Key, typename KeyFormat<Key>::Real>(table, tile, maker);
   apply_readings(model, tile);
 }
 

@@ -47,7 +47,7 @@ bool FF_ISA::has_refused_value(const Block* block) {
   const Model& model = *block->model;
   const Table& table = *block->table;
   Seen seen;
-  if (!table.views && table.column_stride == (table.first.is_double ? 8 : 4)) {
+  if (lies_by_rows(table)) {
     const bool is_one_run = table.first.stride == table.width * table.column_stride;
     for (int64_t row = 0; row < (is_one_run ? 1 : block->n_rows); ++row) {
       const char* cells = table.first.data + (block->first_row + row) * table.first.stride;
