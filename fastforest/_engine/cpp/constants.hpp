@@ -8,7 +8,8 @@
   X(kSweepLeafBits, 12)                                                \
   X(kMaskBits, 17) /* of the index of a test's mask */                 \
   X(kMaskPlace, 8) /* a mask's place is this many times its index */   \
-  X(kTopDepth, 8)  /* the levels whose exits a byte can number */      \
+  X(kSetsAtOnce, 256)                                                  \
+  X(kTopDepth, 8) /* the levels whose exits a byte can number */       \
   X(kKeyTileRows, 16)                                                  \
   X(kAcrossLanes, 64)                                                  \
   X(kMostPlanes, 128)                                                  \

@@ -6,16 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.category_sets import SetTables, build_sets, set_time
 from fastforest._engine.kernels.kernel import ROWS, Times, reading_time
 from fastforest._engine.kernels.ranks import RankTables
-from fastforest._engine.kernels.splits import (
-    Integers,
-    Tests,
-    category_sets,
-    code_counts,
-    distinct_per_column,
-    unpack_sets,
-)
+from fastforest._engine.kernels.splits import Integers, Tests, code_counts, distinct_per_column
 from fastforest._model import Forest
 from fastforest._model.ragged import starts_of
 
@@ -37,9 +31,7 @@ class ConditionTables(NamedTuple):
     digit_starts: NDArray[np.int64]
     condition_starts: NDArray[np.int64]
     thresholds: NDArray[np.uint32]
-    member_starts: NDArray[np.int64]
-    members: NDArray[np.uint32]
-    most_buckets: int
+    sets: SetTables
 
 
 class Conditions(NamedTuple):
@@ -56,9 +48,8 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
     Each distinct test gets a mask of its own, if at most `most_shared` compare with thresholds.
     """
     ranks, numeric = tests.ranks, tests.numeric
-    most_buckets = int(code_counts(forest).max(initial=0)) + 1
     if (
-        most_buckets > _MOST_MASKS
+        code_counts(forest).max(initial=0) >= _MOST_MASKS
         or ranks.levels.max(initial=0) > _MOST_RANK_BITS
         or len(forest.category_sets) > _MOST_SET_BYTES
     ):
@@ -67,47 +58,33 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
     codes = (2 * tests.threshold + tests.missing_right)[numeric]
     columns, distinct, which = distinct_per_column(tests.column[numeric], codes, 2 * ranks.counts)
     digit_starts, digits = _place_digits(ranks, columns, *np.divmod(distinct, 2))
-    listed = [
-        (chosen, *_list_members(sets, n_codes))
-        for (chosen, sets), n_codes in zip(
-            category_sets(forest, tests), code_counts(forest), strict=True
-        )
-    ]
-    n_masks = digit_starts[-1] + len(distinct) + sum(len(of_column[2]) for of_column in listed)
+    sets, n_sets, categorical, set_of_split = build_sets(forest, tests)
+    n_masks = digit_starts[-1] + len(distinct) + n_sets.sum()
     join_digits = len(distinct) > most_shared or n_masks > _MOST_MASKS
     n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
-    condition_starts = list(digit_starts[-1] + starts_of(n_conditions))
+    condition_starts = digit_starts[-1] + starts_of(np.concatenate([n_conditions, n_sets]))
     masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
     places = digits.T.take(which, axis=1) if join_digits else [condition_starts[0] + which]
     for side, own in enumerate(places):
         masks[:, side][numeric] = own
-
-    sizes: list[Integers] = [np.empty(0, np.int64)]
-    members = sizes.copy()
-    for chosen, set_of_split, set_sizes, set_members in listed:
-        masks[chosen] = (condition_starts[-1] + set_of_split)[:, None]
-        # Joined with itself as the low digit, masks[high + 1] comes out unchanged.
-        masks[chosen, 0] -= join_digits
-        condition_starts.append(condition_starts[-1] + len(set_sizes))
-        sizes.append(set_sizes)
-        members.append(set_members)
+    masks[categorical] = (condition_starts[len(n_conditions)] + set_of_split)[:, None]
+    # Joined with itself as the low digit, masks[high + 1] comes out unchanged.
+    masks[categorical, 0] -= join_digits
     if condition_starts[-1] > _MOST_MASKS:
         return None
     tables = ConditionTables(
         ranks=ranks,
         digit_starts=digit_starts,
-        condition_starts=np.array(condition_starts, np.int64),
+        condition_starts=condition_starts,
         thresholds=(digits[: 0 if join_digits else None] * PLACE).astype(np.uint32),
-        member_starts=starts_of(np.concatenate(sizes)),
-        members=(np.concatenate(members) * PLACE).astype(np.uint32),
-        most_buckets=most_buckets,
+        sets=sets,
     )
     return Conditions(tables, masks * np.uint32(PLACE))
 
 
 def condition_times(forest: Forest, tables: ConditionTables) -> Times:
     """Return the time to read each number of rows and make their masks."""
-    per_mask = 0.3 * len(tables.members) + 0.5 * tables.condition_starts[-1]
+    per_mask = set_time(tables.sets, forest) + 0.5 * tables.condition_starts[-1]
     per_block = per_mask * MASK_GROWTH + 35 * forest.n_columns
     times: Times = per_block + ROWS * reading_time(forest, RANKING_TIME)
     return times
@@ -123,17 +100,3 @@ def _place_digits(
     high, low = np.divmod(threshold + 1, n_low[columns])
     high += n_low[columns] + missing_right * n_high[columns]
     return starts, np.column_stack([high, low]) + starts[columns, None]
-
-
-def _list_members(sets: NDArray[np.uint8], n_codes: int) -> tuple[Integers, Integers, Integers]:
-    """Return each row's place among the distinct sets, their sizes, and their members in fours."""
-    rows = sets.view(f"V{sets.shape[1]}").ravel()
-    _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
-    bits = unpack_sets(sets[examples], n_codes)
-    sizes = np.count_nonzero(bits, axis=1)
-    # In order of size, the kernel's loop over a set's members is predictable.
-    by_size = np.argsort(sizes, kind="stable")
-    bits, sizes = bits[by_size], sizes[by_size]
-    padding = np.arange(3) < -sizes[:, None] % 4
-    members = np.flatnonzero(np.hstack([bits, padding])) % (n_codes + 3)
-    return np.argsort(by_size)[places], sizes + -sizes % 4, np.minimum(members, n_codes)

@@ -2,6 +2,7 @@
 // right.
 #pragma once
 
+#include "category_sets.hpp"
 #include "shared/keys.hpp"
 #include "shared/masks.hpp"
 #include "shared/prefetch.hpp"
@@ -22,9 +23,7 @@ struct ConditionTables {
   const int64_t* digit_starts;      // per numeric column
   const int64_t* condition_starts;  // per column
   const DigitPair* thresholds;      // per numeric condition
-  const int64_t* member_starts;     // per categorical condition
-  const uint32_t* members;          // the buckets of the codes that go right, in fours
-  ptrdiff_t most_buckets;
+  SetTables sets;
 };
 
 constexpr int kColumnsAtOnce = 256;
@@ -77,34 +76,6 @@ FF_NOINLINE void test_thresholds(const DigitPair* tests, int64_t count, Mask<Siz
   for (int64_t i = 0; i < count; ++i) conditions[i].set(join_digits(masks, tests[i]));
 }
 
-// Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.
-template <int Size, class Key>
-FF_NOINLINE void fill_buckets(const Key* __restrict codes, int n_rows, int64_t n_codes,
-                              Mask<Size>* buckets) {
-  memset(buckets, 0, (n_codes + 1) * Size);
-  uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(buckets);
-  for (int row = 0, bit = 1; row < n_rows; row += Size, bit <<= 1) {
-    const int count = smaller(Size, n_rows - row);
-    FF_UNROLL_BY(4)
-    for (int i = 0; i < count; ++i) bytes[size_t(codes[row + i]) * Size + i] |= bit;
-  }
-}
-
-template <int Size>
-FF_NOINLINE void test_sets(const int64_t* member_starts, const uint32_t* members, int64_t count,
-                           Mask<Size>* buckets, Mask<Size>* conditions) {
-  const uint32_t* member = members + member_starts[0];
-  for (int64_t i = 0; i < count; ++i) {
-    Mask<Size> in_set = Mask<Size>::filled(0);
-    for (const uint32_t* stop = members + member_starts[i + 1]; member < stop; member += 4) {
-      in_set = in_set | mask_at(buckets, member[0]) | mask_at(buckets, member[1]);
-      in_set = in_set | mask_at(buckets, member[2]) | mask_at(buckets, member[3]);
-      in_set.keep_whole();
-    }
-    conditions[i].set(in_set);
-  }
-}
-
 template <int Size, class Key>
 struct ConditionScratch {
   // Not a power of two, so that the columns do not compete for the same cache sets.
@@ -119,8 +90,9 @@ struct ConditionScratch {
         high_ranks(
             arena.take<uint8_t>(smaller(kColumnsAtOnce, model.first_categorical) * kRankStep)),
         codes(arena.take<Key>(8 * Size)),
-        buckets(arena.take<Mask<Size>>(tables.most_buckets)),
-        masks(arena.take<Mask<Size>>(tables.condition_starts[model.n_columns])) {}
+        buckets(arena.take<Mask<Size>>(tables.sets.most_buckets)),
+        masks(arena.take<Mask<Size>>(tables.condition_starts[model.n_columns] +
+                                     (has_categories(model) ? kSetsAtOnce : 0))) {}
 };
 
 template <int Size, class Key>
@@ -145,14 +117,22 @@ void test_conditions(const Block& block, const ConditionTables& tables,
                     starts[column + 1] - starts[column], masks, masks + starts[column]);
   }
   for (int column = model.first_categorical; column < model.n_columns; ++column) {
-    const int64_t* bounds = model.category_starts + (column - model.first_categorical);
+    const int place = column - model.first_categorical;
+    const int64_t n_codes = model.category_starts[place + 1] - model.category_starts[place] + 2;
+    const int64_t n_sets = starts[column + 1] - starts[column];
+    const int64_t* bounds = tables.sets.bit_starts + place;
     next_rows.step();
     load_keys<Key>(model, *block.table,
                    {block.first_row, block.n_rows, column, 1, scratch.codes, 1, 8 * Size});
-    fill_buckets(scratch.codes, block.n_rows, bounds[1] - bounds[0] + 2, scratch.buckets);
-    test_sets(tables.member_starts + (starts[column] - starts[model.first_categorical]),
-              tables.members, starts[column + 1] - starts[column], scratch.buckets,
-              masks + starts[column]);
+    if (bounds[0] < bounds[1]) {
+      memset(scratch.codes + block.n_rows, 0, (8 * Size - block.n_rows) * sizeof(Key));
+      transpose_sets(tables.sets.bits + bounds[0], tables.sets.bits + bounds[1], n_codes,
+                     scratch.codes, masks + starts[column]);
+    } else {
+      fill_buckets(scratch.codes, block.n_rows, n_codes, scratch.buckets);
+      join_buckets(tables.sets.member_starts + (starts[column] - starts[model.first_categorical]),
+                   tables.sets.members, n_sets, scratch.buckets, masks + starts[column]);
+    }
   }
 }
 

@@ -182,10 +182,12 @@ FF_INLINE Key category_code(Key key, Rounding rounding, const double* known, int
 template <class Key>
 FF_INLINE Key code_in_run(Key key, Rounding rounding, int32_t first, int32_t n_known) {
   const double value = smaller(larger(first - 2.0, value_of(key)), first + (n_known + 1.0));
-  const int32_t whole = int32_t(value);
-  const uint32_t at = uint32_t(whole - first - ((rounding == kFloor) & (whole > value)));
-  const bool is_known = (at < uint32_t(n_known)) & ((rounding != kNoRounding) | (whole == value));
-  return key == 0 ? 0 : is_known ? 2 + at : 1;
+  const double if_above = rounding == kFloor, if_fraction = rounding == kNoRounding ? HUGE_VAL : 0;
+  const double whole = int32_t(value);
+  const double at =
+      whole - first - (whole > value ? if_above : 0) + (whole != value ? if_fraction : 0);
+  const double code = (at >= 0) & (at < n_known) ? at + 2 : 1;
+  return Key(int32_t(code)) & -Key(key != 0);
 }
 
 template <class Key, class Change>

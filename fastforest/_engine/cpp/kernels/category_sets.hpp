@@ -1,0 +1,131 @@
+// For each set of a categorical column, the mask of the rows whose code is in it.
+#pragma once
+
+#include "shared/masks.hpp"
+#include "shared/totals.hpp"
+
+namespace fastforest {
+namespace {
+
+// A column's sets come either as lists of members or as bits.
+struct SetTables {
+  const int64_t* member_starts;  // per set
+  const uint32_t* members;       // the buckets of the codes that go right, in fours
+  const int64_t* bit_starts;     // per column
+  const uint8_t* bits;
+  ptrdiff_t most_buckets;
+};
+
+// Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.
+template <int Size, class Key>
+FF_NOINLINE void fill_buckets(const Key* __restrict codes, int n_rows, int64_t n_codes,
+                              Mask<Size>* buckets) {
+  memset(buckets, 0, (n_codes + 1) * Size);
+  uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(buckets);
+  for (int row = 0, bit = 1; row < n_rows; row += Size, bit <<= 1) {
+    const int count = smaller(Size, n_rows - row);
+    FF_UNROLL_BY(4)
+    for (int i = 0; i < count; ++i) bytes[size_t(codes[row + i]) * Size + i] |= bit;
+  }
+}
+
+// For small or few sets: each is an OR of buckets.
+template <int Size>
+FF_NOINLINE void join_buckets(const int64_t* member_starts, const uint32_t* members, int64_t count,
+                              Mask<Size>* buckets, Mask<Size>* conditions) {
+  const uint32_t* member = members + member_starts[0];
+  for (int64_t i = 0; i < count; ++i) {
+    Mask<Size> in_set = Mask<Size>::filled(0);
+    for (const uint32_t* stop = members + member_starts[i + 1]; member < stop; member += 4) {
+      const auto [a, b] = read_two_words(member);
+      const auto [c, d] = read_two_words(member + 2);
+      in_set = in_set | mask_at(buckets, a) | mask_at(buckets, b);
+      in_set = in_set | mask_at(buckets, c) | mask_at(buckets, d);
+      in_set.keep_whole();
+    }
+    conditions[i].set(in_set);
+  }
+}
+
+constexpr int kCodeBytes = kSetsAtOnce / 8, kSetBytes = smaller(kVectorBytes, kCodeBytes);
+using SetBits = WordOf<kSetBytes>::Type;
+
+#if defined(__GNUC__)
+// Within each 16 bytes, takes eight from `First` on, from the two vectors in turn.
+template <int First, class Lanes>
+FF_INLINE Lanes interleave(Lanes a, Lanes b) {
+#define FF_PAIRS(at) a[at], b[at], a[at + 1], b[at + 1], a[at + 2], b[at + 2], a[at + 3], b[at + 3]
+  if constexpr (sizeof(Lanes) == 16)
+    return Lanes{FF_PAIRS(First), FF_PAIRS(First + 4)};
+  else
+    return Lanes{FF_PAIRS(First), FF_PAIRS(First + 4), FF_PAIRS(First + 16), FF_PAIRS(First + 20)};
+#undef FF_PAIRS
+}
+#endif
+
+// Writes byte j of each of `Count` words to out + j * out_step.
+template <int Count>
+FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step) {
+#if defined(__GNUC__)
+  using Lanes = Values<uint8_t, kSetBytes>::Type;
+  Lanes rows[16] = {};
+  FF_UNROLL
+  for (int i = 0; i < Count; ++i) rows[i] = Lanes(words[i]);
+  // Four perfect shuffles transpose each 16 by 16 bytes.
+  FF_UNROLL
+  for (int distance = 8; distance; distance /= 2) {
+    FF_UNROLL
+    for (int i = 0; i < 16; ++i) {
+      if (i & distance) continue;
+      const Lanes a = rows[i], b = rows[i + distance];
+      rows[i] = interleave<0>(a, b), rows[i + distance] = interleave<8>(a, b);
+    }
+  }
+  FF_UNROLL
+  for (int j = 0; j < 16; ++j) {
+    FF_UNROLL
+    for (int half = 0; half < kSetBytes; half += 16)
+      memcpy(out + (half + j) * out_step, reinterpret_cast<const char*>(rows + j) + half, Count);
+  }
+#else
+  for (int j = 0; j < kSetBytes; ++j)
+    for (int i = 0; i < Count; ++i)
+      out[j * out_step + i] = reinterpret_cast<const uint8_t*>(words + i)[j];
+#endif
+}
+
+// For many large sets. A row's code gives a bit for every set, and those bits are transposed. They
+// are [kSetsAtOnce sets][code][byte], where set k * kCodeBytes + j has bit k of byte j. The masks
+// of the last such run are all written, whether or not it has so many sets.
+template <int Size, class Key>
+FF_NOINLINE void transpose_sets(const uint8_t* bits, const uint8_t* stop, int64_t n_codes,
+                                const Key* codes, Mask<Size>* conditions) {
+  constexpr int kRun = smaller(Size, 16);
+  for (; bits < stop; bits += n_codes * kCodeBytes, conditions += kSetsAtOnce) {
+    for (int j = 0; j < kCodeBytes; j += kSetBytes) {
+      for (int first_byte = 0; first_byte < Size; first_byte += kRun) {
+        SetBits bytes[8][kRun];
+        FF_UNROLL_BY(1)
+        for (int i = 0; i < kRun; ++i) {
+          SetBits of_rows[8];
+          FF_UNROLL
+          for (int k = 0; k < 8; ++k) {
+            const size_t code = opaque(size_t(codes[k * Size + first_byte + i]));
+            of_rows[k] = read_as<SetBits>(bits + j + code * kCodeBytes);
+          }
+          transpose_bits(of_rows);
+          FF_UNROLL
+          for (int k = 0; k < 8; ++k) bytes[k][i] = of_rows[k];
+        }
+        FF_UNROLL_BY(1)
+        for (int k = 0; k < 8; ++k)
+          transpose_bytes<kRun>(
+              bytes[k], reinterpret_cast<uint8_t*>(conditions + k * kCodeBytes + j) + first_byte,
+              Size);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fastforest
