@@ -68,6 +68,31 @@ FF_INLINE bool has_zero(Bytes bytes) {
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, Bytes{}));
 }
 
+template <class Cell>
+FF_INLINE __m128 load_quad(const char* cells) {
+  if constexpr (sizeof(Cell) == 8)
+    return _mm256_cvtpd_ps(read_as<__m256d>(cells));
+  else
+    return read_as<__m128>(cells);
+}
+
+// Turns four adjacent cells of eight rows into four columns of floats.
+template <class Cell>
+FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, uint32_t* const (&out)[4],
+                              ptrdiff_t row) {
+  __m256 rows[4];
+  FF_UNROLL
+  for (int i = 0; i < 4; ++i)
+    rows[i] = _mm256_set_m128(load_quad<Cell>(cells + (4 + i) * stride),
+                              load_quad<Cell>(cells + i * stride));
+  const __m256 a = _mm256_unpacklo_ps(rows[0], rows[1]), b = _mm256_unpackhi_ps(rows[0], rows[1]);
+  const __m256 c = _mm256_unpacklo_ps(rows[2], rows[3]), d = _mm256_unpackhi_ps(rows[2], rows[3]);
+  write_as(out[3] + row, _mm256_shuffle_ps(b, d, 0xee));
+  write_as(out[2] + row, _mm256_shuffle_ps(b, d, 0x44));
+  write_as(out[1] + row, _mm256_shuffle_ps(a, c, 0xee));
+  write_as(out[0] + row, _mm256_shuffle_ps(a, c, 0x44));
+}
+
 // A shuffle fetches one byte of each value, so doubles are loaded faster one by one.
 constexpr int kMostFloatsInRegisters = 64, kMostDoublesInRegisters = 0;
 constexpr int kLeastRowsInRegisters = 64, kRowsPerLookup = 32;
@@ -162,3 +187,4 @@ FF_INLINE void add_from_registers(const Addends<float>& trees, int most_leaves, 
 
 #include "shuffle_table.hpp"
 #define FF_HAS_BYTE_SHUFFLE 1
+#define FF_TRANSPOSED_ROWS 8

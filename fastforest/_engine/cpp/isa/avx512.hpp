@@ -110,8 +110,8 @@ FF_INLINE __m512 load_quads(const char* cells, ptrdiff_t stride) {
 
 // Writes 16 rows of four adjacent cells as four columns of floats.
 template <class Cell>
-FF_INLINE void transpose_16_rows(const char* cells, ptrdiff_t stride, uint32_t* const (&out)[4],
-                                 ptrdiff_t row) {
+FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, uint32_t* const (&out)[4],
+                              ptrdiff_t row) {
   __m512 rows[4];
   FF_UNROLL
   for (int i = 0; i < 4; ++i) rows[i] = load_quads<Cell>(cells + i * stride, 4 * stride);
@@ -130,4 +130,4 @@ FF_INLINE void transpose_16_rows(const char* cells, ptrdiff_t stride, uint32_t* 
 #include "word_tables.hpp"
 #define FF_HAS_BYTE_SHUFFLE 1
 #define FF_HAS_VBMI_TABLE 1
-#define FF_TRANSPOSES_16_ROWS 1
+#define FF_TRANSPOSED_ROWS 16

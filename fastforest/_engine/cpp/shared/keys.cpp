@@ -71,11 +71,12 @@ FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows
                                  int n_quads) {
   using Floats = Values<float, 4>::Type;
   ptrdiff_t row = 0;
-#if FF_TRANSPOSES_16_ROWS
-  for (; row + 16 <= n_rows; row += 16, cells += 16 * stride)
+#if FF_TRANSPOSED_ROWS
+  for (; row + FF_TRANSPOSED_ROWS <= n_rows;
+       row += FF_TRANSPOSED_ROWS, cells += FF_TRANSPOSED_ROWS * stride)
     for (const Quad* quad = quads; quad < quads + n_quads; ++quad)
-      transpose_16_rows<Cell>(cells + quad->position * ptrdiff_t(sizeof(Cell)), stride, quad->out,
-                              row);
+      transpose_rows<Cell>(cells + quad->position * ptrdiff_t(sizeof(Cell)), stride, quad->out,
+                           row);
 #endif
   for (; row < n_rows; row += 4, cells += 4 * stride) {
     for (const Quad* quad = quads; quad < quads + n_quads; ++quad) {

@@ -215,19 +215,24 @@ void rank_in_lanes(const Block& block, const RankTables& tables, int64_t first_r
 // Asks for the rows of the next tile, in order, where they are too wide for the hardware to
 // foresee.
 struct TilePrefetcher {
-  uintptr_t next = 0, per_column = 0;
+  int tile_rows = kTileRows;
+  uintptr_t first = 0, stride = 0, per_column = 0;
 
-  TilePrefetcher(const Block& block, int64_t next_row) {
+  explicit TilePrefetcher(const Block& block) {
     const Table& table = *block.table;
-    const ptrdiff_t stride = table.first.stride, n_columns = block.model->first_categorical;
-    if (table.views || block.n_rows < kTileRows || stride <= 512 || stride > 64 * n_columns) return;
-    next = uintptr_t(table.first.data) + next_row * stride;
-    per_column = kTileRows * stride / n_columns;
+    const ptrdiff_t step = table.first.stride, n_columns = block.model->first_categorical;
+    if (table.views || block.n_rows < kTileRows || step <= 512 || step > 64 * n_columns) return;
+    // Two tiles must fit the level-2 cache.
+    if (step > 1536) tile_rows /= 2;
+    first = uintptr_t(table.first.data), stride = step;
+    per_column = tile_rows * stride / n_columns;
   }
 
-  FF_INLINE void fetch_for(int column) const {
+  FF_INLINE void fetch_for(int64_t first_row, int column) const {
+    const uintptr_t start = first + (first_row + tile_rows) * stride + column * per_column;
+    FF_UNROLL_BY(4)
     for (uintptr_t at = 0; at < per_column; at += 64)
-      FF_PREFETCH(reinterpret_cast<const void*>(next + column * per_column + at));
+      FF_PREFETCH(reinterpret_cast<const void*>(start + at));
   }
 };
 
@@ -245,10 +250,10 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
   }
   const int stop = tile.first_column + tile.n_columns;
   stop_rounding = smaller(stop_rounding, stop);
-  for (int row = 0; row < tile.n_rows; row += kTileRows) {
+  const TilePrefetcher next_tile(block);
+  for (int row = 0; row < tile.n_rows; row += next_tile.tile_rows) {
     const int64_t first_row = tile.first_row + row;
-    const int n_rows = smaller(kTileRows, tile.n_rows - row);
-    const TilePrefetcher next_tile(block, first_row + kTileRows);
+    const int n_rows = smaller(next_tile.tile_rows, tile.n_rows - row);
     const auto ranks_of = [&](int column) {
       const ptrdiff_t at = (column - tile.first_column) * tile.column_step + row;
       return ColumnRanks{tile.low + at, tile.high + at};
@@ -265,13 +270,13 @@ void rank_tiles(const Block& block, const RankTables& tables, const RankTile til
       load_keys<uint32_t>(rounding, *block.table,
                           {first_row, n_rows, column, count, keys[0], 1, kKeyStep});
       for (int i = 0; i < count; ++i, ++column) {
-        next_tile.fetch_for(column);
+        next_tile.fetch_for(first_row, column);
         rank_in_lanes<Key>(block, tables, first_row, n_rows, column, keys[i], ranks_of(column));
       }
     }
 #endif
     for (Key full_keys[kTileRows]; column < stop; ++column) {
-      next_tile.fetch_for(column);
+      next_tile.fetch_for(first_row, column);
       finish_searches<true>(SearchTree<Key>(tables, column),
                             load_column(block, first_row, n_rows, column, full_keys), n_rows,
                             ranks_of(column));
