@@ -46,12 +46,14 @@ struct KeyTiles {
     const Model& model = *block.model;
     const ptrdiff_t size = model.n_columns * kKeyTileRows;
     const int n_whole = block.n_rows / kKeyTileRows, n_left = block.n_rows % kKeyTileRows;
-    for (int tile = 0; tile < n_whole; ++tile)
-      load_keys<Key>(model, *block.table,
-                     {block.first_row + tile * kKeyTileRows, kKeyTileRows, 0, model.n_columns,
-                      keys + tile * size, 1, kKeyTileRows});
     Key n_missing = 0;
-    for (ptrdiff_t i = 0; i < n_whole * size; ++i) n_missing |= keys[i] == 0;
+    for (int tile = 0; tile < n_whole; ++tile) {
+      Key* own = keys + tile * size;
+      load_keys<Key>(model, *block.table,
+                     {block.first_row + tile * kKeyTileRows, kKeyTileRows, 0, model.n_columns, own,
+                      1, kKeyTileRows});
+      for (ptrdiff_t i = 0; i < size; ++i) n_missing |= own[i] == 0;
+    }
     for (int lane = 0; lane < n_left; ++lane) {
       load_keys<Key>(
           model, *block.table,

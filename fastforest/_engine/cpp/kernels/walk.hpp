@@ -24,6 +24,17 @@ constexpr int kMostWaitingRows = 2048;  // more rows read a tree into the cache 
 template <class Key>
 struct Node {
   Key threshold, edge;
+
+  struct Fields {
+    Key threshold;
+    size_t edge;
+  };
+
+  FF_INLINE Fields read() const {
+    if constexpr (sizeof(Key) == 8) return {threshold, opaque(size_t(edge))};
+    const auto [first, second] = read_two_words(this);
+    return {Key(first), second};
+  }
 };
 
 struct Lanes {
@@ -46,15 +57,16 @@ struct Walker {
   // Returns `start` plus the distance from `node` to its child. `key_at(slot)` is the row's key.
   template <bool Categorical, class KeyAt>
   FF_INLINE size_t past(const Node<Key>& node, size_t start, KeyAt key_at) const {
-    const size_t edge = opaque(size_t(node.edge)), slot = edge & slot_mask;
+    const auto [threshold, edge] = node.read();
+    const size_t slot = edge & slot_mask;
     const Key key = key_at(slot);
     if constexpr (!Categorical) {
-      return add_both_less(edge >> offset_shift, start, node.threshold, key);
+      return add_both_less(edge >> offset_shift, start, threshold, key);
     } else {
       const Key is_category = slot - first_categorical < n_categorical;
-      const Key bit = (node.threshold + key) & (Key(0) - is_category);
+      const Key bit = (threshold + key) & (Key(0) - is_category);
       const Key in_set = category_sets[bit / 8] >> (bit % 8) & is_category;
-      const Key above = (node.threshold < key) & ~is_category;
+      const Key above = (threshold < key) & ~is_category;
       return opaque(start + (edge >> offset_shift) + (in_set | above));
     }
   }

@@ -48,7 +48,7 @@ struct TwoWords {
 // Reads two adjacent 32-bit words with one load, for loops that loads limit.
 FF_INLINE TwoWords read_two_words(const void* source) {
   const uint64_t both = opaque(read_as<uint64_t>(source));
-  const size_t low = opaque(size_t(uint32_t(both))), high = opaque(size_t(both >> 32));
+  const size_t low = uint32_t(both), high = opaque(size_t(both >> 32));
   return FF_LITTLE_ENDIAN ? TwoWords{low, high} : TwoWords{high, low};
 }
 
