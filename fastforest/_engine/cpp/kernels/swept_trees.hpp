@@ -11,31 +11,41 @@ namespace {
 // Writes byte 0 of every row's leaf number, then byte 1 if there is one. from[j] is empty past
 // the last leaf.
 template <int Bits, int Size>
-FF_NOINLINE void number_leaves(const Mask<Size>* from, int n_leaves, uint8_t* leaf_bytes) {
+FF_NOINLINE FF_FLATTEN void number_leaves(const Mask<Size>* from, int n_leaves,
+                                          uint8_t* leaf_bytes) {
   using Word = typename Mask<Size>::Word;
   constexpr int kRunBits = smaller(Bits, 5), kRun = 1 << kRunBits;
-  // A word at a time, since the registers hold no more.
+  // A word at a time spares registers, but would read a large tree's masks into the cache twice.
+  constexpr int kWords = Bits <= 8 ? 1 : Mask<Size>::kWords;
   FF_UNROLL_BY(1)
-  for (int part = 0; part < Mask<Size>::kWords; ++part, leaf_bytes += sizeof(Word)) {
-    Word bits[Bits] = {};
+  for (int part = 0; part < Mask<Size>::kWords; part += kWords) {
+    Word bits[kWords][Bits] = {};
+    const auto add = [&](int k, int j, bool is_last) {
+      FF_UNROLL
+      for (int i = 0; i < kWords; ++i) {
+        bits[i][k] ^= from[j].words[part + i];
+        if (is_last) bits[i][k] = opaque_word(bits[i][k]);
+      }
+    };
     // Each from[j] goes to one bit only, that of j's lowest set bit: this is the Gray code.
-    for (int start = 0; start < (Bits <= kRunBits + 1 ? 1 << Bits : n_leaves); start += kRun) {
+    for (int start = 0; start < (Bits <= 6 ? 1 << Bits : n_leaves); start += kRun) {
       FF_UNROLL
       for (int k = 0; k < kRunBits; ++k) {
         FF_UNROLL
-        for (int j = 1 << k; j < kRun; j += 2 << k) bits[k] ^= from[start + j].words[part];
-        bits[k] = opaque_word(bits[k]);
+        for (int j = 1 << k; j < kRun; j += 2 << k) add(k, start + j, j + (2 << k) > kRun);
       }
     }
     FF_UNROLL
-    for (int k = kRunBits; k < Bits; ++k) {
-      for (int j = 1 << k; j < n_leaves; j += 2 << k)
-        bits[k] = opaque_word(bits[k] ^ from[j].words[part]);
-    }
+    for (int k = kRunBits; k < Bits; ++k)
+      for (int j = 1 << k; j < n_leaves; j += 2 << k) add(k, j, true);
     FF_UNROLL
-    for (int k = Bits - 2; k >= 0; --k) bits[k] ^= bits[k + 1];
-    bytes_from_words<smaller(Bits, 8), Size>(bits, leaf_bytes);
-    if constexpr (Bits > 8) bytes_from_words<Bits - 8, Size>(bits + 8, leaf_bytes + 8 * Size);
+    for (int i = 0; i < kWords; ++i) {
+      FF_UNROLL
+      for (int k = Bits - 2; k >= 0; --k) bits[i][k] ^= bits[i][k + 1];
+      uint8_t* own = leaf_bytes + (part + i) * sizeof(Word);
+      bytes_from_words<smaller(Bits, 8), Size>(bits[i], own);
+      if constexpr (Bits > 8) bytes_from_words<Bits - 8, Size>(bits[i] + 8, own + 8 * Size);
+    }
   }
 }
 
