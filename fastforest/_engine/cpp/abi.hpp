@@ -27,7 +27,8 @@ struct Model {
   const int64_t* linear_starts;
   const int32_t* linear_columns;
   const double* linear_coefficients;
-  const void* lookups;  // null without derived columns; see shared/lookups.hpp
+  const void* lookups;      // null without derived columns; see shared/lookups.hpp
+  int64_t leaves_per_tree;  // 0 unless all have the same number
   double zero_band, missing_value;
   int32_t n_columns, first_zero_missing, first_categorical, column_bits;
   int32_t leaf_width, n_outputs;

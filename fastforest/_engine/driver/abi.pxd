@@ -30,6 +30,7 @@ cdef extern from "abi.hpp" namespace "fastforest" nogil:
         const void* lookups
         double zero_band, missing_value
         int32_t n_columns, first_zero_missing, first_categorical, column_bits
+        int64_t leaves_per_tree
         int32_t leaf_width, n_outputs
         Combine combine
         Rounding category_rounding

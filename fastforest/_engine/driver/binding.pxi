@@ -20,6 +20,8 @@ cdef int bind_forest(Model* model, forest) except -1:
         model.linear_starts = <int64_t*>address(linear.starts)
         model.linear_columns = <int32_t*>address(linear.columns)
         model.linear_coefficients = <double*>address(linear.coefficients)
+    n_leaves = np.diff(forest.leaf_starts)
+    model.leaves_per_tree = n_leaves[0] if len(n_leaves) and not np.ptp(n_leaves) else 0
     model.zero_band = inputs.zero_band
     model.missing_value = inputs.missing_value
     model.n_columns = forest.n_columns

@@ -82,7 +82,7 @@ struct Turn {
   int first, step;
 };
 
-// The values of some trees, which are evenly spaced, as where all have the same number of leaves.
+// The values of some trees, where all have the same number of leaves.
 template <class Value>
 struct SpacedTrees {
   const Value *next, *stop;
@@ -138,21 +138,22 @@ int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Tota
   const int output = model.tree_outputs[found.first_tree + turn.first];
   Value* sums = static_cast<Value*>(block.sums) + output * block.padded_rows + found.first_row;
   const int n_rows = found.n_rows / 8 * 8;
-  for (int tree = turn.first; tree < found.n_trees;) {
-    const Index* leaves = found.leaves + tree * found.tree_step;
-    const int64_t* starts = model.leaf_starts + found.first_tree;
-    const ptrdiff_t step = starts[smaller(tree + turn.step, found.n_trees)] - starts[tree];
-    const Value *values[2 * kTreesPerAdd], **stop = values;
-    int64_t expected = starts[tree], gaps = 0;
-    for (; tree < found.n_trees && stop < values + 2 * kTreesPerAdd; tree += turn.step) {
-      *stop++ = opaque(all_values + starts[tree]);
-      gaps |= starts[tree] - expected, expected += step;
+  const int64_t* starts = model.leaf_starts + found.first_tree;
+  const auto add = [&](int first, auto trees) {
+    add_by_trees(trees, found.leaves + first * found.tree_step, turn.step * found.tree_step, sums,
+                 n_rows, totals);
+  };
+  for (int first = turn.first, stop; first < found.n_trees; first = stop) {
+    stop = smaller(first + 2 * kTreesPerAdd * turn.step, found.n_trees);
+    if (model.leaves_per_tree) {
+      add(first, SpacedTrees<Value>{all_values + starts[first], all_values + starts[stop],
+                                    model.leaves_per_tree * turn.step});
+      continue;
     }
-    const auto add = [&](auto trees) {
-      add_by_trees(trees, leaves, turn.step * found.tree_step, sums, n_rows, totals);
-    };
-    gaps ? add(ListedTrees<Value>{values, stop})
-         : add(SpacedTrees<Value>{values[0], stop[-1] + 1, step});
+    const Value *values[2 * kTreesPerAdd], **last = values;
+    for (int tree = first; tree < stop; tree += turn.step)
+      *last++ = opaque(all_values + starts[tree]);
+    add(first, ListedTrees<Value>{values, last});
   }
   return n_rows;
 }
