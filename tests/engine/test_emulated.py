@@ -12,7 +12,7 @@ from fastforest._engine import build_layouts
 from fastforest._engine.kernels import KERNELS, walk
 from fastforest._model import Reading
 from support import assert_same_bits
-from support.random_forests import random_forest
+from support.random_forests import random_forest, with_large_sets
 
 CPP = Path(__file__).parents[2] / "fastforest" / "_engine" / "cpp"
 COMPILER, EMULATOR = "aarch64-linux-gnu-g++", "qemu-aarch64"
@@ -82,11 +82,14 @@ def describe(forest, X):
         {"n_features": 14, "dtype": "float32", "n_outputs": 3},
         {"n_features": 30, "inputs": {"dtype": "float64"}},
         {"n_features": 90, "n_outputs": 2, "vector_leaves": True},
+        {"n_features": 2, "n_leaves": 30, "readings": (Reading.CATEGORY,)},
         {"n_features": 7, "readings": tuple(Reading), "inputs": {"dtype": "float64"}},
     ],
 )
 def test_emulated_kernels_give_the_right_sums(harness, shape, n_rows):
     forest = random_forest(**{"n_trees": 70, **shape})
+    if shape.get("readings") == (Reading.CATEGORY,):
+        forest = with_large_sets(forest)
     X, n_outputs = forest.rows(n_rows), forest.scoring.n_outputs
     packed = forest.predictor()._model.forest
     arrays, names = describe(packed, X), []

@@ -13,7 +13,7 @@ from support import (
     tables_by_kernel,
     with_settings,
 )
-from support.random_forests import random_forest
+from support.random_forests import random_forest, with_large_sets
 
 
 def check(forest, n_rows=200):
@@ -141,6 +141,42 @@ def test_columns_with_many_categories(n_categories):
     assert ("treelets" in tables_by_kernel(forest.predictor())) == (n_categories <= 2046)
 
 
+@pytest.mark.parametrize(
+    ("shape", "kernel"),
+    [
+        ({"n_trees": 60, "readings": (Reading.CATEGORY,)}, "sweep"),
+        ({"n_trees": 120, "readings": (Reading.NUMBER, Reading.CATEGORY)}, "sweep"),
+        ({"n_trees": 60, "readings": (Reading.CATEGORY,), "max_depth": 5}, "complete"),
+    ],
+)
+def test_many_large_sets_of_categories_are_transposed(shape, kernel):
+    forest = with_large_sets(random_forest(n_leaves=30, n_features=3, **shape))
+    predictor, X = forest.predictor(), forest.rows(600)
+    X[::2] = np.random.default_rng(0).integers(-1, 72, X[::2].shape)
+    tables = tables_by_kernel(predictor)[kernel]
+    assert len(getattr(tables, "tops", tables).conditions.sets.bits)
+    leaves = forest.leaves(X)
+    for n_rows in (5, 64, 100, 200, 600):
+        assert_every_variant_gives(predictor, X[:n_rows], leaves[:n_rows], "apply")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_outputs", [1, 3])
+@pytest.mark.parametrize("n_leaves", [16, 17, 33, 48, 49, 64, 65])
+@pytest.mark.parametrize("is_even", [False, True])
+def test_more_trees_than_are_added_at_once(is_even, n_leaves, n_outputs, dtype):
+    forest = random_forest(n_trees=105, n_leaves=n_leaves, n_outputs=n_outputs, dtype=dtype)
+    if not is_even:
+        forest.trees[4] = random_forest(n_trees=1, n_leaves=3, dtype=dtype).trees[0]
+    X = forest.rows(170)
+    assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+
+
+def test_rows_so_wide_that_tiles_are_halved():
+    forest = random_forest(n_trees=40, n_leaves=20, n_features=250, inputs={"dtype": "float64"})
+    check(forest, 700)
+
+
 def test_trees_may_feed_the_outputs_in_any_order():
     forest = random_forest(n_trees=8, n_outputs=3)
     check(forest._replace(tree_outputs=np.array([0, 0, 2, 2, 1, 1, 0, 2])))
@@ -188,10 +224,21 @@ def test_block_sizes_do_not_change_the_answer(rows_per_block, trees_per_block):
     assert_every_variant_gives(predictor, X, forest.predict(X))
 
 
-def test_ranges_of_trees_that_cut_through_a_vector():
-    forest = random_forest(n_trees=150, n_leaves=4)
-    X = forest.rows(20)
-    for start, count in [(0, 1), (15, 2), (17, 40), (63, 2), (64, 64), (70, 80), (149, 5)]:
+@pytest.mark.parametrize(("n_rows", "n_leaves"), [(20, 4), (1, 4), (1, 40), (33, 40)])
+def test_ranges_of_trees_that_cut_through_a_vector(n_rows, n_leaves):
+    forest = random_forest(n_trees=150, n_leaves=n_leaves)
+    X = forest.rows(n_rows)
+    for start, count in [
+        (0, 150),
+        (5, 140),
+        (0, 1),
+        (15, 2),
+        (17, 40),
+        (63, 2),
+        (64, 64),
+        (70, 80),
+        (149, 5),
+    ]:
         part = slice(start, start + count)
         expected = forest._replace(trees=forest.trees[part], tree_outputs=forest.tree_outputs[part])
         iterations = {"start_iteration": start, "num_iteration": count}

@@ -165,3 +165,10 @@ def random_forest(
         scoring=Scoring(n_outputs=n_outputs, **scoring),
         tree_outputs=np.arange(n_trees) % (1 if vector_leaves else n_outputs),
     )
+
+
+def with_large_sets(forest):
+    """Give each categorical split about half of 70 categories."""
+    rng = np.random.default_rng(0)
+    sets = [np.flatnonzero(rng.random(70) < 0.5).astype(float) for _ in forest.sets]
+    return forest._replace(sets=sets)

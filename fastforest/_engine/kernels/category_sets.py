@@ -18,11 +18,9 @@ from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.ragged import starts_of
 
 _AT_ONCE = CONSTANTS["kSetsAtOnce"]
-_MEMBER_TIME = 0.27
-# Transposing a set's bits takes as long as this many members.
-_MEMBERS_PER_SET = 7
-# A set's bits may take as much memory as this many members.
-_MOST_GROWTH = 2
+_MEMBER_TIME, _TRANSPOSING_TIME = 0.27, 1.6
+# In a full block, transposing a set's bits takes as long as this many members.
+_MEMBERS_PER_SET = 11
 
 
 class SetTables(NamedTuple):
@@ -49,29 +47,31 @@ class Sets(NamedTuple):
 def build_sets(forest: Forest, tests: Tests) -> Sets:
     """Return the distinct sets of some tests, with each column's in the form that is faster."""
     empty: Integers = np.empty(0, np.int64)
-    splits, places, sizes, members = [empty], [empty], [empty], [empty]
-    bits: list[NDArray[np.uint8]] = []
+    splits, places, sizes, members, bits = [empty], [empty], [empty], [empty], []
     n_sets = 0
-    for (chosen, sets), n_codes in zip(
+    for (chosen, packed), n_codes in zip(
         category_sets(forest, tests), code_counts(forest), strict=True
     ):
-        flags, own_places = _distinct_by_size(sets, n_codes)
-        own_members, own_sizes = _list_members(flags)
-        n_padded = -(-len(flags) // _AT_ONCE) * _AT_ONCE
-        is_faster = _MEMBERS_PER_SET * n_padded < len(own_members)
-        if is_faster and n_padded * n_codes / 8 < _MOST_GROWTH * 4 * len(own_members):
-            own_members, own_sizes = empty, np.zeros_like(own_sizes)
+        rows = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first_uses, which = np.unique(rows, return_index=True, return_inverse=True)
+        flags = unpack_sets(packed[first_uses], n_codes)
+        own_sizes = -(-np.count_nonzero(flags, axis=1) // 4) * 4
+        if _is_worth_transposing(own_sizes, n_codes):
+            # The sweep then reads most of the masks in order.
+            order, own_sizes = np.argsort(first_uses), np.zeros_like(own_sizes)
+            bits.append(_bits_by_code(flags[order]))
         else:
-            flags = flags[:0]
+            # The kernel's loop over a set's members is then predictable.
+            order = np.argsort(own_sizes, kind="stable")
+            bits.append(np.empty(0, np.uint8))
+            members.append(_list_members(flags[order]))
         splits.append(chosen)
-        places.append(n_sets + own_places)
-        sizes.append(own_sizes)
-        members.append(own_members)
-        bits.append(_bits_by_code(flags))
-        n_sets += len(own_sizes)
+        places.append(n_sets + np.argsort(order)[which])
+        sizes.append(own_sizes[order])
+        n_sets += len(order)
     bit_starts = starts_of(np.array([len(own) for own in bits], np.int64))
     all_bits = zeros_on_cache_lines(bit_starts[-1])
-    all_bits[:] = np.concatenate([empty, *bits])
+    all_bits[:] = np.concatenate([all_bits[:0], *bits])
     tables = SetTables(
         member_starts=starts_of(np.concatenate(sizes)),
         members=(np.concatenate(members) * CONSTANTS["kMaskPlace"]).astype(np.uint32),
@@ -86,25 +86,21 @@ def build_sets(forest: Forest, tests: Tests) -> Sets:
 def set_time(tables: SetTables, forest: Forest) -> float:
     """Return the time to make the masks of 64 rows."""
     n_transposed = 8 * (np.diff(tables.bit_starts) / code_counts(forest)).sum()
-    return float(_MEMBER_TIME * (len(tables.members) + _MEMBERS_PER_SET * n_transposed))
+    return float(_MEMBER_TIME * len(tables.members) + _TRANSPOSING_TIME * n_transposed)
 
 
-def _distinct_by_size(sets: NDArray[np.uint8], n_codes: int) -> tuple[NDArray[np.bool_], Integers]:
-    """Return the distinct rows of packed bits as flags, and each row's place among them."""
-    rows = sets.view(f"V{sets.shape[1]}").ravel()
-    _, examples, places = np.unique(rows, return_index=True, return_inverse=True)
-    flags = unpack_sets(sets[examples], n_codes)
-    # In order of size, the kernel's loop over a set's members is predictable.
-    by_size = np.argsort(np.count_nonzero(flags, axis=1), kind="stable")
-    return flags[by_size], np.argsort(by_size)[places]
+def _is_worth_transposing(sizes: Integers, n_codes: int) -> bool:
+    """Return whether bits are faster than members, and take at most twice their memory."""
+    n_padded = -(-len(sizes) // _AT_ONCE) * _AT_ONCE
+    return bool(n_padded * max(_MEMBERS_PER_SET, n_codes / 64) < sizes.sum())
 
 
-def _list_members(flags: NDArray[np.bool_]) -> tuple[Integers, Integers]:
-    """Return the members of each set in fours, and how many those are."""
-    sizes, n_codes = np.count_nonzero(flags, axis=1), flags.shape[1]
-    padding = np.arange(3) < -sizes[:, None] % 4
+def _list_members(flags: NDArray[np.bool_]) -> Integers:
+    """Return the members of each set, padded to fours with the empty bucket."""
+    n_codes = flags.shape[1]
+    padding = np.arange(3) < -np.count_nonzero(flags, axis=1)[:, None] % 4
     members = np.flatnonzero(np.hstack([flags, padding])) % (n_codes + 3)
-    return np.minimum(members, n_codes), sizes + -sizes % 4
+    return np.minimum(members, n_codes)
 
 
 def _bits_by_code(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
