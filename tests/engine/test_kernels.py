@@ -166,8 +166,12 @@ def test_many_large_sets_of_categories_are_transposed(shape, kernel):
 @pytest.mark.parametrize("is_even", [False, True])
 def test_more_trees_than_are_added_at_once(is_even, n_leaves, n_outputs, dtype):
     forest = random_forest(n_trees=105, n_leaves=n_leaves, n_outputs=n_outputs, dtype=dtype)
-    if not is_even:
-        forest.trees[4] = random_forest(n_trees=1, n_leaves=3, dtype=dtype).trees[0]
+    if is_even:
+        forest = forest._replace(
+            trees=[
+                random_forest(seed, n_trees=1, n_leaves=n_leaves).trees[0] for seed in range(105)
+            ]
+        )
     X = forest.rows(170)
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
 
