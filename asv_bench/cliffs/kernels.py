@@ -14,7 +14,8 @@ from scipy.sparse import issparse
 
 import fastforest
 from fastforest._engine import Engine, build_layouts
-from fastforest._engine.kernels import KERNELS, walk
+from fastforest._engine.kernels import walk
+from fastforest._engine.kernels.registry import KERNELS
 from fastforest._engine.settings import NEVER
 from fastforest._engine.sparse import sparse_engine
 from fastforest._inputs import Rows

@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import ISAS
-from fastforest._engine.kernels import KERNELS, direct, walk
+from fastforest._engine.kernels import direct, walk
 from fastforest._engine.kernels.kernel import ROUTES, SHORT_SWEEP, Kernel, Times
 from fastforest._engine.kernels.trees import Trees
-from fastforest._engine.lookups import LookupTables, build_lookup_tables
 from fastforest._model import Forest
+
+if TYPE_CHECKING:
+    from fastforest._engine.lookups import LookupTables
 
 
 class Stage(NamedTuple):
@@ -46,7 +48,7 @@ class Layouts(NamedTuple):
     """A forest's routes, by name."""
 
     routes: dict[str, Route]
-    lookups: LookupTables | None = None
+    lookups: "LookupTables | None" = None
 
     def kernels(self, isa: str) -> tuple[str, ...]:
         """Return the public routes that can run with instruction set `isa`."""
@@ -72,8 +74,13 @@ class Layouts(NamedTuple):
         return sum({id(array): array.nbytes for array in _arrays(tables)}.values())
 
 
-def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layouts:
+def build_layouts(forest: Forest, kernels: Sequence[Kernel] | None = None) -> Layouts:
     """Build every route that is more than the walk under another name."""
+    if kernels is None:
+        # Importing them all takes longer than a first answer by the walk.
+        from fastforest._engine.kernels.registry import KERNELS
+
+        kernels = KERNELS
 
     # Routes that give a kernel the same trees share the work and the tables.
     @functools.cache
@@ -93,7 +100,11 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] = KERNELS) -> Layout
         route = _share_out(forest.n_trees, on_route, trees_of, stage_of)
         if name == "walk" or route.stages[0].kernel not in (walk.KERNEL, direct.KERNEL):
             routes[name] = route
-    return Layouts(routes, build_lookup_tables(forest))
+    if forest.lookups is None:
+        return Layouts(routes)
+    from fastforest._engine.lookups import build_lookup_tables
+
+    return Layouts(routes, build_lookup_tables(forest, forest.lookups))
 
 
 def _share_out(

@@ -37,10 +37,8 @@ class LookupTables(NamedTuple):
     n_features: int
 
 
-def build_lookup_tables(forest: Forest) -> LookupTables | None:
+def build_lookup_tables(forest: Forest, lookups: Lookups) -> LookupTables:
     """Lay each lookup out as a grid where that is small, and index the keys of the others."""
-    if (lookups := forest.lookups) is None:
-        return None
     is_test = lookups.term_kinds != TermKind.HASH
     operand_bits = lookups.term_operands.view(np.int64) * is_test
     terms = np.column_stack([is_test, lookups.term_features, lookups.term_kinds, operand_bits])

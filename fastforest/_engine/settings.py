@@ -1,11 +1,11 @@
 """The choices that change a prediction's speed and never its answer."""
 
 import os
-from dataclasses import dataclass
 
 from fastforest._engine.driver import ISAS
 from fastforest._engine.kernels.kernel import SHORT_SWEEP
 from fastforest._engine.layouts import Layouts
+from fastforest._model.immutable import Value
 
 NEVER = 2**62
 """A number of rows that no call reaches."""
@@ -28,8 +28,7 @@ def default_isa() -> str:
     return wanted
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Value, kw_only=True):
     """Which kernel runs, on how many rows at a time and on how many threads."""
 
     isa: str

@@ -2,17 +2,17 @@
 
 import datetime
 import sys
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from fastforest._model.immutable import Immutable
 
 Category: TypeAlias = object
 """Text, a number or None as a rule, but anything that can be hashed."""
 
 
-@dataclass(frozen=True, eq=False)
-class Interval:
+class Interval(Immutable):
     """A bin of `pandas.cut`, which equals the `pandas.Interval` that it stands for."""
 
     left: Any
@@ -31,8 +31,7 @@ class Interval:
         return f"{opening}{self.left}, {self.right}{closing}"
 
 
-@dataclass(frozen=True, eq=False)
-class Period:
+class Period(Immutable):
     """A month or another span of time, which equals the `pandas.Period` that it stands for."""
 
     ordinal: int

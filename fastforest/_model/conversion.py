@@ -1,11 +1,11 @@
 """How a source library turns containers into numbers, stated as data."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from fastforest._model.immutable import Value
 
-@dataclass(frozen=True, kw_only=True)
-class Conversion:
+
+class Conversion(Value, kw_only=True):
     """A library's policy for arrays, frames and sparse matrices. Each source names its own."""
 
     check_array: bool = False

@@ -26,7 +26,7 @@ Category sets
     `category_sets` is set.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastforest._model.immutable import Immutable
 from fastforest._model.lookups import Lookups
 from fastforest._model.ragged import owners_of
 from fastforest._model.scoring import Scoring
@@ -49,8 +50,7 @@ class Reading(IntEnum):
     CATEGORY = 2
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LinearLeaves:
+class LinearLeaves(Immutable, kw_only=True):
     """Leaves worth `constant + sum(coefficient * x)`, or their plain value if an x is missing."""
 
     constants: NDArray[np.float64]
@@ -60,8 +60,7 @@ class LinearLeaves:
     coefficients: NDArray[np.float64]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Forest:
+class Forest(Immutable, kw_only=True):
     """A tree ensemble that no longer depends on the library that trained it."""
 
     inputs: ValueRules

@@ -1,7 +1,6 @@
 """The head of a composite plan: how its members' answers become its own, stated as data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastforest._model.checks import check_choices, require
+from fastforest._model.immutable import Immutable
 
 Output = Literal["prediction", "raw", "probabilities", "labels"]
 """What a scorer returns. "probabilities" has a column per class, where "prediction" may not."""
@@ -38,8 +38,7 @@ OPERATIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Operation:
+class Operation(Immutable):
     """Turns a matrix with a row per input row into another, rounding to `dtype`."""
 
     name: str
@@ -72,8 +71,7 @@ def quantile_levels(quantiles: Any) -> tuple[float, ...]:
     return tuple(map(float, listed))
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
+class Term(Immutable):
     """One output of one member, after some operations. Labels arrive as numbers of classes."""
 
     member: int
@@ -84,8 +82,7 @@ class Term:
         check_choices(self)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Formula:
+class Formula(Immutable, kw_only=True):
     """Terms, added in order or set side by side, and then some operations."""
 
     terms: tuple[Term, ...]

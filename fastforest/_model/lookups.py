@@ -6,7 +6,6 @@ forest with n features calls derived column i feature n + i.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model.checks import check_array, check_indices, check_starts, require
+from fastforest._model.immutable import Immutable
 from fastforest._model.limits import check_limit
 from fastforest._model.ragged import starts_of
 
@@ -38,8 +38,7 @@ class TermKind(IntEnum):
     ABOVE_OR_MISSING = 3
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Lookups:
+class Lookups(Immutable, kw_only=True):
     """Lookup i owns items `starts[i]:starts[i + 1]` of the terms, the keys and the columns."""
 
     term_starts: NDArray[np.int64]

@@ -1,12 +1,13 @@
 """`Plan`: all that it takes to get from a user's data to the answer, as immutable data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from fastforest._model.checks import check_choices, require
 from fastforest._model.forest import Forest
 from fastforest._model.head import Head, Output, Precision
+from fastforest._model.immutable import Immutable
 from fastforest._model.schema import Schema
 from fastforest._model.task import Task
 
@@ -28,8 +29,7 @@ class Uncompiled(NamedTuple):
         return f"{self.name} ({type(self.transformer).__name__})"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Plan:
+class Plan(Immutable, kw_only=True):
     """A schema, the forests that score its columns, and what their scores mean.
 
     A bare model is a plan with one forest, which reads the schema's columns as they are. In a

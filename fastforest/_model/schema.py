@@ -1,19 +1,19 @@
 """`Schema`: the names, types and categories of the columns that a model takes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from fastforest._model.category_values import Category
 from fastforest._model.checks import check_choices, require
 from fastforest._model.conversion import Conversion
+from fastforest._model.immutable import Value
 from fastforest._model.limits import check_limit
 from fastforest._model.values import ValueRules
 
 __all__ = ["Category", "Schema"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Schema:
+class Schema(Value, kw_only=True):
     """Describes a user's data, apart from the trees that score it."""
 
     values: ValueRules

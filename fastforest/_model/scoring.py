@@ -1,16 +1,15 @@
 """What a source library does with its leaves, stated as data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from fastforest._model.immutable import Value
 from fastforest._model.links import LINKS
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scoring:
+class Scoring(Value, kw_only=True):
     """How leaf values become an answer: `link(aggregate(leaves) * scale + base)`."""
 
     n_outputs: int

@@ -8,7 +8,6 @@ by the program's type rules. docs/file-format.md defines the operations and the 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model.checks import check_array, check_indices, check_starts, require
+from fastforest._model.immutable import Immutable
 from fastforest._model.limits import check_limit
 
 Container = Literal["array", "pandas", "arrow", "sparse"]
@@ -90,8 +90,7 @@ TypeRule = tuple[str, tuple[int, ...]]
 ("common", rules) and ("interleaved", rules). Rules refer to earlier ones."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Program:
+class Program(Immutable, kw_only=True):
     """The nodes that turn one kind of container into the features of a forest."""
 
     operations: NDArray[np.uint8]
@@ -155,8 +154,7 @@ def _is_valid(rule: TypeRule, index: int, n_columns: int) -> bool:
     return 0 < len(items) == len(stops) and all(fits)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Steps:
+class Steps(Immutable, kw_only=True):
     """The column steps in front of one forest."""
 
     programs: Mapping[Container, Program]

@@ -1,16 +1,15 @@
 """What a model's outputs mean, stated as data."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._model.checks import check_choices, require
+from fastforest._model.immutable import Immutable
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Task:
+class Task(Immutable, kw_only=True):
     """How scores become labels."""
 
     kind: Literal["regression", "classification", "outlier"] = "regression"

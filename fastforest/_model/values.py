@@ -1,12 +1,12 @@
 """How splits read the numbers of a row, stated as data."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
 
+from fastforest._model.immutable import Immutable
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ValueRules:
+
+class ValueRules(Immutable, kw_only=True):
     """What the source does to a row of numbers before its splits compare them."""
 
     n_features: int

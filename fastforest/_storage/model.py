@@ -26,7 +26,6 @@ from fastforest._model.limits import check_limit
 from fastforest._model.lookups import Lookups
 from fastforest._storage import keys
 from fastforest._storage.container import Arrays, pack, parse_json, unpack
-from fastforest._storage.heads import read_head, write_head
 from fastforest._storage.records import Objects, RecordReader, RecordWriter
 from fastforest._version import __version__
 
@@ -84,6 +83,8 @@ def _write_plan(
     check_limit("levels of nested models", prefix.count("members"))
     entry: dict[str, Any] = {}
     if plan.members:
+        from fastforest._storage.heads import write_head
+
         entry["head"], arrays[prefix + "head"] = write_head(plan.head)
         entry["members"] = [
             _write_plan(member, f"{prefix}members.{index}.", writer, arrays, earlier)
@@ -123,6 +124,8 @@ def _read_plan(
             _read_plan(member, f"{prefix}members.{index}.", reader, arrays, earlier)
             for index, member in enumerate(entry["members"])
         )
+        from fastforest._storage.heads import read_head
+
         head = read_head(entry.get("head"), _take(arrays, prefix + "head"))
         return Plan.of_members(members, head, task)
     if (like := entry.get("reads_like")) is not None:

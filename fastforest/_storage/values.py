@@ -19,9 +19,8 @@ from fastforest._model.category_values import Category, from_parts, to_parts
 from fastforest._model.limits import check_limit
 from fastforest._storage.container import is_shape
 
-_LABEL_DTYPE = re.compile(
-    r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])",
-    re.ASCII,
+_LABEL_DTYPE = (
+    r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])"
 )
 _MOST_NESTING = 8
 _Scalar = str | int | float | bool | None
@@ -139,7 +138,7 @@ def _read_category(data: Any, depth: int = 0) -> Category:
 
 def _read_dtype(code: str) -> np.dtype[Any]:
     try:
-        if _LABEL_DTYPE.fullmatch(code):
+        if re.fullmatch(_LABEL_DTYPE, code, re.ASCII):
             return np.dtype(code).newbyteorder("=")
     except TypeError:
         pass

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from fastforest._engine import build_layouts
-from fastforest._engine.kernels import KERNELS, walk
+from fastforest._engine.kernels import walk
+from fastforest._engine.kernels.registry import KERNELS
 from fastforest._model import Reading
 from support import assert_same_bits
 from support.random_forests import random_forest, with_large_sets

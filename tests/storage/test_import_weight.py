@@ -8,7 +8,7 @@ from support.model_files import KEPT, run_python
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
 SLOW |= {"multiprocessing", "numpy.ma", "numpy.random", "subprocess"}
 ON_DEMAND = {"_cli", "_estimators", "_storage", "_tuning", "distributed", "onnx"}
-ON_DEMAND |= {"_model.build"}
+ON_DEMAND |= {"_model.build", "_engine.kernels.registry", "_engine.lookups"}
 
 
 def imported_by(code):
@@ -29,6 +29,15 @@ def test_the_import_needs_only_numpy():
     assert "fastforest._predictor" in modules
     assert not other_packages(modules)
     assert not modules & (SLOW | {f"fastforest.{name}" for name in ON_DEMAND})
+
+
+def test_the_import_compiles_no_methods_for_dataclasses():
+    imported_by(
+        "import dataclasses, fastforest\n"
+        "ours = [m for name, m in sys.modules.items() if name.startswith('fastforest.')]\n"
+        "kinds = [k for m in ours for k in vars(m).values() if dataclasses.is_dataclass(k)]\n"
+        "assert kinds and not any(kind.__dataclass_params__.init for kind in kinds)"
+    )
 
 
 def test_saved_and_pickled_models_need_no_source_library():

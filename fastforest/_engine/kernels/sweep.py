@@ -50,13 +50,14 @@ def _build(trees: Trees) -> SweepTables | None:
         return None
     # Level by level, so that a split does not wait for the one just before it.
     order = np.argsort(splits.tree * _MOST_LEAVES + splits.depth, kind="stable")
-    masks = conditions.places.astype(np.uint64) // np.uint64(PLACE)
+    masks = conditions.places // PLACE
     tests, joins_digits = masks[:, 0], masks.shape[1] == 2
     if joins_digits:
-        tests = tests | (tests + np.uint64(1) - masks[:, 1]) << np.uint64(MASK_BITS)
-    words = tests
+        tests |= (tests + 1 - masks[:, 1]) << MASK_BITS
+    words = tests.astype(np.uint64)
     for leaves in (splits.hi, splits.mid, splits.lo):
-        words = words << np.uint64(_LEAF_BITS) | leaves.astype(np.uint64)
+        words <<= np.uint64(_LEAF_BITS)
+        words |= leaves.astype(np.uint32)
     most_leaves = int(np.diff(splits.starts).max(initial=0)) + 1
     return SweepTables(conditions.tables, words[order], splits.starts, most_leaves, joins_digits)
 
