@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from fastforest._inputs.column_types import ColumnType, Container
 from fastforest._inputs.reader import Reader
 from fastforest._inputs.rows import Rows, Table
-from fastforest._inputs.sparse import SparseRows
 
 if TYPE_CHECKING:
     from fastforest._inputs.coders import Categories, Coder, Numbers
     from fastforest._inputs.containers import code_column, replayable
     from fastforest._inputs.features import Feature
+    from fastforest._inputs.sparse import SparseRows
 
 __all__ = [
     "Categories",
@@ -32,6 +32,7 @@ _MODULES = {
     "Coder": "coders",
     "Feature": "features",
     "Numbers": "coders",
+    "SparseRows": "sparse",
     "code_column": "containers",
     "replayable": "containers",
 }

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fastforest._inputs.arrays import check_array, read_numbers
 from fastforest._inputs.column_types import ColumnType, Container
 from fastforest._inputs.rows import Rows, Table, check_shape, rows_per_chunk
-from fastforest._inputs.sparse import read_sparse, short_matrix_reader
 from fastforest._model import Forest, Schema, SparseTable
 
 if TYPE_CHECKING:
@@ -96,6 +95,8 @@ class Reader:
 
     @cached_property
     def _read_short_matrix(self) -> Callable[[Any, int], SparseTable | None]:
+        from fastforest._inputs.sparse import short_matrix_reader
+
         return short_matrix_reader(self.schema)
 
     def steps_for(
@@ -127,6 +128,8 @@ class Reader:
             if _is_sparse(X):
                 if self.schema.hashed_features:
                     return self._read_densely(X)
+                from fastforest._inputs.sparse import read_sparse
+
                 return read_sparse(X, self.schema, self.used_features)
             if (rows := self._frames.read(self, X, by_value)) is not None:
                 return rows

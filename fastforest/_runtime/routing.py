@@ -1,19 +1,21 @@
 """Sends sparse rows to the engine that suits them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fastforest._engine import Engine
-from fastforest._inputs import Rows, SparseRows
+from fastforest._inputs import Rows
 
 if TYPE_CHECKING:
     from fastforest._engine.sparse import Sampler
+    from fastforest._inputs import SparseRows
 
 
 def route(engine: Engine, rows: Rows) -> tuple[Engine, Rows]:
     """Return the engine to find the leaves of `rows` with, and the rows in the form it takes."""
-    stored = rows.table
-    if not (isinstance(stored, SparseRows) and rows.n_rows):
+    # Not `isinstance`, for which dense rows would have to import the sparse reader.
+    if not (hasattr(rows.table, "compressed") and rows.n_rows):
         return engine, rows
+    stored = cast("SparseRows", rows.table)
     twin = cheaper_twin(
         engine, stored.absent_is_missing, rows.n_rows, stored.n_entries, stored.sample
     )

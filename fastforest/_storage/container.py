@@ -24,8 +24,9 @@ _SIGNATURE = b'{"__metadata__":{"format":"fastforest",'
 OPENING = rb"(?s).{8}" + re.escape(_SIGNATURE)
 """A pattern for the start of a file of any version."""
 
-_VERSION = re.compile(OPENING + rb'"version":"([1-9][0-9]{0,8})"')
-_CHECKSUM = re.compile(_VERSION.pattern + rb',"crc32":"([0-9a-f]{8})"')
+_VERSION_AND_CHECKSUM = re.compile(
+    OPENING + rb'"version":"([1-9][0-9]{0,8})"(?:,"crc32":"([0-9a-f]{8})")?'
+)
 _ALIGNMENT = 64
 _MOST_HEADER_BYTES = {1: 2**16, 2: 2**24}
 _OPENING_BYTES = 128
@@ -133,7 +134,7 @@ def _check_size(size: int, expected: int) -> None:
 
 def _header_end(opening: bytes) -> tuple[int, int]:
     """Return where the header ends, and the file's version."""
-    version = int(found[1]) if (found := _VERSION.match(opening)) else 1
+    version = int(found[1]) if (found := _VERSION_AND_CHECKSUM.match(opening)) else 1
     if version > VERSION:
         raise ValueError(
             f"it has format version {version}, and this release of fastforest reads up to "
@@ -148,8 +149,8 @@ def _read_header(opening: bytes) -> _Header:
     end, version = _header_end(opening)
     if len(opening) < end:
         raise ValueError("the file is cut short: it ends inside its header")
-    checksum = _CHECKSUM.match(opening)
-    if checksum is None:
+    checksum = _VERSION_AND_CHECKSUM.match(opening)
+    if checksum is None or checksum[2] is None:
         raise ValueError("the file is damaged: its header lacks the version or the checksum")
     listed = parse_json(opening[8:end], "header")
     del listed["__metadata__"]

@@ -1,11 +1,10 @@
 """Writes records as JSON objects through a table of keys, and reads them back."""
 
-import functools
 import reprlib
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import MISSING
-from typing import Any, get_type_hints
+from typing import Any
 
 from fastforest._storage.keys import Keys
 from fastforest._storage.values import ValueReader, WrongValueError, write_value
@@ -15,7 +14,6 @@ Objects = dict[str, object]
 """Rules that only a pickle can hold, by names such as `scoring.base_of_rows`."""
 
 _BESIDE_THE_FILE = {"python": True}
-_hints_of = functools.cache(get_type_hints)
 
 
 class RecordWriter:
@@ -32,7 +30,7 @@ class RecordWriter:
             try:
                 data = write_value(value)
                 # A file that would not open must not be written.
-                self._values.read(data, _hints_of(key.record)[key.field])
+                self._values.read(data, key.record.__annotations__[key.field])
             except ValueError as error:
                 if self._objects is None:
                     raise ValueError(_explain_refusal(name, error)) from None
@@ -68,7 +66,7 @@ class RecordReader:
                 value = self._objects[path]
             elif name in written:
                 try:
-                    value = self._values.read(written[name], _hints_of(key.record)[key.field])
+                    value = self._values.read(written[name], key.record.__annotations__[key.field])
                 except WrongValueError as error:
                     raise ValueError(f"invalid model: in {path}, {error}") from None
             elif value is MISSING:

@@ -8,7 +8,7 @@ from support.model_files import KEPT, run_python
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
 SLOW |= {"multiprocessing", "numpy.ma", "numpy.random", "subprocess"}
 ON_DEMAND = {"_cli", "_estimators", "_storage", "_tuning", "distributed", "onnx"}
-ON_DEMAND |= {"_model.build", "_engine.kernels.registry", "_engine.lookups"}
+ON_DEMAND |= {"_model.build", "_engine.kernels.registry", "_engine.lookups", "_inputs.sparse"}
 
 
 def imported_by(code):
