@@ -1,7 +1,7 @@
 """Times every kernel that fits a model, beside the one that the cost rule chooses."""
 
 import dataclasses
-import itertools
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,11 +37,22 @@ def time_kernels(workload: Workload, plan: Plan) -> dict[str, list[float]]:
         for name, call in calls.items():
             if not np.array_equal(call(rows), calls[CHOSEN](rows)):
                 raise AssertionError(f"the {name} kernel gives other answers for {workload.name}")
-        for turn, (name, call) in itertools.product(range(_TURNS), calls.items()):
-            # A kernel that is far behind gets no further turn.
-            if turn < 2 or seconds[name][column] < 2 * seconds[CHOSEN][column]:
-                time = measures.median_seconds(call, batches, plan.turn / 10)
-                seconds[name][column] = min(seconds[name][column], time)
+        chosen = []
+        ratios: dict[str, list[float]] = {name: [] for name in calls if name != CHOSEN}
+        for turn in range(_TURNS):
+            for name, own in ratios.items():
+                # A kernel that is far behind gets no further turn.
+                if turn < 2 or min(own) < 2:
+                    # Each is timed right after the choice, so that both meet the same machine.
+                    before, time = (
+                        measures.median_seconds(calls[each], batches, plan.turn / 20)
+                        for each in (CHOSEN, name)
+                    )
+                    chosen.append(before)
+                    own.append(time / before)
+        seconds[CHOSEN][column] = best = min(chosen)
+        for name, own in ratios.items():
+            seconds[name][column] = best * statistics.median(own)
     return seconds
 
 

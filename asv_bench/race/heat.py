@@ -75,6 +75,12 @@ def measure(task: str, name: str, plan: Plan) -> Record:
                 runner = Runner(Entry(task, engine, name, plan.threads), plan.patience)
                 runners[engine] = running.enter_context(runner)
                 heat.wrong[engine] = runner.ask_share_wrong([*sizes.values()], expected).reply()
+                if heat.wrong[engine] and is_ours(engine):
+                    # The source's own bits may depend on the batch, as NumPy's softmax does.
+                    heat.wrong[engine] = max(
+                        runner.ask_share_wrong([size], TASKS[task].expected(workload, size)).reply()
+                        for size in sizes.values()
+                    )
                 heat.seconds[engine] = [None] * len(plan.sizes)
         for _, column, engine in itertools.product(range(plan.rounds), sizes, plan.engines):
             if engine in runners and heat.needs_timing(engine, column):

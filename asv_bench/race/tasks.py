@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from benchmarks.common import explainers, runtimes
+from benchmarks.common import explainers, measures, runtimes
 from benchmarks.common.workloads import Workload
 from numpy.typing import NDArray
 
@@ -18,10 +18,11 @@ class Task:
     our_tolerance: Callable[[Workload, NDArray[Any]], float]
     n_checked_rows: int
 
-    def expected(self, workload: Workload) -> NDArray[Any]:
-        """The judge's answers for the first rows, as a matrix."""
+    def expected(self, workload: Workload, size: int | None = None) -> NDArray[Any]:
+        """The judge's answers for the first rows, from one call or from batches of `size`."""
         judge, X = runtimes.start(self.judge(workload), workload, 1, self.engines)
-        return np.reshape(judge(X[: self.n_checked_rows]), (self.n_checked_rows, -1))
+        n_rows = self.n_checked_rows
+        return measures.answers_in_batches(judge, X, size or n_rows, n_rows)
 
 
 def _prediction_tolerance(workload: Workload, expected: NDArray[Any]) -> float:

@@ -40,13 +40,19 @@ def median_seconds(call: Call, batches: Iterator[Rows], budget: float = 0.1) -> 
     return statistics.median(times)
 
 
+def answers_in_batches(call: Call, X: Rows, size: int, n_rows: int) -> NDArray[Any]:
+    """The answers for the first rows as a matrix, when they are passed in batches of `size`."""
+    batches = (X[first : first + size] for first in range(0, n_rows, size))
+    return np.concatenate([np.reshape(call(rows), (rows.shape[0], -1)) for rows in batches])[
+        :n_rows
+    ]
+
+
 def differences(call: Call, X: Rows, size: int, expected: NDArray[Any]) -> NDArray[np.float64]:
     """How far each of the first rows is from `expected`, when passed in batches of `size`."""
     expected = expected.reshape(len(expected), -1)
-    batches = (X[first : first + size] for first in range(0, len(expected), size))
-    answers = np.concatenate([np.reshape(call(rows), (rows.shape[0], -1)) for rows in batches])
     # For two classes some libraries give both probabilities, and others only the second.
-    answers = answers[: len(expected), -expected.shape[1] :]
+    answers = answers_in_batches(call, X, size, len(expected))[:, -expected.shape[1] :]
     return np.abs(answers.astype(np.float64) - expected)
 
 
