@@ -108,7 +108,7 @@ def _rows_per_block(forest: Forest, layouts: Layouts) -> int:
     """Return enough rows to repay fetching a tree, and no more: keys compete for the cache."""
     if forest.n_trees == 1 or layouts.routes["walk"].stages[0].kernel is direct.KERNEL:
         return direct.rows_per_block(forest)
-    # Whole sweeps, since a short one of the trees' tops costs as much.
+    # The trees' tops are swept in full blocks, however few rows the last one has.
     n_sweeps = -(-2 * len(forest.leaf_ids) // (max(forest.n_trees, 1) * _SWEEP_ROWS))
     wanted = max(n_sweeps, 1) * _SWEEP_ROWS
     row_bytes = 3 * forest.nodes.itemsize * forest.n_columns + 8 * forest.scoring.n_outputs + 128

@@ -50,7 +50,7 @@ class Reading(IntEnum):
     CATEGORY = 2
 
 
-class LinearLeaves(Immutable, kw_only=True):
+class LinearLeaves(Immutable, kw_only=True, repr=False):
     """Leaves worth `constant + sum(coefficient * x)`, or their plain value if an x is missing."""
 
     constants: NDArray[np.float64]
@@ -60,7 +60,7 @@ class LinearLeaves(Immutable, kw_only=True):
     coefficients: NDArray[np.float64]
 
 
-class Forest(Immutable, kw_only=True):
+class Forest(Immutable, kw_only=True, repr=False):
     """A tree ensemble that no longer depends on the library that trained it."""
 
     inputs: ValueRules

@@ -38,7 +38,7 @@ OPERATIONS = {
 }
 
 
-class Operation(Immutable):
+class Operation(Immutable, repr=False):
     """Turns a matrix with a row per input row into another, rounding to `dtype`."""
 
     name: str

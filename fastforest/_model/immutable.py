@@ -11,8 +11,10 @@ from typing import Any, NoReturn, dataclass_transform
 class Immutable:
     """Makes each subclass a dataclass, whose instances are equal only to themselves."""
 
-    def __init_subclass__(cls, *, kw_only: bool = False) -> None:
+    def __init_subclass__(cls, *, kw_only: bool = False, repr: bool = True) -> None:
         dataclass(cls, init=False, repr=False, eq=False, kw_only=kw_only)
+        if not repr:
+            cls.__repr__ = object.__repr__  # type: ignore[method-assign]
 
     def __init__(self, *values: Any, **named: Any) -> None:
         given = dict(zip(self.__match_args__, values, strict=False), **named)  # type: ignore[attr-defined]

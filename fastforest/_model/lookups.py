@@ -38,7 +38,7 @@ class TermKind(IntEnum):
     ABOVE_OR_MISSING = 3
 
 
-class Lookups(Immutable, kw_only=True):
+class Lookups(Immutable, kw_only=True, repr=False):
     """Lookup i owns items `starts[i]:starts[i + 1]` of the terms, the keys and the columns."""
 
     term_starts: NDArray[np.int64]

@@ -29,7 +29,7 @@ class Uncompiled(NamedTuple):
         return f"{self.name} ({type(self.transformer).__name__})"
 
 
-class Plan(Immutable, kw_only=True):
+class Plan(Immutable, kw_only=True, repr=False):
     """A schema, the forests that score its columns, and what their scores mean.
 
     A bare model is a plan with one forest, which reads the schema's columns as they are. In a

@@ -90,7 +90,7 @@ TypeRule = tuple[str, tuple[int, ...]]
 ("common", rules) and ("interleaved", rules). Rules refer to earlier ones."""
 
 
-class Program(Immutable, kw_only=True):
+class Program(Immutable, kw_only=True, repr=False):
     """The nodes that turn one kind of container into the features of a forest."""
 
     operations: NDArray[np.uint8]
@@ -154,7 +154,7 @@ def _is_valid(rule: TypeRule, index: int, n_columns: int) -> bool:
     return 0 < len(items) == len(stops) and all(fits)
 
 
-class Steps(Immutable, kw_only=True):
+class Steps(Immutable, kw_only=True, repr=False):
     """The column steps in front of one forest."""
 
     programs: Mapping[Container, Program]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def route(engine: Engine, rows: Rows) -> tuple[Engine, Rows]:
     """Return the engine to find the leaves of `rows` with, and the rows in the form it takes."""
     # Not `isinstance`, for which dense rows would have to import the sparse reader.
-    if not (hasattr(rows.table, "compressed") and rows.n_rows):
+    if not (hasattr(rows.table, "absent_is_missing") and rows.n_rows):
         return engine, rows
     stored = cast("SparseRows", rows.table)
     twin = cheaper_twin(

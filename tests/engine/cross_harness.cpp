@@ -1,5 +1,6 @@
 // Runs every kernel of one instruction set without Python, so that an emulator can check it.
-// Reads arrays from standard input, each after its size in bytes; see test_emulated.py for their order.
+// Reads arrays from standard input, each after its size in bytes; see test_emulated.py for their
+// order.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -57,6 +58,10 @@ int main(int, char** names) {
   read_numbers(m.n_columns, m.first_zero_missing, m.first_categorical, m.column_bits, m.leaf_width,
                m.n_outputs, m.wide_keys, m.float32_inputs, m.float32_sums, block.stop_tree,
                block.n_rows, table.width);
+
+  m.leaves_per_tree = m.leaf_starts[1];
+  for (int tree = 0; tree < block.stop_tree; ++tree)
+    if (m.leaf_starts[tree + 1] != (tree + 1) * m.leaf_starts[1]) m.leaves_per_tree = 0;
 
   table.first.is_double = true;
   table.first.stride = 8 * table.width;

@@ -80,6 +80,7 @@ def describe(forest, X):
         {"n_features": 9, "n_leaves": 60, "max_depth": 6, "n_trees": 9},
         {"n_features": 9, "n_leaves": 510, "max_depth": 9, "n_trees": 9},
         {"n_features": 2, "n_leaves": 256, "n_trees": 2, "readings": tuple(Reading)},
+        {"n_features": 5, "is_even": True},
         {"n_features": 14, "dtype": "float32", "n_outputs": 3},
         {"n_features": 30, "inputs": {"dtype": "float64"}},
         {"n_features": 90, "n_outputs": 2, "vector_leaves": True},

@@ -165,13 +165,8 @@ def test_many_large_sets_of_categories_are_transposed(shape, kernel):
 @pytest.mark.parametrize("n_leaves", [16, 17, 33, 48, 49, 64, 65])
 @pytest.mark.parametrize("is_even", [False, True])
 def test_more_trees_than_are_added_at_once(is_even, n_leaves, n_outputs, dtype):
-    forest = random_forest(n_trees=105, n_leaves=n_leaves, n_outputs=n_outputs, dtype=dtype)
-    if is_even:
-        forest = forest._replace(
-            trees=[
-                random_forest(seed, n_trees=1, n_leaves=n_leaves).trees[0] for seed in range(105)
-            ]
-        )
+    shape = {"n_leaves": n_leaves, "n_outputs": n_outputs, "is_even": is_even}
+    forest = random_forest(n_trees=105, dtype=dtype, **shape)
     X = forest.rows(170)
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
 

@@ -15,7 +15,7 @@ class Span(Value):
     stop: int = 9
 
 
-class Shelf(Immutable, kw_only=True):
+class Shelf(Immutable, kw_only=True, repr=False):
     """Takes its fields by name alone."""
 
     span: Span
@@ -36,6 +36,7 @@ def test_values_are_compared_and_shown_by_their_fields():
 def test_others_are_equal_only_to_themselves_and_share_no_default():
     first, second = Shelf(span=Span(1)), Shelf(span=Span(1))
     assert first != second
+    assert "Span" not in repr(first)
     assert first.items == []
     assert first.items is not second.items
 

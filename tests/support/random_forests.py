@@ -117,6 +117,7 @@ def random_forest(
     n_outputs=1,
     vector_leaves=False,
     readings=(Reading.NUMBER,),
+    is_even=False,
     chain=False,
     max_depth=None,
     inputs=None,
@@ -152,10 +153,8 @@ def random_forest(
             reading=reading,
         )
 
-    sizes = [
-        n_leaves,
-        *rng.integers(n_leaves * 3 // 4 if max_depth else 1, n_leaves + 1, n_trees - 1),
-    ]
+    least = n_leaves if is_even else n_leaves * 3 // 4 if max_depth else 1
+    sizes = [n_leaves, *rng.integers(least, n_leaves + 1, n_trees - 1)]
     return RandomForest(
         trees=[grow(size) for size in sizes],
         sets=sets,

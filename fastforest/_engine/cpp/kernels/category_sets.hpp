@@ -95,8 +95,10 @@ FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step)
 }
 
 // For many large sets. A row's code gives a bit for every set, and those bits are transposed. They
-// are [kSetsAtOnce sets][code][byte], where set k * kCodeBytes + j has bit k of byte j. The masks
-// of the last such run are all written, whether or not it has so many sets.
+// are [kSetsAtOnce sets][code][byte], where set k * kCodeBytes + j has bit k of byte j.
+//
+// Masks are written for a multiple of kSetsAtOnce sets. The extra ones land on later columns, which
+// are filled afterwards, or on the spare masks at the end of the scratch.
 template <int Size, class Key>
 FF_NOINLINE void transpose_sets(const uint8_t* bits, const uint8_t* stop, int64_t n_codes,
                                 const Key* codes, Mask<Size>* conditions) {

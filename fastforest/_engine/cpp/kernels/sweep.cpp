@@ -14,7 +14,7 @@ namespace fastforest {
 namespace {
 
 // A split is one word, because loads are what limit the sweep. Its fields are indices of masks.
-// Where it joins digits, kTest is the high digit, and the low one is kGap before the next mask.
+// Where it joins digits, kTest is the high digit, and the low one is kTest + 1 - kGap.
 struct Field {
   int first_bit, n_bits;
 
@@ -30,6 +30,7 @@ struct Field {
 constexpr Field kLo = {0, kSweepLeafBits}, kMid = {kSweepLeafBits, kSweepLeafBits},
                 kHi = {2 * kSweepLeafBits, kSweepLeafBits}, kTest = {3 * kSweepLeafBits, kMaskBits},
                 kGap = {kTest.first_bit + kMaskBits, 64 - kTest.first_bit - kMaskBits};
+static_assert(kGap.n_bits >= 10, "a column of 16-bit ranks has 770 masks of digits");
 
 struct SweepTables {
   ConditionTables conditions;

@@ -187,7 +187,7 @@ FF_INLINE Key code_in_run(Key key, Rounding rounding, int32_t first, int32_t n_k
   const double whole = int32_t(value);
   const double at =
       whole - first - (whole > value ? if_above : 0) + (whole != value ? if_fraction : 0);
-  const double code = (at >= 0) & (at < n_known) ? at + 2 : 1;
+  const double code = ((at >= 0) & (at < n_known)) ? at + 2 : 1;
   return Key(int32_t(code)) & -Key(key != 0);
 }
 
