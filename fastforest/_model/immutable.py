@@ -22,9 +22,11 @@ class Immutable:
             raise TypeError(f"{type(self).__name__} got too many values")
         for each in fields(self):  # type: ignore[arg-type]
             value = given.pop(each.name, each.default)
-            if value is MISSING and each.default_factory is MISSING:
-                raise TypeError(f"{type(self).__name__} needs a value for {each.name}")
-            vars(self)[each.name] = each.default_factory() if value is MISSING else value  # type: ignore[misc]
+            if value is MISSING:
+                if not callable(each.default_factory):
+                    raise TypeError(f"{type(self).__name__} needs a value for {each.name}")
+                value = each.default_factory()
+            vars(self)[each.name] = value
         if given:
             raise TypeError(f"{type(self).__name__} has no field named {next(iter(given))}")
         self.__post_init__()

@@ -100,7 +100,8 @@ def _list_members(flags: NDArray[np.bool_]) -> Integers:
     n_codes = flags.shape[1]
     padding = np.arange(3) < -np.count_nonzero(flags, axis=1)[:, None] % 4
     members = np.flatnonzero(np.hstack([flags, padding])) % (n_codes + 3)
-    return np.minimum(members, n_codes)
+    buckets: Integers = np.minimum(members, n_codes)
+    return buckets
 
 
 def _bits_by_code(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
