@@ -255,6 +255,19 @@ Walker<Key> prepare_walk(const Block& block, const WalkScratch<Key>& scratch) {
   return walker_of(block, block.n_rows, scratch.keys, *scratch.has_missing);
 }
 
+// Puts consecutive rows of one tree in the lanes from `first` on.
+template <class Start>
+FF_INLINE void start_rows(const Lanes lanes, size_t first, size_t first_row, size_t n_rows,
+                          uint32_t row_step, bool sets_nodes, Start start_of) {
+  uint32_t first_key = uint32_t(first_row * row_step);
+  for (size_t i = 0; i < n_rows; ++i, first_key += row_step)
+    lanes.first_keys[first + i] = first_key;
+  if (!sets_nodes) return;
+  FF_UNROLL_BY(4)
+  for (size_t i = 0; i < n_rows; ++i)
+    write_scalar(lanes.nodes + first + i, uint32_t(start_of(first_row + i)));
+}
+
 // `start_in(tree)(row)` is the index of the node from which that row sets out.
 template <class Key, class Start>
 void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<Key> walker,
@@ -276,16 +289,17 @@ void walk_trees(const Block& block, int first_tree, int stop_tree, const Walker<
       const bool flies = n_trees == 1 && n_rows % kLanesInFlight == 0 &&
                          usual_depth <= kMostStepsInFlight && !walker.n_categorical;
       if (!flies || !fly_rows(walker, lanes, row, n_rows, usual_depth, start_in(tree))) {
-        const auto start_lane = [&](int t, int r) {
-          const int lane = opaque(t * n_rows + r);
-          if (!flies) lanes.nodes[lane] = uint32_t(start_in(tree + t)(row + r));
-          lanes.first_keys[lane] = uint32_t((row + r) * walker.row_step);
-        };
         // The longer loop is the inner one.
-        for (int r = 0; n_rows < n_trees && r < n_rows; ++r)
-          for (int t = 0; t < n_trees; ++t) start_lane(t, r);
+        for (int r = 0; n_rows < n_trees && r < n_rows; ++r) {
+          for (int t = 0; t < n_trees; ++t) {
+            const int lane = opaque(t * n_rows + r);
+            lanes.nodes[lane] = uint32_t(start_in(tree + t)(row + r));
+            lanes.first_keys[lane] = uint32_t((row + r) * walker.row_step);
+          }
+        }
         for (int t = 0; n_rows >= n_trees && t < n_trees; ++t)
-          for (int r = 0; r < n_rows; ++r) start_lane(t, r);
+          start_rows(lanes, t * n_rows, row, n_rows, uint32_t(walker.row_step), !flies,
+                     start_in(tree + t));
         walk_lanes(walker, lanes, n_trees * n_rows, flies ? 0 : usual_depth);
       }
       collect<uint32_t>(block, {tree, n_trees, row, n_rows, lanes.leaves, n_rows, 1});
