@@ -24,6 +24,7 @@ class FixedTables(NamedTuple):
     tops: TopTables
     thresholds: Keys
     slots: NDArray[np.uint16]
+    flagged_slots: NDArray[np.uint16]
     left_leaves: NDArray[np.uint16]
     n_trees: int
     depth: int
@@ -66,14 +67,16 @@ def _build(trees: Trees) -> FixedTables | None:
     slots *= np.uint16(_TILE_ROWS)
     thresholds, is_leaf = keys.copy(), edges == forest.n_columns
     thresholds[is_leaf], slots[is_leaf] = np.iinfo(keys.dtype).max, 0
+    missing_flag = _TILE_ROWS << forest.column_bits
     tables = FixedTables(
         tops,
         thresholds,
+        slots & np.uint16(missing_flag - 1),
         slots,
         leaves[::2].astype(np.uint16),
         trees.count,
         depth,
-        _TILE_ROWS << forest.column_bits,
+        missing_flag,
         0,
     )
     walked, swept = _times(trees, tables)

@@ -18,9 +18,9 @@ constexpr int kLeafRoom = 2048;
 struct FixedTables {
   TopTables tops;
   const void* thresholds;
-  // Where the node's column starts in a tile of keys. The `missing_flag` says that missing values
-  // go right.
-  const uint16_t* slots;
+  // Where the node's column starts in a tile of keys. The second table is for blocks with a missing
+  // value, and adds `missing_flag` where those go right: masking that off would slow every step.
+  const uint16_t *slots, *flagged_slots;
   const uint16_t* left_leaves;  // of the last level's nodes
   ptrdiff_t n_trees, depth, missing_flag, sweep_from;
 };
@@ -78,7 +78,7 @@ template <class Key>
 struct Heap {
   const Key* thresholds;
   const uint16_t *slots, *left_leaves;
-  size_t slot_mask, first_of_last_level;
+  size_t first_of_last_level;
 
   // Takes lanes, whose keys are `KeyStep` apart, `n_steps` down to their leaves.
   template <int KeyStep, class Start>
@@ -87,9 +87,7 @@ struct Heap {
     size_t nodes[kLanes];
     FF_UNROLL
     for (int i = 0; i < kLanes; ++i) nodes[i] = opaque(size_t(start_of(i)));
-    const auto key_of = [&](int i) {
-      return keys[opaque(slots[nodes[i]] & slot_mask) + i * KeyStep];
-    };
+    const auto key_of = [&](int i) { return keys[opaque(size_t(slots[nodes[i]])) + i * KeyStep]; };
     const auto step = [&] {
       FF_UNROLL
       for (int i = 0; i < kLanes; ++i)
@@ -157,10 +155,9 @@ struct Fixed {
   static void walk(const Block& block, const KeyTiles<Key>& tiles, int first_tree, int stop_tree,
                    const Exits<Key>* exits, uint32_t* leaves) {
     const FixedTables& tables = tables_of<FixedTables>(block);
-    const Heap<Key> heap = {static_cast<const Key*>(tables.thresholds), tables.slots,
-                            tables.left_leaves,
-                            size_t(tables.missing_flag << *tiles.has_missing) - 1,
-                            size_t(tables.n_trees) << (tables.depth - 1)};
+    const Heap<Key> heap = {static_cast<const Key*>(tables.thresholds),
+                            *tiles.has_missing ? tables.flagged_slots : tables.slots,
+                            tables.left_leaves, size_t(tables.n_trees) << (tables.depth - 1)};
     const ptrdiff_t tile_step = tiles.tile_step(block, tables);
     const int depth = int(tables.depth), swept = exits ? int(tables.tops.depth) : 0;
     const int rows_at_once = smaller(block.n_rows, exits ? kSweepRows : 64);
