@@ -22,7 +22,7 @@ class Stage(NamedTuple):
 
     kernel: Kernel
     tables: Any
-    times: dict[str, Times]
+    times: dict[str, NDArray[np.float32]]
     """By instruction set, for those here that have the kernel."""
 
 
@@ -40,7 +40,7 @@ class Route(NamedTuple):
 
     def times(self, isa: str) -> Times:
         """Return the estimated time for each batch size."""
-        times: Times = np.sum([stage.times[isa] for stage in self.stages], axis=0)
+        times: Times = np.sum([stage.times[isa] for stage in self.stages], 0, np.float64)
         return times
 
 
@@ -92,7 +92,8 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] | None = None) -> La
         if (tables := kernel.build(trees)) is None:
             return None
         isas = [name for name, isa in ISAS.items() if isa and kernel.name in isa.kernels]
-        return Stage(kernel, tables, {isa: kernel.cost(trees, tables, isa) for isa in isas})
+        times = {isa: kernel.cost(trees, tables, isa).astype(np.float32) for isa in isas}
+        return Stage(kernel, tables, times)
 
     routes, kernels = {}, kernels if forest.n_trees else [walk.KERNEL]
     for name in (*ROUTES, SHORT_SWEEP):

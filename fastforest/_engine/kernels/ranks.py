@@ -46,6 +46,9 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     short = keys[is_top] if keys.itemsize == 4 else _rounded(keys[is_top], forest.inputs.zero_band)
     tops[(top_starts[owners] + positions)[is_top]] = short
     cut = np.ascontiguousarray(tops.view(np.uint8).reshape(-1, 16, 4).transpose(0, 2, 1) ^ _BIAS)
+    if keys.dtype == tops.dtype and levels.max(initial=0) <= _BYTE_LEVELS:
+        # The tops are the whole trees, so one copy serves.
+        trees, starts = tops, top_starts
     return RankTables(
         trees,
         starts,
