@@ -43,9 +43,8 @@ def median_seconds(call: Call, batches: Iterator[Rows], budget: float = 0.1) -> 
 def answers_in_batches(call: Call, X: Rows, size: int, n_rows: int) -> NDArray[Any]:
     """The answers for the first rows as a matrix, when they are passed in batches of `size`."""
     batches = (X[first : first + size] for first in range(0, n_rows, size))
-    return np.concatenate([np.reshape(call(rows), (rows.shape[0], -1)) for rows in batches])[
-        :n_rows
-    ]
+    answers = [np.reshape(call(rows), (rows.shape[0], -1)) for rows in batches]
+    return np.concatenate(answers)[:n_rows]
 
 
 def differences(call: Call, X: Rows, size: int, expected: NDArray[Any]) -> NDArray[np.float64]:

@@ -48,7 +48,7 @@ _PLANE_TIME, _LONE_SPLIT_TIME, _SHUFFLE_TIME = 2.8, 1.4, 0.5
 
 
 class AcrossTables(NamedTuple):
-    """See cpp/kernels/across.cpp."""
+    """See cpp/kernels/across_rows.hpp."""
 
     ranks: RankTables
     steps: NDArray[np.uint8]

@@ -33,11 +33,9 @@ class RankTables(NamedTuple):
 def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     """Return the tables for each column's `counts` distinct keys, ascending from 0."""
     levels = np.frexp(counts)[1].astype(np.int64)
-    starts, firsts = starts_of(1 << levels), starts_of(counts)
+    firsts = starts_of(counts)
     owners = owners_of(firsts)
     positions = _positions(np.arange(len(keys)) - firsts[owners], levels[owners])
-    trees = np.full(starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
-    trees[starts[owners] + positions] = keys
 
     top_starts = starts_of(1 << np.clip(levels, 4, _BYTE_LEVELS))
     tops = zeros_on_cache_lines(4 * top_starts[-1]).view("<u4")
@@ -49,6 +47,10 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     if keys.dtype == tops.dtype and levels.max(initial=0) <= _BYTE_LEVELS:
         # The tops are the whole trees, so one copy serves.
         trees, starts = tops, top_starts
+    else:
+        starts = starts_of(1 << levels)
+        trees = np.full(starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
+        trees[starts[owners] + positions] = keys
     return RankTables(
         trees,
         starts,
