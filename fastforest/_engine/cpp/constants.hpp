@@ -12,6 +12,7 @@
   X(kTopDepth, 8) /* the levels whose exits a byte can number */       \
   X(kKeyTileRows, 16)                                                  \
   X(kAcrossLanes, 64)                                                  \
+  X(kTwigLeaves, 16)                                                   \
   X(kMostPlanes, 128)                                                  \
   X(kPlaneRun, 16)    /* the bounds that one search step compares */   \
   X(kPlaneBias, 128)  /* AVX2 only compares signed bytes */            \

@@ -1,5 +1,6 @@
 """The kernel for a few rows, which has a tree in each byte lane of a vector."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS, ISAS
+from fastforest._engine.kernels.across_steps import LANES, TWIG_LEAVES, Steps, Twigs, place_splits
 from fastforest._engine.kernels.kernel import (
     ROWS,
     Kernel,
@@ -29,7 +31,6 @@ from fastforest._model import Forest
 from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.ragged import starts_of
 
-_LANES = CONSTANTS["kAcrossLanes"]
 _MOST_LEAVES = 256
 _TABLE_SIZES = np.array([16, 32, 48, 64, 96, CONSTANTS["kMostPlanes"]])
 _MOST_CODE_WORDS = 2**21
@@ -37,6 +38,7 @@ _WINDOW = 254
 _RUN = CONSTANTS["kPlaneRun"]
 _BIAS = CONSTANTS["kPlaneBias"]
 _PLANE, _THRESHOLD, _LO = range(3)
+_NEVER = 255 ^ _BIAS  # no plane is above this threshold
 _LONE_SPLIT = np.dtype(
     [("n_left", "u8"), ("column", "u4"), ("place", "u4"), ("missing_right", "u1"), ("bit", "u1")],
     align=True,
@@ -44,7 +46,7 @@ _LONE_SPLIT = np.dtype(
 # Walking a tree costs as much as testing this many of its splits alone.
 _MOST_LONE_SPLITS_PER_TREE = 12
 # Nanoseconds for each row. The last is for each step on AVX2, by which the planes are chosen.
-_PLANE_TIME, _LONE_SPLIT_TIME, _SHUFFLE_TIME = 2.8, 1.4, 0.5
+_PLANE_TIME, _LONE_SPLIT_TIME, _TWIG_TIME, _SHUFFLE_TIME = 2.8, 1.4, 1.8, 0.5
 
 
 class AcrossTables(NamedTuple):
@@ -53,6 +55,9 @@ class AcrossTables(NamedTuple):
     ranks: RankTables
     steps: NDArray[np.uint8]
     step_starts: NDArray[np.int64]
+    twigs: NDArray[np.uint8]
+    twig_starts: NDArray[np.int64]
+    exits: NDArray[np.uint16]
     planes: NDArray[np.uint32]
     bounds: NDArray[np.uint32]
     code_bits: NDArray[np.uint8]
@@ -60,6 +65,8 @@ class AcrossTables(NamedTuple):
     n_planes: int
     n_lone_splits: int
     n_steps: int
+    n_twigs: int
+    n_bit_words: int
 
 
 def _takes(trees: Trees) -> NDArray[np.bool_]:
@@ -70,12 +77,13 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 def _build(trees: Trees) -> AcrossTables | None:
     """Return the tables, or None if too many splits would have no plane."""
-    forest, splits = trees.forest, trees.splits
-    tests, ranks, numeric = splits.tests, splits.tests.ranks, splits.tests.numeric
-    tree_splits = np.diff(splits.starts)
-    groups = np.pad(tree_splits, (0, -len(tree_splits) % _LANES)).reshape(-1, _LANES)
-    step_starts = starts_of(groups.max(axis=1))
-    n_steps = -(-int(step_starts[-1]) // 8) * 8
+    forest, (steps, twigs), tests = trees.forest, place_splits(trees.splits), trees.splits.tests
+    n_steps, n_twigs = -(-int(steps.starts[-1]) // 8) * 8, len(twigs.first_leaves)
+    n_bit_words = n_steps
+    if n_twigs:
+        tests = _take_tests(forest, tests, np.concatenate([steps.split, twigs.split]))
+        n_bit_words += (n_twigs // 32 + 2) * 8  # the last twig's two bytes are read as 16
+    ranks, numeric = tests.ranks, tests.numeric
 
     rank, missing_right = tests.threshold[numeric], tests.missing_right[numeric]
     # Window -1 serves the rare split that sends every row right, since a threshold cannot be -1.
@@ -83,41 +91,81 @@ def _build(trees: Trees) -> AcrossTables | None:
     columns, windows, which = distinct_per_column(
         tests.column[numeric], window + 1, ranks.counts // _WINDOW + 2
     )
-    is_plane = _choose_planes(np.bincount(which), n_steps)
+    is_plane = _choose_planes(np.bincount(which), _count_lookups(n_steps, twigs.starts))
     has_plane = is_plane[which]
     lone = numeric[~has_plane]
     if (
         len(lone) > _MOST_LONE_SPLITS_PER_TREE * trees.count
-        or code_counts(forest).sum() * n_steps > _MOST_CODE_WORDS
+        or code_counts(forest).sum() * n_bit_words > _MOST_CODE_WORDS
     ):
         return None
     columns, first_ranks = columns[is_plane], (windows[is_plane] - 1) * _WINDOW
 
-    step, lane = step_starts[splits.tree // _LANES] + splits.mid - 1, splits.tree % _LANES
-    steps = zeros_on_cache_lines(n_steps * 3 * _LANES)
-    steps.reshape(n_steps, 3, _LANES)[:, _THRESHOLD] = 255 ^ _BIAS  # no plane is above it
-    place = step * 3 * _LANES + lane
-    steps[place + _LO * _LANES] = splits.lo ^ _BIAS
-    steps[place[numeric] + _PLANE * _LANES] = (
-        starts_of(is_plane)[which] | missing_right << 7
-    ) * has_plane
-    steps[place[numeric] + _THRESHOLD * _LANES] = (rank - window * _WINDOW) ^ _BIAS
-    steps[place[lone] + _THRESHOLD * _LANES] = 255 ^ _BIAS
+    planes, thresholds = np.zeros(len(tests.column), np.uint8), np.full(len(tests.column), _NEVER)
+    planes[numeric] = (starts_of(is_plane)[which] | missing_right << 7) * has_plane
+    thresholds[numeric] = (rank - window * _WINDOW) ^ _BIAS
+    thresholds[lone] = _NEVER
+    planes_of, thresholds_of = (np.split(each, [len(steps.split)]) for each in (planes, thresholds))
+    step_bytes = _pack(
+        (n_steps, LANES), steps.step, steps.lane, planes_of[0], thresholds_of[0], steps.lo ^ _BIAS
+    )
+    twig_lo = twigs.lo - TWIG_LEAVES
+    twig_bytes = _pack(
+        (n_twigs, TWIG_LEAVES), twigs.twig, twigs.slot, planes_of[1], thresholds_of[1], twig_lo
+    )
+    twig_bytes[:, _LO, 0] = twigs.first_leaves
 
-    def bits_of(chosen: Integers) -> tuple[Integers, NDArray[np.uint8]]:
-        return step[chosen] // 8 * _LANES + lane[chosen], (128 >> step[chosen] % 8).astype(np.uint8)
-
+    bits_of = functools.partial(_place_bits, steps, twigs, n_steps)
     return AcrossTables(
         ranks,
-        steps.reshape(n_steps, 3, _LANES),
-        step_starts,
+        step_bytes,
+        steps.starts,
+        twig_bytes,
+        twigs.starts,
+        twigs.exits,
         *_describe_planes(ranks, columns, first_ranks),
-        _list_code_bits(forest, tests, n_steps, bits_of),
+        _list_code_bits(forest, tests, n_bit_words, bits_of),
         _list_lone_splits(tests, lone, *bits_of(lone)),
         len(columns),
         len(lone),
         n_steps,
+        n_twigs,
+        n_bit_words,
     )
+
+
+def _take_tests(forest: Forest, tests: Tests, chosen: Integers) -> Tests:
+    column, threshold, missing_right = (field[chosen] for field in tests[:3])
+    numeric = np.flatnonzero(column < forest.first_categorical)
+    return Tests(column, threshold, missing_right, numeric, tests.ranks)
+
+
+def _count_lookups(n_steps: int, twig_starts: Integers) -> int:
+    """Return how many times a row looks its planes up for a whole group."""
+    return n_steps + TWIG_LEAVES * len(twig_starts)
+
+
+def _pack(
+    shape: tuple[int, int], row: Integers, lane: Integers, *fields: Integers
+) -> NDArray[np.uint8]:
+    """Return steps or twigs that have some splits' planes, thresholds and `lo`."""
+    n_rows, width = shape
+    packed = zeros_on_cache_lines(n_rows * 3 * width)
+    packed.reshape(n_rows, 3, width)[:, _THRESHOLD] = _NEVER
+    place = row * 3 * width + lane
+    for k, field in enumerate(fields):
+        packed[k * width :][place] = field
+    return packed.reshape(n_rows, 3, width)
+
+
+def _place_bits(
+    steps: Steps, twigs: Twigs, n_steps: int, chosen: Integers
+) -> tuple[Integers, NDArray[np.uint8]]:
+    """Return the byte and the bit that some splits have among a row's bits."""
+    of_steps = (steps.step // 8 * LANES + steps.lane) * 8 + 7 - steps.step % 8
+    of_twigs = n_steps * LANES + twigs.twig * TWIG_LEAVES + twigs.slot
+    places = np.concatenate([of_steps, of_twigs])[chosen]
+    return places // 8, (1 << places % 8).astype(np.uint8)
 
 
 def _choose_planes(n_splits: Integers, n_steps: int) -> NDArray[np.bool_]:
@@ -159,11 +207,11 @@ def _describe_planes(
 def _list_code_bits(
     forest: Forest,
     tests: Tests,
-    n_steps: int,
+    n_bit_words: int,
     bits_of: Callable[[Integers], tuple[Integers, NDArray[np.uint8]]],
 ) -> NDArray[np.uint8]:
     """Return, for each code of each categorical column, the bits of a row that has it."""
-    starts, width = starts_of(code_counts(forest)), n_steps * 8
+    starts, width = starts_of(code_counts(forest)), n_bit_words * 8
     code_bits = zeros_on_cache_lines(starts[-1] * width)
     for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
         n_codes, (places, bits) = starts[k + 1] - starts[k], bits_of(chosen)
@@ -194,8 +242,10 @@ def _cost(trees: Trees, tables: AcrossTables, isa: str) -> Times:
     step += speeds.shuffle_time * math.ceil(tables.n_planes / 16)
     # Each further run of trees reads the row, and crosses a group, once more.
     n_runs = 1 + int(np.count_nonzero(trees.chosen[1:] > trees.chosen[:-1]))
-    n_steps = tables.n_steps * (1 + (n_runs - 1) / len(tables.step_starts))
-    adding = trees.count * (adding_time(forest) + 0.2)
+    n_steps = _count_lookups(tables.n_steps, tables.twig_starts) * (
+        1 + (n_runs - 1) / len(tables.step_starts)
+    )
+    adding = trees.count * (adding_time(forest) + 0.2 + _TWIG_TIME * bool(tables.n_twigs))
     reading = reading_time(forest, 0.4) + _PLANE_TIME * tables.n_planes
     reading += _LONE_SPLIT_TIME * tables.n_lone_splits
     return ROWS * (n_runs * reading + adding + step * n_steps)

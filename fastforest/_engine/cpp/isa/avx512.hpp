@@ -25,6 +25,12 @@ FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes);
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes, Bytes = Bytes{}) {
   return _mm512_broadcast_i32x4(read_as<__m128i>(bytes));
 }
+FF_INLINE Bytes join_16_bytes(const uint8_t* const (&parts)[4], int offset) {
+  Bytes bytes = _mm512_castsi128_si512(read_as<__m128i>(parts[0] + offset));
+  bytes = _mm512_inserti32x4(bytes, read_as<__m128i>(parts[1] + offset), 1);
+  bytes = _mm512_inserti32x4(bytes, read_as<__m128i>(parts[2] + offset), 2);
+  return _mm512_inserti32x4(bytes, read_as<__m128i>(parts[3] + offset), 3);
+}
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return _mm512_set1_epi32(int(word)); }
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return _mm512_shuffle_epi8(table, index); }
 FF_INLINE Bytes plus(Bytes bytes, char step) {

@@ -41,6 +41,9 @@ FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid
 
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return vreinterpretq_u8_u32(vdupq_n_u32(word)); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes, Bytes = Bytes{}) { return vld1q_u8(bytes); }
+FF_INLINE Bytes join_16_bytes(const uint8_t* const (&parts)[1], int offset) {
+  return vld1q_u8(parts[0] + offset);
+}
 // As on x86: 0 for a negative index, and otherwise only its low four bits count.
 FF_INLINE Bytes shuffle(Bytes table, Bytes index) { return vqtbl1q_u8(table, index & 0x8f); }
 FF_INLINE Bytes index_in_chunk(Bytes index, int chunk) {

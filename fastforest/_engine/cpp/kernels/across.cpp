@@ -12,9 +12,12 @@
 // Each plane makes every step dearer, so a window that few splits read gets none. Those splits are
 // tested one by one, and join the categorical ones in the row's bits.
 //
+// Large trees have steps only for their tops, whose exits lead to twigs of up to 16 leaves.
+//
 // Needs from the instruction set: Bytes, Flags, a table of planes, the operations on them, and
 // kVectorsForPlanes, the registers that such tables may take.
 #include "across_rows.hpp"
+#include "across_twigs.hpp"
 #include "shared/collect.hpp"
 #include "shared/keys.hpp"
 
@@ -42,7 +45,7 @@ struct AcrossScratch {
     keys = arena.take<Key>(rows * size_t(block.model->n_columns));
     planes = arena.take<uint8_t>(rows * kMostPlanes);
     leaves = arena.take<uint8_t>(rows * kLeafStep);
-    bits = arena.take<uint64_t>(needs_bits(*block.model, tables) ? rows * tables.n_steps : 0);
+    bits = arena.take<uint64_t>(needs_bits(*block.model, tables) ? rows * tables.n_bit_words : 0);
   }
 };
 
@@ -138,7 +141,7 @@ FF_INLINE void take_steps(const AcrossTables& tables, int group, int first_lane,
                                       first_lane + part * kVectorBytes);
       FF_UNROLL
       for (int i = 0; i < Rows; ++i)
-        leaf[i][part] = step.take(leaf[i][part], planes[i], bits + i * tables.n_steps);
+        leaf[i][part] = step.take(leaf[i][part], planes[i], bits + i * tables.n_bit_words);
     }
   };
   size_t index = first;
@@ -164,7 +167,7 @@ FF_NOINLINE FF_FLATTEN void cross_group(const AcrossTables& tables, int group, i
   for (int i = 0; i < Rows; ++i) planes[i].load(rows.planes + (row + i) * kMostPlanes);
   NoSum none;
   take_steps<Rows, Parts, HasBits, Wraps>(tables, group, first_lane, planes,
-                                          rows.bits + (HasBits ? row * tables.n_steps : 0),
+                                          rows.bits + (HasBits ? row * tables.n_bit_words : 0),
                                           leaves + row * kLeafStep, none);
 }
 
@@ -195,6 +198,8 @@ FF_NOINLINE FF_FLATTEN void cross_and_add(const Block& block, const PreparedRows
     else
       take_steps<1, kParts, HasBits, Wraps>(tables, group, 0, &planes, rows.bits, leaves, trailing);
     trailing.catch_up();
+    if (tables.n_twigs)
+      cross_twigs<Planes, HasBits>(tables, group, n_lanes, rows.planes, rows.bits, leaves);
     first += n_lanes - lane;
     trailing.leaves = leaves + lane, trailing.stop = model.leaf_starts + first;
   }
@@ -209,7 +214,7 @@ FF_NOINLINE void cross_groups(const AcrossTables& tables, int group, const Prepa
                               int row, uint8_t* leaves) {
   Planes planes;
   planes.load(rows.planes + row * kMostPlanes);
-  const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_steps : 0);
+  const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_bit_words : 0);
   const int64_t* starts = tables.step_starts + group;
   Bytes leaf[Groups];
   size_t n_shared = starts[1] - starts[0];
@@ -280,6 +285,13 @@ FF_NOINLINE void cross_trees(const Block& block, const PreparedRows& rows) {
           cross_group<1, kParts, Planes, HasBits, Wraps>(tables, group, 0, rows, row, leaves);
       }
     }
+    for (int at = first_group * kAcrossLanes; tables.n_twigs && at < stop; at += kAcrossLanes) {
+      for (int row = 0; row < rows.count; ++row)
+        cross_twigs<Planes, HasBits>(
+            tables, at / kAcrossLanes, smaller(stop - at, kAcrossLanes),
+            rows.planes + row * kMostPlanes, rows.bits + (HasBits ? row * tables.n_bit_words : 0),
+            rows.leaves + row * kLeafStep + (at - first_group * kAcrossLanes));
+    }
     collect<uint8_t>(block, {first, stop - first, rows.first, rows.count,
                              rows.leaves + first % kAcrossLanes, 1, kLeafStep});
     first = stop;
@@ -317,7 +329,7 @@ void across(const Block& block) {
       const Key* keys = scratch.keys + row * width;
       has_missing |= fill_planes(tables, keys, scratch.planes + row * kMostPlanes);
       if (needs_bits(model, tables))
-        fill_bits(model, tables, keys, scratch.bits + row * tables.n_steps);
+        fill_bits(model, tables, keys, scratch.bits + row * tables.n_bit_words);
     }
     cross_with_table<Planes>(
         block, {first, count, has_missing, scratch.planes, scratch.bits, scratch.leaves});

@@ -29,16 +29,26 @@ struct LoneSplit {
   uint8_t missing_right, bit;
 };
 
-// A row's bits are [step / 8][lane], of which bit 7 - step % 8 says that it goes right.
+// The same for adjacent leaves of one tree, where item j is the split before leaf j. `lo` counts
+// from the end of the twig, but its first item is the number of the first leaf.
+struct Twig {
+  uint8_t plane[kTwigLeaves], threshold[kTwigLeaves], lo[kTwigLeaves];
+};
+
+// A row's bits are [step / 8][lane], of which bit 7 - step % 8 says that it goes right. Two bytes
+// for each twig follow, from word `n_steps` on, lowest bit first.
 struct AcrossTables {
   RankTables ranks;
   const AcrossStep* steps;
   const int64_t* step_starts;  // per group of kAcrossLanes trees
+  const Twig* twigs;
+  const int64_t* twig_starts;  // per group
+  const uint16_t* exits;  // a twig of the group, for each lane of the group's start and each step
   const PlaneChunk* planes;
   const int32_t* bounds;
   const uint64_t* code_bits;  // per code of each categorical column
   const LoneSplit* lone_splits;
-  ptrdiff_t n_planes, n_lone_splits, n_steps;  // the steps are padded to a multiple of 8
+  ptrdiff_t n_planes, n_lone_splits, n_steps, n_twigs, n_bit_words;
 };
 
 FF_INLINE bool needs_bits(const Model& model, const AcrossTables& tables) {
@@ -95,19 +105,18 @@ FF_NOINLINE bool fill_planes(const AcrossTables& tables, const Key* keys,
 template <class Key>
 FF_NOINLINE void fill_bits(const Model& model, const AcrossTables& tables, const Key* keys,
                            uint64_t* __restrict bits) {
-  const int64_t n_steps = tables.n_steps;
+  const int64_t n_words = tables.n_bit_words;
   const int last = model.n_columns - model.first_categorical - 1;
   const auto bits_for = [&](int k) {
     const Key code = keys[model.first_categorical + k];
-    return tables.code_bits + (model.category_starts[k] + 2 * k + code) * n_steps;
+    return tables.code_bits + (model.category_starts[k] + 2 * k + code) * n_words;
   };
-  if (last < 0) memset(bits, 0, n_steps * sizeof *bits);
+  if (last < 0) memset(bits, 0, n_words * sizeof *bits);
   // Three columns at a time, since stores are the limit.
   for (int k = 0; k <= last; k += 3) {
     const uint64_t *a = bits_for(k), *b = bits_for(smaller(k + 1, last)),
                    *c = bits_for(smaller(k + 2, last));
-    for (int64_t step = 0; step < n_steps; ++step)
-      bits[step] = a[step] | b[step] | c[step] | (k ? bits[step] : 0);
+    for (int64_t i = 0; i < n_words; ++i) bits[i] = a[i] | b[i] | c[i] | (k ? bits[i] : 0);
   }
   uint8_t* __restrict bytes = reinterpret_cast<uint8_t*>(bits);
   const LoneSplit* stop = tables.lone_splits + tables.n_lone_splits;

@@ -3,6 +3,7 @@
 
 #include "shared/masks.hpp"
 #include "shared/totals.hpp"
+#include "shared/transpose.hpp"
 
 namespace fastforest {
 namespace {
@@ -50,19 +51,6 @@ FF_NOINLINE void join_buckets(const int64_t* member_starts, const uint32_t* memb
 constexpr int kCodeBytes = kSetsAtOnce / 8, kSetBytes = smaller(kVectorBytes, kCodeBytes);
 using SetBits = WordOf<kSetBytes>::Type;
 
-#if defined(__GNUC__)
-// Within each 16 bytes, takes eight from `First` on, from the two vectors in turn.
-template <int First, class Lanes>
-FF_INLINE Lanes interleave(Lanes a, Lanes b) {
-#define FF_PAIRS(at) a[at], b[at], a[at + 1], b[at + 1], a[at + 2], b[at + 2], a[at + 3], b[at + 3]
-  if constexpr (sizeof(Lanes) == 16)
-    return Lanes{FF_PAIRS(First), FF_PAIRS(First + 4)};
-  else
-    return Lanes{FF_PAIRS(First), FF_PAIRS(First + 4), FF_PAIRS(First + 16), FF_PAIRS(First + 20)};
-#undef FF_PAIRS
-}
-#endif
-
 // Writes byte j of each of `Count` words to out + j * out_step.
 template <int Count>
 FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step) {
@@ -71,16 +59,7 @@ FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step)
   Lanes rows[16] = {};
   FF_UNROLL
   for (int i = 0; i < Count; ++i) rows[i] = Lanes(words[i]);
-  // Four perfect shuffles transpose each 16 by 16 bytes.
-  FF_UNROLL
-  for (int distance = 8; distance; distance /= 2) {
-    FF_UNROLL
-    for (int i = 0; i < 16; ++i) {
-      if (i & distance) continue;
-      const Lanes a = rows[i], b = rows[i + distance];
-      rows[i] = interleave<0>(a, b), rows[i + distance] = interleave<8>(a, b);
-    }
-  }
+  transpose_sixteens(rows);
   FF_UNROLL
   for (int j = 0; j < 16; ++j) {
     FF_UNROLL
