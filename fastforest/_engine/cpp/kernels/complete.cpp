@@ -38,7 +38,7 @@ void sweep_complete(const Block& block) {
   const CompleteTables& tables = tables_of<CompleteTables>(block);
   Arena arena{block.scratch};
   const ConditionScratch<Size, Key> scratch(arena, *block.model, tables.tops.conditions);
-  LeafQueue queue(arena, block, 8 * Size);
+  LeafQueue queue(arena, block, 8 * Size, 1 << tables.tops.depth);
   RowPrefetcher next_rows(block);
   if (!block.is_prepared) test_conditions(block, tables.tops.conditions, scratch, next_rows);
   const int n_exits = 1 << tables.tops.depth;
@@ -60,7 +60,7 @@ struct Complete {
     with_mask_for(block.n_rows, [&](auto mask) {
       ConditionScratch<sizeof mask, Key>(arena, *block.model,
                                          tables_of<CompleteTables>(block).tops.conditions);
-      LeafQueue(arena, block, 8 * sizeof mask);
+      LeafQueue(arena, block, 8 * sizeof mask, 1 << tables_of<CompleteTables>(block).tops.depth);
     });
   }
 

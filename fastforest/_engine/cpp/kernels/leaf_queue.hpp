@@ -3,7 +3,6 @@
 #pragma once
 
 #include "shared/collect.hpp"
-#include "shared/prefetch.hpp"
 
 namespace fastforest {
 namespace {
@@ -14,12 +13,22 @@ struct LeafQueue {
   ptrdiff_t tree_step;
   uint8_t* bytes;
 
-  LeafQueue(Arena& arena, const Block& block, int padded_rows)
+  LeafQueue(Arena& arena, const Block& block, int padded_rows, ptrdiff_t most_leaves)
       : block(block),
-        capacity(smaller(kTreesPerAdd * block.model->n_outputs / block.model->leaf_width, 256)),
+        capacity(capacity_for(*block.model, most_leaves)),
         first_waiting(block.first_tree),
-        tree_step(padded_rows),
+        // Not a power of two, so that the trees do not compete for the same cache sets.
+        tree_step(padded_rows | 64),
         bytes(arena.take<uint8_t>(larger(capacity, 2) * tree_step)) {}
+
+  // The values of the trees that are added together must stay in the level-1 cache.
+  static int capacity_for(const Model& model, ptrdiff_t most_leaves) {
+    constexpr ptrdiff_t kCachedBytes = 16384, kLeastTrees = 16;
+    const ptrdiff_t tree_bytes = most_leaves * model.leaf_width * (model.float32_sums ? 4 : 8);
+    const ptrdiff_t per_output =
+        smaller<ptrdiff_t>(larger(kCachedBytes / tree_bytes, kLeastTrees), kTreesPerAdd);
+    return int(smaller<ptrdiff_t>(per_output * model.n_outputs / model.leaf_width, 256));
+  }
 
   // Where the leaves of `tree`, the next one, are to be written.
   FF_INLINE uint8_t* place_for(int tree) const {
@@ -35,7 +44,6 @@ struct LeafQueue {
   }
 
   FF_INLINE void push(int tree) {
-    prefetch_leaves(block, tree, tree + 1);
     if (tree + 1 - first_waiting == capacity || tree + 1 == block.stop_tree)
       flush(tree + 1, tree + 1);
   }

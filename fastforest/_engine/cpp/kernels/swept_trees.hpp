@@ -50,15 +50,19 @@ FF_NOINLINE FF_FLATTEN void number_leaves(const Mask<Size>* from, int n_leaves,
 }
 
 template <int Size>
-FF_NOINLINE void collect_swept(const Mask<Size>* from, int tree, int n_leaves, LeafQueue& queue,
+FF_NOINLINE void collect_large(const Mask<Size>* from, int tree, int n_leaves, LeafQueue& queue,
                                uint32_t* leaves) {
-  if (n_leaves > 256) {
-    queue.flush(tree, tree + 1);
-    const uint8_t* bytes = queue.bytes;
-    number_leaves<16>(from, n_leaves, queue.bytes);
-    for (int row = 0; row < 8 * Size; ++row) leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
-    return collect<uint32_t>(queue.block, {tree, 1, 0, queue.block.n_rows, leaves, 0, 1});
-  }
+  queue.flush(tree, tree + 1);
+  const uint8_t* bytes = queue.bytes;
+  number_leaves<16>(from, n_leaves, queue.bytes);
+  for (int row = 0; row < 8 * Size; ++row) leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
+  collect<uint32_t>(queue.block, {tree, 1, 0, queue.block.n_rows, leaves, 0, 1});
+}
+
+template <int Size>
+FF_INLINE void collect_swept(const Mask<Size>* from, int tree, int n_leaves, LeafQueue& queue,
+                             uint32_t* leaves) {
+  if (n_leaves > 256) return collect_large(from, tree, n_leaves, queue, leaves);
   uint8_t* bytes = queue.place_for(tree);
   if (n_leaves <= 16)
     number_leaves<4>(from, n_leaves, bytes);
@@ -90,7 +94,7 @@ struct SweptTrees {
       : n_from(int(round_up(most_leaves, 32)) + 1),
         of_second(arena.take<Mask<Size>>(kSecondTree + n_from)),
         from(of_second ? of_second + kSecondTree : nullptr),
-        queue(arena, block, 8 * Size),
+        queue(arena, block, 8 * Size, most_leaves),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
   // Collects the block's trees. `fill(first, second)` takes two through their splits.

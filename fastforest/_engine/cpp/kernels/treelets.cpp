@@ -8,7 +8,6 @@
 // A test compares a plane with a threshold. A categorical split gets a plane of its own.
 #include "shared/collect.hpp"
 #include "shared/keys.hpp"
-#include "shared/prefetch.hpp"
 #include "windows.hpp"
 
 #if FF_HAS_BYTE_SHUFFLE

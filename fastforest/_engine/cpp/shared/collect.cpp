@@ -144,13 +144,13 @@ int add_to_eights(const Block& block, const Found<Index>& found, Turn turn, Tota
                  n_rows, totals);
   };
   for (int first = turn.first, stop; first < found.n_trees; first = stop) {
-    stop = smaller(first + 2 * kTreesPerAdd * turn.step, found.n_trees);
+    stop = smaller(first + kTreesPerAdd * turn.step, found.n_trees);
     if (model.leaves_per_tree) {
       add(first, SpacedTrees<Value>{all_values + starts[first], all_values + starts[stop],
                                     model.leaves_per_tree * turn.step});
       continue;
     }
-    const Value *values[2 * kTreesPerAdd], **last = values;
+    const Value *values[kTreesPerAdd], **last = values;
     for (int tree = first; tree < stop; tree += turn.step)
       *last++ = opaque(all_values + starts[tree]);
     add(first, ListedTrees<Value>{values, last});

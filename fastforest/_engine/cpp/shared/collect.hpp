@@ -8,8 +8,8 @@
 namespace fastforest {
 inline namespace FF_ISA {
 
-// Of bytes with a row step of 1, this many trees for each output are added fastest.
-constexpr int kTreesPerAdd = 16;
+// Of bytes with a row step of 1, up to this many trees share a load and a store of the sums.
+constexpr int kTreesPerAdd = 64;
 
 // The leaves of consecutive rows of the block in consecutive trees.
 template <class Index>

@@ -12,8 +12,7 @@ inline void warm_up(const void* items, size_t size, size_t n_rows) {
   constexpr size_t kLeastBytes = 2048, kMostBytesPerRow = 256;
   if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
   const volatile char* bytes = static_cast<const char*>(items);
-  for (size_t i = 0; i < size; i += 64) [[maybe_unused]]
-    const char touched = bytes[i];
+  for (size_t i = 0; i < size; i += 64) [[maybe_unused]] const char touched = bytes[i];
 }
 
 inline void warm_up_leaves(const Block& block, int tree) {
@@ -23,17 +22,6 @@ inline void warm_up_leaves(const Block& block, int tree) {
   if (!block.leaves)
     warm_up(values + first_leaf(model, tree) * leaf_bytes, leaf_count(model, tree) * leaf_bytes,
             block.n_rows);
-}
-
-// Asks for the leaf values of some trees, if the rows will need most of their cache lines.
-FF_INLINE void prefetch_leaves(const Block& block, int first_tree, int stop_tree) {
-  const Model& model = *block.model;
-  const ptrdiff_t leaf_bytes = model.leaf_width * (model.float32_sums ? 4 : 8);
-  const ptrdiff_t first = first_leaf(model, first_tree) * leaf_bytes,
-                  stop = first_leaf(model, stop_tree) * leaf_bytes;
-  if (stop - first > 16 * ptrdiff_t(block.n_rows) * (stop_tree - first_tree)) return;
-  for (ptrdiff_t at = first; at < stop; at += 64)
-    FF_PREFETCH_NEAR(static_cast<const char*>(model.leaf_values) + at);
 }
 
 // Asks for the next block's rows a little at a time, while columns and trees keep the processor
