@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import ISAS
 from fastforest._engine.kernels import direct, walk
-from fastforest._engine.kernels.kernel import ROUTES, SHORT_SWEEP, Kernel, Times
+from fastforest._engine.kernels.kernel import ROUTES, ROWS, SHORT_SWEEP, Kernel, Times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
 
@@ -23,7 +23,7 @@ class Stage(NamedTuple):
     kernel: Kernel
     tables: Any
     times: dict[str, NDArray[np.float32]]
-    """By instruction set, for those here that have the kernel."""
+    """For each instruction set here that has the kernel, the corners of its time by batch size."""
 
 
 class Route(NamedTuple):
@@ -40,7 +40,7 @@ class Route(NamedTuple):
 
     def times(self, isa: str) -> Times:
         """Return the estimated time for each batch size."""
-        times: Times = np.sum([stage.times[isa] for stage in self.stages], 0, np.float64)
+        times: Times = np.sum([np.interp(ROWS, *stage.times[isa]) for stage in self.stages], 0)
         return times
 
 
@@ -92,7 +92,7 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] | None = None) -> La
         if (tables := kernel.build(trees)) is None:
             return None
         isas = [name for name, isa in ISAS.items() if isa and kernel.name in isa.kernels]
-        times = {isa: kernel.cost(trees, tables, isa).astype(np.float32) for isa in isas}
+        times = {isa: corners_of(kernel.cost(trees, tables, isa)) for isa in isas}
         return Stage(kernel, tables, times)
 
     routes, kernels = {}, kernels if forest.n_trees else [walk.KERNEL]
@@ -106,6 +106,13 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] | None = None) -> La
     from fastforest._engine.lookups import build_lookup_tables
 
     return Layouts(routes, build_lookup_tables(forest, forest.lookups))
+
+
+def corners_of(times: Times) -> NDArray[np.float32]:
+    """Return the rows and times at which a line bends. Whole, it would outweigh a small forest."""
+    bends = np.ones(len(times), bool)
+    bends[1:-1] = np.abs(np.diff(times, 2)) > 1e-9 * times[1:-1]
+    return np.array([ROWS[bends], times[bends]], np.float32)
 
 
 def _share_out(

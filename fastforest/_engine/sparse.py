@@ -12,7 +12,7 @@ from fastforest._engine.driver import Engine
 from fastforest._engine.kernels import sparse_entries, sparse_sweep, sparse_walk, sweep, walk
 from fastforest._engine.kernels.kernel import ROWS, reading_time
 from fastforest._engine.kernels.trees import Trees
-from fastforest._engine.layouts import Layouts, Route, Stage
+from fastforest._engine.layouts import Layouts, Route, Stage, corners_of
 from fastforest._engine.settings import NEVER
 
 Sampler = Callable[[], NDArray[Any]]
@@ -44,7 +44,7 @@ class SparseEngine:
             )
             entry_times[name] = np.append(in_columns - _SCATTERING_AN_ENTRY, 0)
             usual = block_times[name] + ROWS * _USUAL_ENTRIES * in_columns.mean()
-            stage = Stage(like._replace(name=f"sparse_{name}"), tables, {isa: usual})
+            stage = Stage(like._replace(name=f"sparse_{name}"), tables, {isa: corners_of(usual)})
             routes[name] = Route((stage,), np.array([[0, forest.n_trees]], np.int32))
 
         layouts = Layouts(routes)

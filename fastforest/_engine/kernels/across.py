@@ -106,13 +106,10 @@ def _build(trees: Trees) -> AcrossTables | None:
     thresholds[numeric] = (rank - window * _WINDOW) ^ _BIAS
     thresholds[lone] = _NEVER
     planes_of, thresholds_of = (np.split(each, [len(steps.split)]) for each in (planes, thresholds))
-    step_bytes = _pack(
-        (n_steps, LANES), steps.step, steps.lane, planes_of[0], thresholds_of[0], steps.lo ^ _BIAS
-    )
-    twig_lo = twigs.lo - TWIG_LEAVES
-    twig_bytes = _pack(
-        (n_twigs, TWIG_LEAVES), twigs.twig, twigs.slot, planes_of[1], thresholds_of[1], twig_lo
-    )
+    shape, step_lo = (int(steps.starts[-1]), LANES), steps.lo ^ _BIAS
+    step_bytes = _pack(shape, steps.step, steps.lane, planes_of[0], thresholds_of[0], step_lo)
+    shape, twig_lo = (n_twigs, TWIG_LEAVES), twigs.lo - TWIG_LEAVES
+    twig_bytes = _pack(shape, twigs.twig, twigs.slot, planes_of[1], thresholds_of[1], twig_lo)
     twig_bytes[:, _LO, 0] = twigs.first_leaves
 
     bits_of = functools.partial(_place_bits, steps, twigs, n_steps)

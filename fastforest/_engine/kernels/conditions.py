@@ -28,8 +28,8 @@ class ConditionTables(NamedTuple):
     """See cpp/kernels/conditions.hpp."""
 
     ranks: RankTables
-    digit_starts: NDArray[np.int64]
-    condition_starts: NDArray[np.int64]
+    digit_starts: NDArray[np.int32]
+    condition_starts: NDArray[np.int32]
     thresholds: NDArray[np.uint32]
     sets: SetTables
 
@@ -74,8 +74,8 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
         return None
     tables = ConditionTables(
         ranks=ranks,
-        digit_starts=digit_starts,
-        condition_starts=condition_starts,
+        digit_starts=digit_starts.astype(np.int32),
+        condition_starts=condition_starts.astype(np.int32),
         thresholds=(digits[: 0 if join_digits else None] * PLACE).astype(np.uint32),
         sets=sets,
     )

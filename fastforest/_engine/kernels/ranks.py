@@ -27,7 +27,7 @@ class RankTables(NamedTuple):
     """How many entries of each tree are not padding."""
     words: NDArray[np.uint32]
     bytes: NDArray[np.uint8]
-    byte_starts: NDArray[np.int64]
+    top_starts: NDArray[np.uint32]
 
 
 def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
@@ -37,8 +37,11 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
     owners = owners_of(firsts)
     positions = _positions(np.arange(len(keys)) - firsts[owners], levels[owners])
 
-    top_starts = starts_of(1 << np.clip(levels, 4, _BYTE_LEVELS))
-    tops = zeros_on_cache_lines(4 * top_starts[-1]).view("<u4")
+    # With the largest first, no small top straddles two chunks of 16. A spare chunk follows.
+    sizes = 1 << np.minimum(levels, _BYTE_LEVELS)
+    order, top_starts = np.argsort(-sizes, kind="stable"), np.empty_like(sizes)
+    top_starts[order] = starts_of(sizes[order])[:-1]
+    tops = zeros_on_cache_lines(64 * (sizes.sum() // 16 + 2)).view("<u4")
     tops[:] = 2**32 - 1
     is_top = positions < 2**_BYTE_LEVELS
     short = keys[is_top] if keys.itemsize == 4 else _rounded(keys[is_top], forest.inputs.zero_band)
@@ -48,18 +51,21 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
         # The tops are the whole trees, so one copy serves.
         trees, starts = tops, top_starts
     else:
-        starts = starts_of(1 << levels)
-        trees = np.full(starts[-1], np.iinfo(keys.dtype).max, keys.dtype)
+        starts = starts_of(1 << levels)[:-1]
+        trees = np.full((1 << levels).sum(), np.iinfo(keys.dtype).max, keys.dtype)
         trees[starts[owners] + positions] = keys
-    return RankTables(
-        trees,
-        starts,
-        levels.astype(np.int32),
-        counts.astype(np.int32),
-        tops,
-        cut,
-        4 * top_starts,
-    )
+    levels, counts = levels.astype(np.int32), counts.astype(np.int32)
+    return RankTables(trees, starts, levels, counts, tops, cut, top_starts.astype(np.uint32))
+
+
+def ranks_of_keys(tables: RankTables, keys: Keys) -> Integers:
+    """Return the rank of one key for each column."""
+    at: Integers = np.ones(len(keys), np.int64)
+    for level in range(tables.levels.max(initial=0)):
+        going = np.flatnonzero(tables.levels > level)
+        at[going] = 2 * at[going] + (tables.keys[tables.starts[going] + at[going]] < keys[going])
+    ranks: Integers = at - (1 << tables.levels.astype(np.int64))
+    return ranks
 
 
 def keys_of_ranks(tables: RankTables, columns: Integers, ranks: Integers) -> Keys:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
 from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
 from fastforest._engine.kernels.ranks import Keys
+from fastforest._engine.kernels.ranks import ranks_of_keys
 from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
@@ -45,8 +46,7 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
         return None
 
     blanks = blank_keys(forest, absent_is_missing)[: forest.n_columns]
-    is_below = ranks.keys < blanks.repeat(np.diff(ranks.starts))
-    runs = np.column_stack([ranks.counts, np.add.reduceat(is_below, ranks.starts[:-1])])
+    runs = np.column_stack([ranks.counts, ranks_of_keys(ranks, blanks)])
     # In order of length, the kernel's loops over a column's masks are predictable.
     by_length = np.lexsort(runs.T[::-1])
     first_masks = np.empty(forest.n_columns, np.int64)
@@ -61,7 +61,7 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
     order = np.lexsort([splits.depth, splits.tree])
     return SparseSweepTables(
         entries,
-        np.column_stack([first_masks, ranks.starts[:-1], ranks.levels]).astype(np.uint32),
+        np.column_stack([first_masks, ranks.starts, ranks.levels]).astype(np.uint32),
         ranks.keys,
         runs[by_length].astype(np.uint32),
         n_masks,

@@ -20,8 +20,8 @@ struct DigitPair {
 // Tables give the place of a mask as a multiple of its index that suits x86 addressing.
 struct ConditionTables {
   RankTables ranks;
-  const int64_t* digit_starts;      // per numeric column
-  const int64_t* condition_starts;  // per column
+  const int32_t* digit_starts;      // per numeric column
+  const int32_t* condition_starts;  // per column
   const DigitPair* thresholds;      // per numeric condition
   SetTables sets;
 };
@@ -99,7 +99,7 @@ template <int Size, class Key>
 void test_conditions(const Block& block, const ConditionTables& tables,
                      const ConditionScratch<Size, Key>& scratch, RowPrefetcher& next_rows) {
   const Model& model = *block.model;
-  const int64_t* starts = tables.condition_starts;
+  const int32_t* starts = tables.condition_starts;
   Mask<Size>* masks = scratch.masks;
   masks[0].set(Mask<Size>::filled(0)), masks[1].set(Mask<Size>::filled(0));
   for (int column = 0; column < model.first_categorical; ++column) {

@@ -61,7 +61,7 @@ struct WordSearch {
 };
 
 template <int Level = 0, int Count>
-FF_INLINE void descend_words(const uint8_t* tree, int levels, WordSearch (&searches)[Count]) {
+FF_INLINE void descend_words(const uint32_t* tree, int levels, WordSearch (&searches)[Count]) {
   FF_UNROLL
   for (WordSearch& search : searches) {
     const Words threshold = look_up_positions<Level>(tree, search.at), left = search.at + search.at;
@@ -73,7 +73,7 @@ FF_INLINE void descend_words(const uint8_t* tree, int levels, WordSearch (&searc
 }
 
 template <bool FindsTies, int Count>
-FF_NOINLINE bool search_words(const uint8_t* tree, int levels, const uint32_t* keys, int n_rows,
+FF_NOINLINE bool search_words(const uint32_t* tree, int levels, const uint32_t* keys, int n_rows,
                               uint8_t* ranks, uint8_t* ties) {
   using Sixteen = Values<uint8_t, 16>::Type;
   const uint32_t root = 1 << smaller(levels, kByteLevels);
@@ -108,7 +108,7 @@ FF_INLINE bool search_tops(const RankTables& tables, int column, const uint32_t*
   const auto search = n_rows > 64            ? search_words<FindsTies, 8>
                       : n_rows > kLeastLanes ? search_words<FindsTies, 4>
                                              : search_words<FindsTies, 2>;
-  return search(tables.words + tables.byte_starts[column], tables.levels[column], keys, n_rows,
+  return search(tables.words + tables.top_starts[column], tables.levels[column], keys, n_rows,
                 ranks, ties);
 }
 #elif FF_HAS_BYTE_SHUFFLE
@@ -185,7 +185,8 @@ FF_INLINE bool search_tops(const RankTables& tables, int column, const uint32_t*
                            uint8_t* ranks, uint8_t* ties) {
   const auto search =
       n_rows > kLeastLanes ? search_bytes<FindsTies, 2> : search_bytes<FindsTies, 1>;
-  return search(tables.bytes + tables.byte_starts[column], tables.levels[column], keys, n_rows,
+  const size_t start = tables.top_starts[column];
+  return search(tables.bytes + start / 16 * 64 + start % 16, tables.levels[column], keys, n_rows,
                 ranks, ties);
 }
 #endif

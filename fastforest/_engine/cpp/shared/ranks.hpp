@@ -15,8 +15,10 @@ struct RankTables {
   const int32_t* levels;
   const int32_t* counts;
   // The top kByteLevels of each tree as float32 keys, and those cut as [position / 16][byte][16].
-  const uint8_t *words, *bytes;
-  const int64_t* byte_starts;
+  // Small tops share those chunks.
+  const uint32_t* words;
+  const uint8_t* bytes;
+  const uint32_t* top_starts;
 };
 
 // Some rows of some numeric columns, and where the bytes of their ranks go. A column has room for
