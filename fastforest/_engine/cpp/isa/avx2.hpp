@@ -80,9 +80,8 @@ FF_INLINE __m128 load_quad(const char* cells) {
 }
 
 // Turns four adjacent cells of eight rows into four columns of floats.
-template <class Cell>
-FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, uint32_t* const (&out)[4],
-                              ptrdiff_t row) {
+template <class Cell, class Write>
+FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, Write write) {
   __m256 rows[4];
   FF_UNROLL
   for (int i = 0; i < 4; ++i)
@@ -90,10 +89,10 @@ FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, uint32_t* con
                               load_quad<Cell>(cells + i * stride));
   const __m256 a = _mm256_unpacklo_ps(rows[0], rows[1]), b = _mm256_unpackhi_ps(rows[0], rows[1]);
   const __m256 c = _mm256_unpacklo_ps(rows[2], rows[3]), d = _mm256_unpackhi_ps(rows[2], rows[3]);
-  write_as(out[3] + row, _mm256_shuffle_ps(b, d, 0xee));
-  write_as(out[2] + row, _mm256_shuffle_ps(b, d, 0x44));
-  write_as(out[1] + row, _mm256_shuffle_ps(a, c, 0xee));
-  write_as(out[0] + row, _mm256_shuffle_ps(a, c, 0x44));
+  write(3, _mm256_shuffle_ps(b, d, 0xee));
+  write(2, _mm256_shuffle_ps(b, d, 0x44));
+  write(1, _mm256_shuffle_ps(a, c, 0xee));
+  write(0, _mm256_shuffle_ps(a, c, 0x44));
 }
 
 // A shuffle fetches one byte of each value, so doubles are loaded faster one by one.

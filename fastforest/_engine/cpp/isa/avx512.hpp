@@ -114,19 +114,18 @@ FF_INLINE __m512 load_quads(const char* cells, ptrdiff_t stride) {
   }
 }
 
-// Writes 16 rows of four adjacent cells as four columns of floats.
-template <class Cell>
-FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, uint32_t* const (&out)[4],
-                              ptrdiff_t row) {
+// Turns four adjacent cells of 16 rows into four columns of floats.
+template <class Cell, class Write>
+FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, Write write) {
   __m512 rows[4];
   FF_UNROLL
   for (int i = 0; i < 4; ++i) rows[i] = load_quads<Cell>(cells + i * stride, 4 * stride);
   const __m512 a = _mm512_unpacklo_ps(rows[0], rows[1]), b = _mm512_unpackhi_ps(rows[0], rows[1]);
   const __m512 c = _mm512_unpacklo_ps(rows[2], rows[3]), d = _mm512_unpackhi_ps(rows[2], rows[3]);
-  write_as(out[3] + row, _mm512_shuffle_ps(b, d, 0xee));
-  write_as(out[2] + row, _mm512_shuffle_ps(b, d, 0x44));
-  write_as(out[1] + row, _mm512_shuffle_ps(a, c, 0xee));
-  write_as(out[0] + row, _mm512_shuffle_ps(a, c, 0x44));
+  write(3, _mm512_shuffle_ps(b, d, 0xee));
+  write(2, _mm512_shuffle_ps(b, d, 0x44));
+  write(1, _mm512_shuffle_ps(a, c, 0xee));
+  write(0, _mm512_shuffle_ps(a, c, 0x44));
 }
 
 }  // namespace

@@ -65,21 +65,26 @@ struct Quad {
   uint32_t* out[4];
 };
 
-// Turns four rows of each quad into four columns at a time.
+// Turns four rows of each quad into four columns at a time. The wait for the rows hides the making
+// of their keys.
 template <class Cell>
 FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows, const Quad* quads,
-                                 int n_quads) {
+                                 int n_quads, const KeyMaker<uint32_t> maker) {
   using Floats = Values<float, 4>::Type;
   ptrdiff_t row = 0;
+  const Quad* quad;
+  const auto write = [&](int k, auto floats) {
+    using Bits = typename Values<int32_t, sizeof floats / 4>::Type;
+    write_as(quad->out[k] + row, maker.of_signed(Bits(floats)));
+  };
 #if FF_TRANSPOSED_ROWS
   for (; row + FF_TRANSPOSED_ROWS <= n_rows;
        row += FF_TRANSPOSED_ROWS, cells += FF_TRANSPOSED_ROWS * stride)
-    for (const Quad* quad = quads; quad < quads + n_quads; ++quad)
-      transpose_rows<Cell>(cells + quad->position * ptrdiff_t(sizeof(Cell)), stride, quad->out,
-                           row);
+    for (quad = quads; quad < quads + n_quads; ++quad)
+      transpose_rows<Cell>(cells + quad->position * ptrdiff_t(sizeof(Cell)), stride, write);
 #endif
   for (; row < n_rows; row += 4, cells += 4 * stride) {
-    for (const Quad* quad = quads; quad < quads + n_quads; ++quad) {
+    for (quad = quads; quad < quads + n_quads; ++quad) {
       const char* corner = cells + quad->position * ptrdiff_t(sizeof(Cell));
       Floats rows[4];
       FF_UNROLL
@@ -92,18 +97,19 @@ FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows
                    b = FF_SHUFFLE_4(rows[0], rows[1], 2, 6, 3, 7);
       const Floats c = FF_SHUFFLE_4(rows[2], rows[3], 0, 4, 1, 5),
                    d = FF_SHUFFLE_4(rows[2], rows[3], 2, 6, 3, 7);
-      write_as(quad->out[3] + row, FF_SHUFFLE_4(b, d, 2, 3, 6, 7));
-      write_as(quad->out[2] + row, FF_SHUFFLE_4(b, d, 0, 1, 4, 5));
-      write_as(quad->out[1] + row, FF_SHUFFLE_4(a, c, 2, 3, 6, 7));
-      write_as(quad->out[0] + row, FF_SHUFFLE_4(a, c, 0, 1, 4, 5));
+      write(3, FF_SHUFFLE_4(b, d, 2, 3, 6, 7));
+      write(2, FF_SHUFFLE_4(b, d, 0, 1, 4, 5));
+      write(1, FF_SHUFFLE_4(a, c, 2, 3, 6, 7));
+      write(0, FF_SHUFFLE_4(a, c, 0, 1, 4, 5));
     }
   }
 }
 
-// Copies from a matrix that lies row by row to columns, for a multiple of four rows up to
+// Makes columns of keys from a matrix that lies row by row, for a multiple of four rows up to
 // kSweepRows. It must be four cells wide.
 template <class Cell>
-void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
+void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile,
+                     const KeyMaker<uint32_t> maker) {
   constexpr int kMostQuads = 16;
   uint32_t unread[kSweepRows];
   const int32_t* positions = table.positions + tile.first_column;
@@ -118,7 +124,7 @@ void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
           quad.out[k] = tile.keys + column++ * tile.column_step;
     }
     transpose_quads<Cell>(table.first.data + tile.first_row * table.first.stride,
-                          table.first.stride, tile.n_rows, quads, n_quads);
+                          table.first.stride, tile.n_rows, quads, n_quads, maker);
   }
 }
 #endif
@@ -126,20 +132,9 @@ void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile) {
 // Leaves the bits of each value in the place of its key.
 template <class Key, class Rounded>
 void copy_cells(const Table& table, const KeyTile<Key>& tile) {
-  int row = 0;
-#if defined(__GNUC__)
-  if constexpr (sizeof(Key) == 4) {
-    if (lies_by_rows(table) && tile.row_step == 1 && table.width >= 4) {
-      KeyTile<Key> fours = tile;
-      row = fours.n_rows = smaller(tile.n_rows, kSweepRows) / 4 * 4;
-      table.first.is_double ? transpose_cells<double>(table, fours)
-                            : transpose_cells<float>(table, fours);
-    }
-  }
-#endif
   // Few enough rows that their cache lines outlive the pass over the columns.
   constexpr int kRowsAtOnce = 64;
-  for (; row < tile.n_rows; row += kRowsAtOnce) {
+  for (int row = 0; row < tile.n_rows; row += kRowsAtOnce) {
     KeyTile<Key> part = tile;
     part.first_row += row;
     part.n_rows = smaller(kRowsAtOnce, tile.n_rows - row);
@@ -153,10 +148,22 @@ void copy_cells(const Table& table, const KeyTile<Key>& tile) {
 }
 
 template <class Key, class Rounded>
-void read_cells(const Table& table, const KeyTile<Key>& tile, const KeyMaker<Key> maker) {
-  if (lies_by_rows(table) && tile.column_step == 1)
-    return table.first.is_double ? read_rows<Key, double, Rounded>(table, tile, maker)
-                                 : read_rows<Key, float, Rounded>(table, tile, maker);
+void read_cells(const Table& table, const KeyTile<Key>& whole, const KeyMaker<Key> maker) {
+  if (lies_by_rows(table) && whole.column_step == 1)
+    return table.first.is_double ? read_rows<Key, double, Rounded>(table, whole, maker)
+                                 : read_rows<Key, float, Rounded>(table, whole, maker);
+  KeyTile<Key> tile = whole;
+#if defined(__GNUC__)
+  if constexpr (sizeof(Key) == 4) {
+    if (lies_by_rows(table) && tile.row_step == 1 && table.width >= 4) {
+      const int n_rows = tile.n_rows = smaller(tile.n_rows, kSweepRows) / 4 * 4;
+      table.first.is_double ? transpose_cells<double>(table, tile, maker)
+                            : transpose_cells<float>(table, tile, maker);
+      tile.first_row += n_rows, tile.keys += n_rows, tile.n_rows = whole.n_rows - n_rows;
+      if (!tile.n_rows) return;
+    }
+  }
+#endif
   copy_cells<Key, Rounded>(table, tile);
   if (tile.column_step == 1) {
     for (int row = 0; row < tile.n_rows; ++row)

@@ -42,19 +42,22 @@ struct KeyMaker {
   using Real = typename KeyFormat<Key>::Real;
   using Signed = typename KeyFormat<Key>::Signed;
   Signed band, infinity = bits_of<Key>(Real(INFINITY));
-  Key missing = 0;
+  Signed missing = 0;
 
   explicit KeyMaker(const Model& model) : band(bits_of<Key>(Real(model.zero_band))) {
     const double value = model.float32_inputs ? float(model.missing_value) : model.missing_value;
     missing = (*this)(bits_of<Key>(Real(value)));
   }
 
-  FF_INLINE Key operator()(Key bits) const {
-    const Signed magnitude = bits & ~kZeroKey<Key>;
-    const Key sign = Signed(bits) < 0 ? ~Key(0) : 0;
-    const Key kept = magnitude > band ? magnitude : 0;
-    const Key key = kZeroKey<Key> + ((kept ^ sign) - sign);
-    return ((magnitude > infinity) | (key == missing)) ? 0 : key;
+  FF_INLINE Key operator()(Key bits) const { return of_signed(Signed(bits)); }
+
+  // For one value or a vector of them.
+  template <class Bits>
+  FF_INLINE Bits of_signed(Bits bits) const {
+    const Bits magnitude = bits & Signed(~kZeroKey<Key>);
+    const Bits kept = magnitude > band ? magnitude : Bits{};
+    const Bits key = (bits < 0 ? -kept : kept) ^ Signed(kZeroKey<Key>);
+    return ((magnitude > infinity) | (key == missing)) ? Bits{} : key;
   }
 };
 
