@@ -110,7 +110,7 @@ FF_NOINLINE void transpose_quads(const char* cells, ptrdiff_t stride, int n_rows
 template <class Cell>
 void transpose_cells(const Table& table, const KeyTile<uint32_t>& tile,
                      const KeyMaker<uint32_t> maker) {
-  constexpr int kMostQuads = 16;
+  constexpr int kMostQuads = 32;
   uint32_t unread[kSweepRows];
   const int32_t* positions = table.positions + tile.first_column;
   for (int column = 0; column < tile.n_columns;) {

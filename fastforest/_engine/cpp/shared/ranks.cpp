@@ -16,7 +16,7 @@ namespace fastforest {
 namespace {
 
 // Their keys fit the level-1 cache.
-constexpr int kTileRows = 128, kTileColumns = 48;
+constexpr int kTileRows = 128, kTileColumns = 64;
 
 // Not a power of two, so that the columns do not compete for the same cache sets.
 constexpr int kKeyStep = kTileRows + 16;
