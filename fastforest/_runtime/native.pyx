@@ -40,7 +40,7 @@ cdef class NativeScorer:
     def try_native(self, X):
         """Return the finished answer if native code alone can give it, or else None."""
         matrix = try_read(self.reader, self.takes_matrices, X, self.most_rows)
-        return self.try_matrix(matrix) if matrix is not None else self.try_sparse(X)
+        return self.score_matrix(matrix) if matrix is not None else self.try_sparse(X)
 
     cdef try_sparse(self, X):
         if not (self.takes_matrices and self.most_rows):
@@ -55,8 +55,12 @@ cdef class NativeScorer:
         engine.score(table, self.spec, scores)
         return scores if self.finish is None else self.finish(scores)
 
-    cpdef try_matrix(self, matrix):
+    def try_matrix(self, matrix):
         """Do the same for a matrix that has been through the reader, or for None."""
+        return self.score_matrix(matrix)
+
+    @cython.final
+    cdef inline score_matrix(self, matrix):
         if self.most_rows == 0:
             return None
         if self.finish is not None:
