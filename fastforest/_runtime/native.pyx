@@ -37,7 +37,8 @@ cdef class NativeScorer:
         with cython.critical_section(self):
             self.own_engine, self.score_if_plain = engine, score_if_plain
 
-    def try_native(self, X):
+    @cython.binding(False)
+    def try_native(self, X, /):
         """Return the finished answer if native code alone can give it, or else None."""
         matrix = try_read(self.reader, self.takes_matrices, X, self.most_rows)
         return self.score_matrix(matrix) if matrix is not None else self.try_sparse(X)

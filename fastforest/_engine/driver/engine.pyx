@@ -137,6 +137,7 @@ cdef class Engine:
         route.block_rows = self.within_memory(chosen.block_rows or self.settings.rows_per_block)
         return route
 
+    @cython.binding(False)
     def score_if_plain(self, X, OutputSpec spec not None, bint with_std=False):
         """Return the scores of a non-empty matrix that needs no conversion, or else None.
 
