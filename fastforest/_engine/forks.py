@@ -8,9 +8,9 @@ import os
 import sys
 
 # Bound now, since gevent replaces these with look-alikes after gunicorn has forked.
+from _queue import SimpleQueue
 from _thread import LockType, allocate_lock, get_native_id, start_new_thread
 from collections.abc import Callable
-from queue import SimpleQueue
 from typing import NamedTuple
 
 _PF_FORKNOEXEC = 0x40

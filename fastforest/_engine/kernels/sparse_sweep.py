@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
 from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
-from fastforest._engine.kernels.ranks import Keys
-from fastforest._engine.kernels.ranks import ranks_of_keys
+from fastforest._engine.kernels.ranks import Keys, ranks_of_keys
 from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
