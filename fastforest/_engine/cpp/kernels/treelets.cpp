@@ -75,7 +75,7 @@ struct TreeletScratch {
     const TreeletTables& tables = tables_of<TreeletTables>(block);
     size = block.n_rows <= kRunRows ? kRunRows : kMostRows;
     const int n_turns = smaller(model.n_outputs / model.leaf_width, 16);
-    trees_at_once = int(tables.group_trees) * larger(n_turns, 2);
+    trees_at_once = int(tables.group_trees) * larger(2 * n_turns, 4);
     ranks = WindowScratch(arena, kMostRows);
     keys = arena.take<Key>(kMostRows);
     codes = arena.take<Codes>(model.n_columns - model.first_categorical);
