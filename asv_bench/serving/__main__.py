@@ -104,13 +104,17 @@ def measure(folder: Path, n_rounds: int) -> bool:
         f"  {rate / rival:.0f}x FastAPI's {rival:,.0f}\n"
         f"  {n_errors} errors; memory {before:,} KiB, {growth:+,} over {n_soaked:,} requests"
     )
-    return (
-        share >= _LEAST_SHARE_OF_CONSTANT
-        and rate >= _LEAST_LEAD_OVER_FASTAPI * rival
-        and n_soaked >= _SOAK_REQUESTS
-        and growth <= _MOST_GROWTH_KIB
-        and not n_errors
-    )
+    checks = {
+        f"under {_LEAST_SHARE_OF_CONSTANT:.0%} of the constant": share < _LEAST_SHARE_OF_CONSTANT,
+        f"under {_LEAST_LEAD_OVER_FASTAPI}x FastAPI": rate < _LEAST_LEAD_OVER_FASTAPI * rival,
+        f"under {_SOAK_REQUESTS:,} requests in the time allowed": n_soaked < _SOAK_REQUESTS,
+        f"memory grew by over {_MOST_GROWTH_KIB:,} KiB": growth > _MOST_GROWTH_KIB,
+        "some requests failed": n_errors > 0,
+    }
+    failures = [text for text, has_failed in checks.items() if has_failed]
+    if failures:
+        print(f"  FAILED: {'; '.join(failures)}")
+    return not failures
 
 
 def main() -> int:

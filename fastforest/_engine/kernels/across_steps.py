@@ -41,7 +41,7 @@ class Twigs(NamedTuple):
 
 
 def place_splits(splits: Splits) -> tuple[Steps, Twigs]:
-    """Give every split a step or, if that is faster, only those with over a twig's leaves."""
+    """Give every split a step or, if that is faster, only those that no twig could hold."""
     n_trees = len(splits.starts) - 1
     step_starts = _step_starts(np.diff(splits.starts))
     top = np.flatnonzero(splits.hi - splits.lo > TWIG_LEAVES)
