@@ -68,7 +68,8 @@ cdef class PandasGatherer(Gatherer):
 cdef class ShortFrames:
     """Reads a short frame as an earlier one of the same type, names and dtypes was read."""
 
-    cdef dict gatherers, layouts
+    # Not typed as `dict`, whose `get` borrows a value that another thread may replace.
+    cdef object gatherers, layouts
 
     def __cinit__(self):
         self.gatherers, self.layouts = {}, {}

@@ -8,7 +8,8 @@ cdef dict POLARS_CODES = {
     "cat": TEXT_VIEW | IS_CATEGORY, "enum": TEXT_VIEW | IS_CATEGORY,
 }
 # By the id of a pandas index, which never changes: its labels, for as long as it lives.
-cdef dict KNOWN_LABELS = {}
+# Not typed as `dict`, whose `get` borrows a value that another thread may replace.
+cdef object KNOWN_LABELS = {}
 
 
 def blocks_of(frame):

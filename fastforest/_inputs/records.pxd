@@ -6,7 +6,8 @@ cdef class RecordReader:
     cdef object keys
     cdef tuple features, names, coders
     # The spelling that the last record had for a key, where it was not the usual one.
-    cdef dict spellings
+    # Not typed as `dict`, whose `get` borrows a value that another thread may replace.
+    cdef object spellings
 
     cpdef try_read(self, X)
     cdef int try_record(self, dict record, double* out) except -1

@@ -17,14 +17,13 @@ cdef extern from "Python.h":
     """
     ctypedef object (*Vectorcall "vectorcallfunc")(object, PyObject**, size_t, PyObject*)
     void enable_vectorcall(object instance, Vectorcall* field)
-    object PyObject_GenericGetDict(object instance, void* context)
     object PyMethod_New(object function, object instance)
     object PyObject_Vectorcall(object function, PyObject** arguments, size_t count, PyObject* names)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
 
 
 def native_first(str attempt, check=None):
-    """Decorate a method, so that a call with only `X` first goes to the instance's `attempt`.
+    """Decorate a method, so that a call with only `X` first goes to the attribute `attempt`.
 
     That attribute is None, or a callable that gives the answer or else None. Where it is None,
     `check` may hide the method from an instance by raising an AttributeError.
@@ -41,6 +40,7 @@ cdef class NativeCall:
     cdef object function
     cdef str attempt
     cdef dict __dict__
+    cdef object __weakref__
 
     def __cinit__(self, function, str attempt):
         self.vectorcall, self.function, self.attempt = <Vectorcall>call_native, function, attempt
@@ -57,8 +57,8 @@ cdef class NativeCall:
 
 cdef object call_native(NativeCall call, PyObject** arguments, size_t count, PyObject* names):
     if PyVectorcall_NARGS(count) == 2 and names == NULL:
-        attributes = <dict>PyObject_GenericGetDict(<object>arguments[0], NULL)
-        try_native = attributes.get(call.attempt)
+        # A wrapper's own `__getattr__` would make the usual lookup slower.
+        try_native = PyObject_GenericGetAttr(<object>arguments[0], call.attempt)
         if try_native is not None and (answer := try_native(<object>arguments[1])) is not None:
             return answer
     return PyObject_Vectorcall(call.function, arguments, count, names)

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import weakref
 from unittest import mock
 
 import cloudpickle
@@ -276,6 +277,12 @@ def test_a_method_can_be_mocked_with_its_signature(kind, name):
     with mock.patch.object(kind, name, autospec=True) as patched:
         getattr(instance, name)(1)
     patched.assert_called_once_with(instance, 1)
+
+
+def test_a_bound_method_can_be_held_weakly(forest):
+    fast = FastForestRegressor(forest)
+    held = weakref.WeakMethod(fast.predict)
+    assert_same(held()(X), forest.predict(X))
 
 
 def test_a_bound_method_shows_its_keywords(forest):

@@ -78,6 +78,21 @@ def test_each_thread_gets_its_own_answers():
     assert not threads._process.claims
 
 
+def test_plain_calls_outlive_the_native_method_that_other_calls_replace():
+    forest = random_forest()
+    predictor, row = forest.predictor(), forest.rows(1)
+
+    def serve(by_keyword):
+        calls = range(5000)
+        return {
+            (predictor.predict(X=row) if by_keyword else predictor.predict(row)).item()
+            for _ in calls
+        }
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(serve, [False, True] * 2)) == [{forest.predict(row).item()}] * 4
+
+
 @pytest.mark.parametrize("n_jobs", [1, None])
 def test_other_threads_run_during_a_call(n_jobs):
     predictor = fastforest.load(random_forest(n_trees=50).predictor(), n_jobs=n_jobs)

@@ -15,8 +15,8 @@
 namespace fastforest {
 namespace {
 
-// Their keys fit the level-1 cache.
-constexpr int kTileRows = 128, kTileColumns = 64;
+// Their keys fit the level-1 cache, and a thread's stack of 64 KiB.
+constexpr int kTileRows = 128, kTileColumns = 48;
 
 // Not a power of two, so that the columns do not compete for the same cache sets.
 constexpr int kKeyStep = kTileRows + 16;
