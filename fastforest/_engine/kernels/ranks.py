@@ -54,11 +54,18 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
         starts = starts_of(1 << levels)[:-1]
         trees = np.full((1 << levels).sum(), np.iinfo(keys.dtype).max, keys.dtype)
         trees[starts[owners] + positions] = keys
-    levels, counts = levels.astype(np.int32), counts.astype(np.int32)
-    return RankTables(trees, starts, levels, counts, tops, cut, top_starts.astype(np.uint32))
+    return RankTables(
+        trees,
+        starts,
+        levels.astype(np.int32),
+        counts.astype(np.int32),
+        tops,
+        cut,
+        top_starts.astype(np.uint32),
+    )
 
 
-def ranks_of_keys(tables: RankTables, keys: Keys) -> Integers:
+def ranks_of_keys(tables: RankTables, keys: Integers) -> Integers:
     """Return the rank of one key for each column."""
     at: Integers = np.ones(len(keys), np.int64)
     for level in range(tables.levels.max(initial=0)):

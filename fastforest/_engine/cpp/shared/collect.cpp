@@ -260,20 +260,28 @@ FF_NOINLINE void add_by_turns(const Block& block, const Found<Index>& found, Tur
            model.tree_outputs[found.first_tree + turn.first + i] * block.padded_rows;
   };
   typename Totals::template Total<Value> running[Turns];
-  const auto add = [&](ptrdiff_t tree, int i) {
-    running[i].add(read_as<Value>(values + opaque(starts[tree] + leaves[tree * tree_step])));
+  const auto add = [&](const Value* own, ptrdiff_t tree, int i) {
+    running[i].add(read_as<Value>(own + opaque(size_t(leaves[tree * tree_step]))));
     running[i].sum = opaque_real(running[i].sum);
   };
   FF_UNROLL
   for (int i = 0; i < Turns; ++i) running[i] = totals.template load<Value>(sum_for(i));
   ptrdiff_t tree = turn.first;
+  // Trees of one size need no load to find their values.
+  if (const ptrdiff_t size = model.leaves_per_tree) {
+    for (const Value* own = values + starts[tree]; tree + Turns <= n_trees;
+         tree += turn.step, own += turn.step * size) {
+      FF_UNROLL
+      for (int i = 0; i < Turns; ++i) add(opaque(own + i * size), tree + i, i);
+    }
+  }
   for (; tree + Turns <= n_trees; tree += turn.step) {
     FF_UNROLL
-    for (int i = 0; i < Turns; ++i) add(tree + i, i);
+    for (int i = 0; i < Turns; ++i) add(opaque(values + starts[tree + i]), tree + i, i);
   }
   FF_UNROLL
   for (int i = 0; i < Turns; ++i) {
-    if (tree + i < n_trees) add(tree + i, i);
+    if (tree + i < n_trees) add(values + starts[tree + i], tree + i, i);
     totals.store(sum_for(i), running[i]);
   }
 }
