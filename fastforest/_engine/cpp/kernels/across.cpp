@@ -98,21 +98,31 @@ template <class Sum>
 struct TrailingSum {
   static constexpr size_t kTreesPerStep = 2;
   Sum sum;
-  const Sum* values;
+  const Sum* values;  // of the next tree if all have one `size`, which spares a load; else of all
+  ptrdiff_t size;
   const int64_t *starts, *stop;
   const uint8_t* leaves;
 
   FF_INLINE size_t n_steps() const { return size_t(stop - starts) / kTreesPerStep; }
 
-  FF_INLINE void add() { sum = opaque_real(sum + values[opaque(*starts++ + *leaves++)]); }
-
-  FF_INLINE void step() {
-    FF_UNROLL
-    for (size_t i = 0; i < kTreesPerStep; ++i) add();
+  template <size_t Count>
+  FF_INLINE void add() {
+    if (size) {
+      FF_UNROLL
+      for (size_t i = 0; i < Count; ++i, values = opaque(values + size))
+        sum = opaque_real(sum + values[opaque(size_t(leaves[i]))]);
+    } else {
+      FF_UNROLL
+      for (size_t i = 0; i < Count; ++i)
+        sum = opaque_real(sum + values[opaque(starts[i] + leaves[i])]);
+    }
+    starts += Count, leaves += Count;
   }
 
+  FF_INLINE void step() { add<kTreesPerStep>(); }
+
   FF_INLINE void catch_up() {
-    while (starts < stop) add();
+    while (starts < stop) add<1>();
   }
 };
 
@@ -186,8 +196,9 @@ FF_NOINLINE FF_FLATTEN void cross_and_add(const Block& block, const PreparedRows
   planes.load(rows.planes);
   Sum* sum = static_cast<Sum*>(block.sums) + rows.first;
   const int64_t* starts = model.leaf_starts + block.first_tree;
-  TrailingSum<Sum> trailing = {
-      *sum, static_cast<const Sum*>(model.leaf_values), starts, starts, {}};
+  const ptrdiff_t size = model.leaves_per_tree;
+  const Sum* values = static_cast<const Sum*>(model.leaf_values) + block.first_tree * size;
+  TrailingSum<Sum> trailing = {*sum, values, size, starts, starts, {}};
   for (size_t first = block.first_tree, stop = block.stop_tree; first < stop;) {
     const size_t group = first / kAcrossLanes, lane = first % kAcrossLanes;
     const size_t n_lanes = smaller<size_t>(stop - (first - lane), kAcrossLanes);
