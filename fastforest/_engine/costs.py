@@ -92,8 +92,8 @@ def _best_switch(before: Times, after: Times) -> int:
     """Return the batch size at which to change kernels. Times rise in steps, so may cross twice."""
     if before[-1] <= after[-1]:
         return NEVER
-    # Each doubling of the rows counts the same.
-    losses = np.log(before / after) / ROWS
+    # Each doubling of the rows counts the same. Within it, batches are often a power of two.
+    losses = np.log(before / after) * (1 / ROWS + (np.log2(ROWS) % 1 == 0) / 3)
     return int(np.argmin(np.cumsum(losses) - losses)) + 1
 
 

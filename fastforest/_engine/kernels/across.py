@@ -46,7 +46,7 @@ _LONE_SPLIT = np.dtype(
 # Walking a tree costs as much as testing this many of its splits alone.
 _MOST_LONE_SPLITS_PER_TREE = 12
 # Nanoseconds for each row. The last is for each step on AVX2, by which the planes are chosen.
-_PLANE_TIME, _LONE_SPLIT_TIME, _TWIG_TIME, _SHUFFLE_TIME = 2.8, 1.4, 1.8, 0.5
+_PLANE_TIME, _LONE_SPLIT_TIME, _TWIG_TIME, _SHUFFLE_TIME = 2.8, 1.4, 2.6, 0.5
 
 
 class AcrossTables(NamedTuple):
