@@ -1,8 +1,6 @@
 """The kernel for a few rows, which has a tree in each byte lane of a vector."""
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +110,7 @@ def _build(trees: Trees) -> AcrossTables | None:
     twig_bytes = _pack(shape, twigs.twig, twigs.slot, planes_of[1], thresholds_of[1], twig_lo)
     twig_bytes[:, _LO, 0] = twigs.first_leaves
 
-    bits_of = functools.partial(_place_bits, steps, twigs, n_steps)
+    bit_places = _place_bits(steps, twigs, n_steps)
     return AcrossTables(
         ranks,
         step_bytes,
@@ -121,8 +119,8 @@ def _build(trees: Trees) -> AcrossTables | None:
         twigs.starts,
         twigs.exits,
         *_describe_planes(ranks, columns, first_ranks),
-        _list_code_bits(forest, tests, n_bit_words, bits_of),
-        _list_lone_splits(tests, lone, *bits_of(lone)),
+        _list_code_bits(forest, tests, n_bit_words, bit_places),
+        _list_lone_splits(tests, lone, *_bytes_and_bits(bit_places[lone])),
         len(columns),
         len(lone),
         n_steps,
@@ -155,13 +153,14 @@ def _pack(
     return packed.reshape(n_rows, 3, width)
 
 
-def _place_bits(
-    steps: Steps, twigs: Twigs, n_steps: int, chosen: Integers
-) -> tuple[Integers, NDArray[np.uint8]]:
-    """Return the byte and the bit that some splits have among a row's bits."""
+def _place_bits(steps: Steps, twigs: Twigs, n_steps: int) -> Integers:
+    """Return the place of each split among a row's bits."""
     of_steps = (steps.step // 8 * LANES + steps.lane) * 8 + 7 - steps.step % 8
     of_twigs = n_steps * LANES + twigs.twig * TWIG_LEAVES + twigs.slot
-    places = np.concatenate([of_steps, of_twigs])[chosen]
+    return np.concatenate([of_steps, of_twigs])
+
+
+def _bytes_and_bits(places: Integers) -> tuple[Integers, NDArray[np.uint8]]:
     return places // 8, (1 << places % 8).astype(np.uint8)
 
 
@@ -202,16 +201,13 @@ def _describe_planes(
 
 
 def _list_code_bits(
-    forest: Forest,
-    tests: Tests,
-    n_bit_words: int,
-    bits_of: Callable[[Integers], tuple[Integers, NDArray[np.uint8]]],
+    forest: Forest, tests: Tests, n_bit_words: int, bit_places: Integers
 ) -> NDArray[np.uint8]:
     """Return, for each code of each categorical column, the bits of a row that has it."""
     starts, width = starts_of(code_counts(forest)), n_bit_words * 8
     code_bits = zeros_on_cache_lines(starts[-1] * width)
     for k, (chosen, sets) in enumerate(category_sets(forest, tests)):
-        n_codes, (places, bits) = starts[k + 1] - starts[k], bits_of(chosen)
+        n_codes, (places, bits) = starts[k + 1] - starts[k], _bytes_and_bits(bit_places[chosen])
         which, codes = np.divmod(np.flatnonzero(unpack_sets(sets, n_codes)), n_codes)
         # No bit is set twice, so adding does for OR, and NumPy has a fast path for it.
         np.add.at(code_bits, (starts[k] + codes) * width + places[which], bits[which])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.splits import Integers, Splits
-from fastforest._model.ragged import starts_of
+from fastforest._model.ragged import owners_of, starts_of
 
 LANES = CONSTANTS["kAcrossLanes"]
 TWIG_LEAVES = CONSTANTS["kTwigLeaves"]
@@ -88,7 +88,7 @@ def _cut_off_twigs(
     twig = twig_of[mid[inner]]
     slot, twig_lo = (np.maximum(leaf[inner] - twig_leaves[twig], 0) for leaf in (mid, lo))
 
-    exit_tree = np.repeat(np.arange(len(tree_exits) - 1), np.diff(tree_exits))
+    exit_tree = owners_of(tree_exits)
     group, lane = np.divmod(exit_tree, LANES)
     twig_starts = twig_of[tree_leaves[:-1:LANES]]
     exits = np.zeros((step_starts[-1] + len(twig_starts), LANES), np.uint16)
