@@ -96,7 +96,7 @@ def test_every_leaf_of_the_largest_trees(n_leaves):
     forest = forest._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
     tables = check(forest, range(n_leaves - 1))
     assert ("across" in tables) == (n_leaves <= 256)
-    assert (tables["sweep"].most_leaves == n_leaves) == (n_leaves <= 2048)
+    assert (tables["sweep"].splits.most_leaves == n_leaves) == (n_leaves <= 2048)
 
 
 @pytest.mark.parametrize("n_thresholds", [65_534, 65_535])

@@ -20,8 +20,7 @@ RANKING_TIME = 0.6
 _MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
 # A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
-MASK_BITS = CONSTANTS["kMaskBits"]
-_MOST_MASKS = 2**MASK_BITS
+_MOST_MASKS = 2**17
 
 
 class ConditionTables(NamedTuple):

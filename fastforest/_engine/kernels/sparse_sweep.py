@@ -9,6 +9,7 @@ from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
 from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
 from fastforest._engine.kernels.ranks import Keys, ranks_of_keys
 from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
+from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
 
@@ -25,22 +26,19 @@ class SparseSweepTables(NamedTuple):
     keys: Keys
     runs: NDArray[np.uint32]
     n_masks: int
-    splits: NDArray[np.uint32]
-    split_starts: NDArray[np.int64]
-    most_leaves: int
+    splits: SweptSplits
 
 
 def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> SparseSweepTables | None:
     """Return the tables, or None if there are categories, or too many leaves or thresholds."""
-    forest, most_leaves = trees.forest, int(trees.n_leaves.max())
+    forest = trees.forest
     if (
         forest.first_categorical < forest.n_columns
-        or most_leaves > _MOST_LEAVES
+        or trees.n_leaves.max() > _MOST_LEAVES
         or trees.n_leaves.mean() > _MOST_MEAN_LEAVES
     ):
         return None
-    splits = trees.splits
-    tests, ranks = splits.tests, splits.tests.ranks
+    tests, ranks = trees.splits.tests, trees.splits.tests.ranks
     if (n_masks := 1 + int(ranks.counts.sum()) + forest.n_columns) > _MOST_MASKS:
         return None
 
@@ -53,26 +51,20 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
 
     missing = first_masks[tests.column]
     above = missing + tests.threshold + 1
-    places = np.column_stack(
-        [splits.lo, splits.mid, splits.hi, above, missing * tests.missing_right]
-    )
-    # Level by level, so that a split does not wait for the one just before it.
-    order = np.lexsort([splits.depth, splits.tree])
     return SparseSweepTables(
         entries,
         np.column_stack([first_masks, ranks.starts, ranks.levels]).astype(np.uint32),
         ranks.keys,
         runs[by_length].astype(np.uint32),
         n_masks,
-        places.astype(np.uint32)[order] * np.uint32(PLACE),
-        splits.starts,
-        most_leaves,
+        pack_splits(trees, above * PLACE, missing * tests.missing_right * PLACE),
     )
 
 
 def block_times(trees: Trees, tables: SparseSweepTables) -> Times:
     """Return the time of each number of rows, without that of their entries."""
-    per_block = (1.2 * len(tables.splits) + 1.0 * tables.n_masks) * MASK_GROWTH + 20 * trees.count
+    per_mask = 1.2 * len(tables.splits.words) + 1.0 * tables.n_masks
+    per_block = per_mask * MASK_GROWTH + 20 * trees.count
     times: Times = per_block + ROWS * trees.count * adding_time(trees.forest)
     return times
 

@@ -7,18 +7,16 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.conditions import (
-    MASK_BITS,
     MASK_GROWTH,
-    PLACE,
     ConditionTables,
     build_conditions,
     condition_times,
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
+from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
 from fastforest._engine.kernels.trees import Trees
 
-_LEAF_BITS = CONSTANTS["kSweepLeafBits"]
-_MOST_LEAVES = 2 ** (_LEAF_BITS - 1)
+_MOST_LEAVES = 2048
 _MOST_MEAN_LEAVES = 1400
 # Past this, sweeping only the tops is faster, unless thresholds are few or splits use categories.
 _MOST_MEAN_UNBINNED_LEAVES = 400
@@ -31,9 +29,7 @@ class SweepTables(NamedTuple):
     """See cpp/kernels/sweep.cpp."""
 
     conditions: ConditionTables
-    splits: NDArray[np.uint64]
-    split_starts: NDArray[np.int64]
-    most_leaves: int
+    splits: SweptSplits
     joins_digits: bool
 
 
@@ -48,23 +44,14 @@ def _build(trees: Trees) -> SweepTables | None:
     conditions = build_conditions(trees.forest, splits.tests, most_shared)
     if conditions is None:
         return None
-    # Level by level, so that a split does not wait for the one just before it.
-    order = np.argsort(splits.tree * _MOST_LEAVES + splits.depth, kind="stable")
-    masks = conditions.places // PLACE
-    tests, joins_digits = masks[:, 0], masks.shape[1] == 2
-    if joins_digits:
-        tests |= (tests + 1 - masks[:, 1]) << MASK_BITS
-    words = tests.astype(np.uint64)
-    for leaves in (splits.hi, splits.mid, splits.lo):
-        words <<= np.uint64(_LEAF_BITS)
-        words |= leaves.astype(np.uint32)
-    most_leaves = int(np.diff(splits.starts).max(initial=0)) + 1
-    return SweepTables(conditions.tables, words[order], splits.starts, most_leaves, joins_digits)
+    places = conditions.places
+    words = pack_splits(trees, places[:, 0], places[:, -1])
+    return SweepTables(conditions.tables, words, joins_digits=places.shape[1] == 2)
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
     per_split = 1.2 * MASK_GROWTH + 0.45 * tables.joins_digits
-    per_block = per_split * len(tables.splits) + 20 * trees.count
+    per_block = per_split * len(tables.splits.words) + 20 * trees.count
     adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding
     return times

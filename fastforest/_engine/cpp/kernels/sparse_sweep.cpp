@@ -22,20 +22,13 @@ struct MaskRun {
   uint32_t highest_rank, absent_rank;
 };
 
-// All are places of masks. `missing` is the empty mask, unless missing values go right.
-struct SparseSplit {
-  uint32_t lo, mid, hi, above, missing;
-};
-
 struct SparseSweepTables {
   EntryTables entries;
   const SparseColumn* columns;
   const void* keys;  // the search trees of shared/ranks.hpp
   const MaskRun* runs;
   ptrdiff_t n_masks;
-  const SparseSplit* splits;  // tree by tree, parents first
-  const int64_t* split_starts;
-  ptrdiff_t most_leaves;
+  SweptSplits splits;
 };
 
 // An entry that has yet to be ranked. Its `bit` is that of its row in its column's first mask.
@@ -89,18 +82,14 @@ FF_NOINLINE bool join_ranks(const MaskRun* runs, size_t n_columns, Mask<Size>* m
   return memcmp(&missing, &none, Size);
 }
 
-template <bool HasMissing, int Size>
-FF_NOINLINE void sweep_splits(const SparseSplit* splits, ptrdiff_t n_splits, Mask<Size>* masks,
-                              Mask<Size>* from) {
-  FF_UNROLL_BY(4)
-  for (ptrdiff_t i = 0; i < n_splits; ++i) {
-    const SparseSplit& split = splits[i];
-    Mask<Size> right;
-    right.set(mask_at(masks, opaque(split.above)));
-    if constexpr (HasMissing) right.set(right | mask_at(masks, split.missing));
-    mask_at(from, split.mid).set(mask_at(from, split.hi) | (mask_at(from, split.lo) & right));
+// The test of a split in a block with missing values. Its second mask is the empty one, unless
+// they go right.
+struct AboveOrMissing {
+  template <int Size>
+  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
+    return masks.at(split.first(), 0) | masks.at(split.second(), 0);
   }
-}
+};
 
 template <int Size, class Key>
 struct SweptBlock {
@@ -116,7 +105,7 @@ struct SweptBlock {
         reader(arena, block, tables.entries, 0),
         waiting(arena.take<Waiting<Key>>(kMostLevels * kWaitingEntries)),
         masks(arena.take<Mask<Size>>(tables.n_masks)),
-        trees(arena, block, tables.most_leaves) {}
+        trees(arena, block, tables.splits) {}
 
   // Entries wait for others whose searches are as long, so that no branch is mispredicted.
   FF_NOINLINE void set_entries() {
@@ -152,12 +141,10 @@ struct SweptBlock {
   void run() {
     memset(masks, 0, tables.n_masks * Size);
     set_entries();
-    const bool has_missing = join_ranks(tables.runs, block.model->n_columns, masks + 1);
-    const auto sweep = has_missing ? sweep_splits<true, Size> : sweep_splits<false, Size>;
-    trees.run(tables.split_starts, [&](SweptTree first, SweptTree second) {
-      sweep(tables.splits + first.first_split, first.n_splits, masks, trees.from);
-      sweep(tables.splits + second.first_split, second.n_splits, masks, trees.from - kSecondTree);
-    });
+    if (join_ranks(tables.runs, block.model->n_columns, masks + 1))
+      trees.template run<AboveOrMissing>(masks, RowPrefetcher());
+    else
+      trees.template run<OneMask>(masks, RowPrefetcher());
   }
 };
 

@@ -61,6 +61,15 @@ struct Mask {
     return each([&](int i) { return words[i] ^ other.words[i]; });
   }
 
+  FF_INLINE Mask without(const Mask& other) const {
+    return each([&](int i) { return words[i] & ~other.words[i]; });
+  }
+
+  // Stops the compiler from putting off the work, which would take more registers.
+  FF_INLINE Mask settled() const {
+    return each([&](int i) { return opaque_word(words[i]); });
+  }
+
   // Word by word: compilers copy a whole struct through narrower registers.
   FF_INLINE void set(const Mask& other) {
     FF_UNROLL
@@ -150,7 +159,7 @@ FF_INLINE Mask<Size>& mask_at(Mask<Size>* masks, size_t place) {
                                         place * (Size / kMaskPlace));
 }
 
-// Masks that are found by an offset in bytes, and a constant number of masks further on.
+// Masks that are found by a place, and a constant number of masks further on.
 template <int Size>
 struct MaskArray {
   using Word = typename Mask<Size>::Word;
@@ -166,17 +175,10 @@ struct MaskArray {
     }
   }
 
-  FF_INLINE Word& word(int i, ptrdiff_t bytes, ptrdiff_t further) const {
-    return *reinterpret_cast<Word*>(starts[i] + bytes + further * Size);
-  }
-
-  FF_INLINE Mask<Size> at(ptrdiff_t bytes, ptrdiff_t further) const {
-    return Mask<Size>::each([&](int i) { return word(i, bytes, further); });
-  }
-
-  FF_INLINE void set(ptrdiff_t bytes, ptrdiff_t further, const Mask<Size>& mask) const {
-    FF_UNROLL
-    for (int i = 0; i < kWords; ++i) word(i, bytes, further) = mask.words[i];
+  FF_INLINE Mask<Size> at(size_t place, ptrdiff_t further) const {
+    return Mask<Size>::each([&](int i) {
+      return *reinterpret_cast<Word*>(starts[i] + place * (Size / kMaskPlace) + further * Size);
+    });
   }
 };
 
