@@ -53,7 +53,7 @@ constexpr int tally_size(ptrdiff_t n_fours) { return int(n_fours) + kLowBits - 1
 
 // A split waits for one above it, so small trees are swept two at a time, where the registers
 // allow. The second's masks start this far before the first's.
-constexpr int kMostPairedLeaves = 128, kSecondTree = kMostPairedLeaves + 1;
+constexpr int kMostPairedLeaves = 128, kSecondTree = kMostPairedLeaves + 32;
 
 template <int Size, int Origin>
 struct FourSplits {

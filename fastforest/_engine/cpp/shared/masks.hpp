@@ -177,7 +177,8 @@ struct MaskArray {
 
   FF_INLINE Mask<Size> at(size_t place, ptrdiff_t further) const {
     return Mask<Size>::each([&](int i) {
-      return *reinterpret_cast<Word*>(starts[i] + place * (Size / kMaskPlace) + further * Size);
+      return reinterpret_cast<Word*>(starts[i] +
+                                     opaque(place) * (Size / kMaskPlace))[further * kWords];
     });
   }
 };
