@@ -7,7 +7,7 @@ endforeach
 
 # An instruction set's operations are cpp/isa/<name>.hpp. It is compiled with exactly the features
 # that the CPU is asked for. The fastest comes first.
-avx2 = ['avx2', 'bmi', 'bmi2']
+avx2 = ['avx2', 'bmi', 'bmi2', 'fma']
 isas = [
   ['avx512', 'x86_64', avx2 + ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl']],
   ['avx2', 'x86_64', avx2],

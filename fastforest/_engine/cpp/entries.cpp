@@ -18,9 +18,12 @@ static void add_found_leaves(const Block* block, const uint32_t* leaves, int64_t
   collect<uint32_t>(*block, {block->first_tree, n_trees, 0, block->n_rows, leaves, tree_step, 1});
 }
 
+// The cost rule chooses among kernels at a few dozen rows.
+constexpr int kShortBlockDoubles = is_worth_looking_up<double>(32) ? kMostDoublesInRegisters : 0;
+
 extern const Isa isa = {kernels,          &derive_kernel,         has_refused_value,
                         add_found_leaves, kLaneStepTime,          kShuffleTime,
-                        kLookupTime,      kMostFloatsInRegisters, kMostDoublesInRegisters};
+                        kLookupTime,      kMostFloatsInRegisters, kShortBlockDoubles};
 
 }  // namespace FF_ISA
 }  // namespace fastforest

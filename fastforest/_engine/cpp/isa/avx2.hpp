@@ -1,10 +1,9 @@
-// AVX2 with BMI2: Haswell and Zen onwards.
+// AVX2 with BMI2 and FMA: Haswell and Zen onwards.
 #pragma once
 
 #include <immintrin.h>
 
 #include "avx2_bytes.hpp"
-#include "shared/totals.hpp"
 
 namespace fastforest {
 namespace {
@@ -95,98 +94,10 @@ FF_INLINE void transpose_rows(const char* cells, ptrdiff_t stride, Write write) 
   write(0, _mm256_shuffle_ps(a, c, 0x44));
 }
 
-// A shuffle fetches one byte of each value, so doubles are loaded faster one by one.
-constexpr int kMostFloatsInRegisters = 64, kMostDoublesInRegisters = 0;
-constexpr int kLeastRowsInRegisters = 64, kRowsPerLookup = 32;
-
-// Turns four vectors, of which the k-th has byte k of each word, into the words.
-FF_INLINE void join_bytes(Bytes* four) {
-  const Bytes a = _mm256_unpacklo_epi8(four[0], four[1]),
-              b = _mm256_unpackhi_epi8(four[0], four[1]);
-  const Bytes c = _mm256_unpacklo_epi8(four[2], four[3]),
-              d = _mm256_unpackhi_epi8(four[2], four[3]);
-  four[0] = _mm256_unpacklo_epi16(a, c), four[1] = _mm256_unpackhi_epi16(a, c);
-  four[2] = _mm256_unpacklo_epi16(b, d), four[3] = _mm256_unpackhi_epi16(b, d);
-}
-
-// A tree's values, as [16 leaves][byte][leaf]. Each chunk is XORed with the one before; see
-// shuffle_table.hpp.
-template <int Chunks>
-struct CutValues {
-  alignas(32) uint8_t bytes[Chunks][4][16];
-
-  FF_INLINE void cut(const float* values) {
-    Bytes before[2] = {};
-    FF_UNROLL
-    for (int chunk = 0; chunk < Chunks; ++chunk) {
-      Bytes eights[2];
-      FF_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        const Bytes own = read_as<Bytes>(values + 16 * chunk + 8 * i);
-        eights[i] = shuffle(own ^ before[i], repeat_16_bytes(kByByte)), before[i] = own;
-      }
-      write_as(&bytes[chunk], in_row_order(_mm256_unpacklo_epi32(eights[0], eights[1])));
-      write_as(&bytes[chunk][2], in_row_order(_mm256_unpackhi_epi32(eights[0], eights[1])));
-    }
-  }
-
-  // found[i] has the values of rows 4 * i to 4 * i + 3, and then of those 16 further on.
-  FF_INLINE void look_up(Bytes leaves, Bytes (&found)[4]) const {
-    FF_UNROLL
-    for (int chunk = 0; chunk < Chunks; ++chunk, leaves = plus(leaves, -16)) {
-      FF_UNROLL
-      for (int k = 0; k < 4; ++k) {
-        const Bytes part = shuffle(repeat_16_bytes(bytes[chunk][k]), leaves);
-        found[k] = chunk ? opaque_real(found[k] ^ part) : part;
-      }
-    }
-    join_bytes(found);
-  }
-};
-
-// Adds the trees to 32 rows at a time, whose sums stay in registers.
-template <int Chunks>
-FF_NOINLINE void add_looked_up(const Addends<float> trees, int n_rows, float* all_sums) {
-  constexpr int kTreesAtOnce = 32;
-  CutValues<Chunks> tables[kTreesAtOnce];
-  const uint8_t* first_leaves = trees.leaves;
-  for (const int64_t* start = trees.starts; start < trees.stop;) {
-    CutValues<Chunks>* stop = tables;
-    for (; start < trees.stop && stop < tables + kTreesAtOnce; start += trees.step)
-      stop++->cut(trees.values + *start);
-    for (int row = 0; row < n_rows; row += kRowsPerLookup) {
-      float* sums = all_sums + row;
-      __m256 totals[4];
-      FF_UNROLL
-      for (int i = 0; i < 4; ++i) totals[i] = _mm256_loadu2_m128(sums + 16 + 4 * i, sums + 4 * i);
-      const CutValues<Chunks>* table = tables;
-      const uint8_t* leaves = first_leaves + row;
-      do {
-        Bytes found[4];
-        table->look_up(load_bytes(leaves), found);
-        FF_UNROLL
-        for (int i = 0; i < 4; ++i) totals[i] += _mm256_castsi256_ps(found[i]);
-        leaves += trees.leaf_step;
-      } while (++table < stop);
-      FF_UNROLL
-      for (int i = 0; i < 4; ++i) _mm256_storeu2_m128(sums + 16 + 4 * i, sums + 4 * i, totals[i]);
-    }
-    first_leaves += (stop - tables) * trees.leaf_step;
-  }
-}
-
-template <int Chunks = 1>
-FF_INLINE void add_from_registers(const Addends<float>& trees, int most_leaves, int n_rows,
-                                  float* sums, PlainTotals totals) {
-  if constexpr (16 * Chunks < kMostFloatsInRegisters)
-    if (most_leaves > 16 * Chunks)
-      return add_from_registers<Chunks + 1>(trees, most_leaves, n_rows, sums, totals);
-  add_looked_up<Chunks>(trees, n_rows, sums);
-}
-
 }  // namespace
 }  // namespace fastforest
 
+#include "avx2_values.hpp"
 #include "shuffle_table.hpp"
 #define FF_HAS_BYTE_SHUFFLE 1
 #define FF_TRANSPOSED_ROWS 8

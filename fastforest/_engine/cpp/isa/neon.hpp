@@ -92,7 +92,13 @@ struct PlaneTable {
 };
 
 constexpr int kMostFloatsInRegisters = 0, kMostDoublesInRegisters = 0;
-constexpr int kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
+constexpr int kRowsPerLookup = 1;
+constexpr bool kLooksUpForStd = false;
+
+template <class Value>
+constexpr bool is_worth_looking_up(int) {
+  return false;
+}
 
 }  // namespace
 }  // namespace fastforest

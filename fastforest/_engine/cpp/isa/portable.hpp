@@ -15,7 +15,13 @@ constexpr int kVectorBytes = 8;
 constexpr bool kHasBitSelect = false;
 
 constexpr int kMostFloatsInRegisters = 0, kMostDoublesInRegisters = 0;
-constexpr int kLeastRowsInRegisters = 0, kRowsPerLookup = 1;
+constexpr int kRowsPerLookup = 1;
+constexpr bool kLooksUpForStd = false;
+
+template <class Value>
+constexpr bool is_worth_looking_up(int) {
+  return false;
+}
 
 }  // namespace
 }  // namespace fastforest

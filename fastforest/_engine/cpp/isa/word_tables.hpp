@@ -136,7 +136,13 @@ FF_NOINLINE int add_looked_up(const Addends<Sum>& given, int row, int n_rows, Su
 constexpr int kMostBytesInRegisters = 1024;
 constexpr int kMostFloatsInRegisters = kMostBytesInRegisters / 4,
               kMostDoublesInRegisters = kMostBytesInRegisters / 8;
-constexpr int kLeastRowsInRegisters = 12, kRowsPerLookup = 16;
+constexpr int kRowsPerLookup = 16;
+constexpr bool kLooksUpForStd = true;
+
+template <class Value>
+constexpr bool is_worth_looking_up(int n_rows) {
+  return n_rows >= 12;
+}
 
 template <int Vectors = 1, class Sum, class Totals>
 FF_INLINE void add_from_registers(const Addends<Sum>& trees, int most_leaves, int n_rows, Sum* sums,

@@ -112,8 +112,8 @@ struct EvenTables {
 
   FF_INLINE bool serves(const Block& block) const {
     // `collect` is faster where it looks the values up in registers.
-    const bool fits_registers =
-        width == 1 && tree_size <= kMostDoublesInRegisters && block.n_rows >= kLeastRowsInRegisters;
+    const bool fits_registers = width == 1 && tree_size <= kMostDoublesInRegisters &&
+                                is_worth_looking_up<double>(block.n_rows);
     return FF_LITTLE_ENDIAN && values && !block.leaves && !block.std_step && !fits_registers;
   }
 

@@ -1,6 +1,7 @@
 // Needs from the instruction set: kMostFloatsInRegisters, kMostDoublesInRegisters,
-// kLeastRowsInRegisters, kRowsPerLookup and, unless the first two are 0, add_from_registers. That
-// may read a whole such table from the start of a tree's values, however few the tree has.
+// is_worth_looking_up, kRowsPerLookup, kLooksUpForStd and, unless the first two are 0,
+// add_from_registers. That may read a whole such table from the start of a tree's values, however
+// few the tree has.
 #include "collect.hpp"
 
 namespace fastforest {
@@ -292,8 +293,9 @@ void add_values(const Block& block, const Found<Index>& found, int period, Total
   constexpr int kRows = Totals::kPairsRows && sizeof(Value) > 8 ? 4 : 8;
   const int n_turns = smaller(period, found.n_trees);
   int n_done = 0;
-  if constexpr (kMostInRegisters<Sum> != 0 && sizeof(Index) == 1 && Width == 1)
-    if (found.row_step == 1 && found.n_rows >= kLeastRowsInRegisters)
+  if constexpr (kMostInRegisters<Sum> != 0 && sizeof(Index) == 1 && Width == 1 &&
+                (kLooksUpForStd || !Totals::kPairsRows))
+    if (found.row_step == 1 && is_worth_looking_up<Sum>(found.n_rows))
       n_done = add_to_vectors<Value>(block, found, period, totals);
   if (n_done >= found.n_rows) return;
   for (int first = 0; found.n_rows > 1 && first < n_turns; ++first) {
