@@ -23,10 +23,11 @@ struct SweptSplit {
 
   FF_INLINE size_t lo() const { return field(0, kSweepLeafBits); }
   FF_INLINE size_t second() const { return field(kSweepLeafBits, kSweepMaskBits); }
-  FF_INLINE size_t first() const { return opaque(word >> (kSweepLeafBits + kSweepMaskBits)); }
+  FF_INLINE size_t first() const { return opaque(word >> opaque(kSweepLeafBits + kSweepMaskBits)); }
 
   FF_INLINE size_t field(int first_bit, int n_bits) const {
-    // x86 has a rotation that keeps its operand, and no such shift by a constant.
+    // On x86, a rotation or a shift by a register keeps its operand. A shift by a constant does
+    // not.
     const uint64_t turned = first_bit ? opaque(word >> first_bit | word << (64 - first_bit)) : word;
     return opaque(size_t(turned & ((uint64_t(1) << n_bits) - 1)));
   }
