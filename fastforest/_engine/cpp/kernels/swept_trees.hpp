@@ -41,199 +41,174 @@ struct SweptSplits {
   ptrdiff_t most_leaves;
 };
 
-struct SweptTree {
-  const uint64_t* splits;
-  ptrdiff_t n_fours;
-};
+constexpr int kLowBits = 3;
 
-// A sweep leaves a tally of each tree: the two low bits of each row's leaf, and then, for every
-// four but the first, the rows that passed one of its splits.
-constexpr int kLowBits = 2;
-
-constexpr int tally_size(ptrdiff_t n_fours) { return int(n_fours) + kLowBits - 1; }
-
-// A split waits for one above it, so small trees are swept two at a time, where the registers
-// allow. The second's masks start this far before the first's.
-constexpr int kMostPairedLeaves = 128, kSecondTree = kMostPairedLeaves + 32;
-
-template <int Size, int Origin>
-struct FourSplits {
-  Mask<Size> low, high;
-
-  // Takes the four that starts with leaf `j`. Later splits overrule earlier ones.
-  template <bool IsFirst, class Test>
-  FF_INLINE void take(const uint64_t* splits, ptrdiff_t j, const MaskArray<Size>& passed,
-                      Mask<Size>* own, Mask<Size>* tally, Test test) {
-    const auto pass = [&](int i) {
-      const SweptSplit split = {opaque(splits[j + i - 1])};
-      Mask<Size> rows;
-      rows.set(test(split));
-      if (!IsFirst || i > 1) rows.set(rows & passed.at(split.lo(), Origin));
-      own[Origin + i].set(rows);
-      return rows;
-    };
-    const auto take_two = [&](int i) {
-      const Mask<Size> even = pass(i), odd = pass(i + 1);
-      low.set((low.without(even) | odd).settled());
-      return (even | odd).settled();
-    };
-    if constexpr (IsFirst) {
-      low.set(pass(1));
-      high.set(take_two(2));
-    } else {
-      const Mask<Size> front = take_two(0), back = take_two(2);
-      high.set((high.without(front) | back).settled());
-      tally[Origin].set(front | back);
-    }
-  }
-
-  FF_INLINE void write(Mask<Size>* tally) const {
-    tally[Origin].set(low), tally[Origin + 1].set(high);
-  }
-};
-
+// Takes a tree's splits in order, eight leaves at a time. Later splits overrule earlier ones.
 template <class Test, int Size>
-FF_NOINLINE FF_FLATTEN void sweep_splits(const SweptTree first, const SweptTree second,
-                                         Mask<Size>* all_masks, Mask<Size>* all_passed,
-                                         Mask<Size>* tally) {
-  const MaskArray<Size> masks(all_masks), passed(all_passed);
-  const auto test = [&](SweptSplit split) { return Test::rows(masks, split); };
-  FourSplits<Size, 0> a;
-  FourSplits<Size, -kSecondTree> b;
-  // Takes the fours from `four` to `stop` in one tree or both.
-  const auto take = [&](ptrdiff_t four, ptrdiff_t stop, auto... takers) {
-    FF_UNROLL_BY(1)
-    for (; four < stop; ++four) (takers(four), ...);
-  };
-  const auto taker = [&](auto& fours, const uint64_t* splits) {
-    fours.template take<true>(splits, 0, passed, all_passed, tally, test);
-    return [&, splits](ptrdiff_t four) {
-      fours.template take<false>(splits, 4 * four, passed, all_passed + 4 * four,
-                                 tally + kLowBits - 1 + four, test);
-    };
-  };
-  const auto take_a = taker(a, first.splits);
-  ptrdiff_t n_done = 1;
-  if (Mask<Size>::kWords <= 2 && second.n_fours) {
-    const auto take_b = taker(b, second.splits);
-    n_done = smaller(first.n_fours, second.n_fours);
-    take(1, n_done, take_a, take_b);
-    take(n_done, second.n_fours, take_b);
-    b.write(tally);
+struct SweptTree {
+  using Rows = Mask<Size>;
+  const MaskArray<Size> masks, passed;
+  const uint64_t *splits, *stop;
+  Rows *own, *entered;  // of the next eight: its passed[j], and their union
+  Rows low[kLowBits];   // of the number of each row's leaf so far
+
+  FF_INLINE SweptTree(const uint64_t* splits, const uint64_t* stop, const MaskArray<Size>& masks,
+                      const MaskArray<Size>& passed, Rows* entered)
+      : masks(masks),
+        passed(passed),
+        splits(splits),
+        stop(stop),
+        own(reinterpret_cast<Rows*>(passed.starts[0])),
+        entered(entered) {
+    low[0].set(pass<1, true>());
+    low[1].set(take_two<2>());
+    low[2].set(splits + 3 < stop ? take_four<4>() : Rows::filled(0));
+    advance();
   }
-  take(n_done, first.n_fours, take_a);
-  a.write(tally);
-}
 
-// Writes byte 0 of every row's leaf number, then byte 1 if there is one. Bit k of a row's four is
-// the parity of `from`, the rows in a four or past it, over the fours that are multiples of 2^k.
-// The tally is empty from the last four to the end of its run.
-constexpr int kRunBits = 4;
+  FF_INLINE bool has_more() const { return splits <= stop; }
 
-template <int Bits, int Size>
-FF_NOINLINE FF_FLATTEN void number_leaves(const Mask<Size>* tally, int n_fours,
-                                          uint8_t* leaf_bytes) {
-  using Word = typename Mask<Size>::Word;
-  constexpr int kFourBits = Bits - kLowBits, kInRun = smaller(kFourBits, kRunBits),
-                kRun = 1 << kInRun;
-  FF_UNROLL_BY(1)
-  for (int part = 0; part < Mask<Size>::kWords; ++part) {
-    Word bits[Bits] = {tally[0].words[part], tally[1].words[part]}, from = {};
-    Word* const of_four = bits + kLowBits;
-    for (int start = kFourBits > kInRun ? (n_fours - 1) & -kRun : 0;; start -= kRun) {
-      const Mask<Size>* run = tally + kLowBits - 1 + start;
-      // Within a run, each four goes to one bit only, its lowest: this is the Gray code.
-      FF_UNROLL
-      for (int j = kRun - 1; j; --j) {
-        Word& bit = of_four[log2_of(j & -j)];
-        bit = opaque_word(bit ^ (from |= run[j].words[part]));
-      }
-      if (!start) break;
-      from |= run->words[part];
-      FF_UNROLL
-      for (int k = kInRun; k < kFourBits; ++k)
-        if (start % (1 << k) == 0) of_four[k] ^= from;
+  FF_INLINE void take_eight() {
+    Rows any = take_four<0>();
+    low[2].set(low[2].without(any).settled());
+    if (splits + 3 < stop) {
+      const Rows back = take_four<4>();
+      low[2].set((low[2] | back).settled()), any.set(any | back);
     }
-    FF_UNROLL
-    for (int k = smaller(kInRun, kFourBits - 1) - 1; k >= 0; --k) of_four[k] ^= of_four[k + 1];
-    uint8_t* own = leaf_bytes + part * sizeof(Word);
-    bytes_from_words<smaller(Bits, 8), Size>(bits, own);
-    if constexpr (Bits > 8) bytes_from_words<Bits - 8, Size>(bits + 8, own + 8 * Size);
+    entered->set(any);
+    advance();
   }
-}
 
-template <int Size>
-FF_NOINLINE void collect_large(const Mask<Size>* tally, int tree, int n_fours, LeafQueue& queue,
-                               uint32_t* leaves) {
-  queue.flush(tree, tree + 1);
-  const uint8_t* bytes = queue.bytes;
-  number_leaves<16>(tally, n_fours, queue.bytes);
-  for (int row = 0; row < 8 * Size; ++row) leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
-  collect<uint32_t>(queue.block, {tree, 1, 0, queue.block.n_rows, leaves, 0, 1});
-}
+  FF_INLINE void advance() { splits += 8, own += 8, ++entered; }
 
-template <int Size>
-FF_INLINE void collect_swept(const Mask<Size>* tally, int tree, int n_fours, LeafQueue& queue,
-                             uint32_t* leaves) {
-  if (n_fours > 64) return collect_large(tally, tree, n_fours, queue, leaves);
-  uint8_t* bytes = queue.place_for(tree);
-  if (n_fours <= 4)
-    number_leaves<4>(tally, n_fours, bytes);
-  else if (n_fours <= 8)
-    number_leaves<5>(tally, n_fours, bytes);
-  else if (n_fours <= 16)
-    number_leaves<6>(tally, n_fours, bytes);
-  else
-    number_leaves<8>(tally, n_fours, bytes);
-  queue.push(tree);
+  template <int J, bool IsFirst = false>
+  FF_INLINE Rows pass() {
+    const SweptSplit split = {opaque(splits[J - 1])};
+    Rows rows;
+    rows.set(Test::rows(masks, split));
+    if (!IsFirst) rows.set(rows & passed.at(split.lo(), 0));
+    own[J].set(rows);
+    return rows;
+  }
+
+  template <int J>
+  FF_INLINE Rows take_two() {
+    const Rows even = pass<J>(), odd = pass<J + 1>();
+    low[0].set((low[0].without(even) | odd).settled());
+    return (even | odd).settled();
+  }
+
+  template <int J>
+  FF_INLINE Rows take_four() {
+    const Rows front = take_two<J>(), back = take_two<J + 2>();
+    low[1].set((low[1].without(front) | back).settled());
+    return (front | back).settled();
+  }
+};
+
+// The Gray code of the last eight that each row has entered. Its bit k is the parity of `from`, the
+// rows that entered an eight or a later one, over the eights whose lowest set bit is k.
+template <int Bits, int Size>
+struct GrayCode {
+  using Word = typename Mask<Size>::Word;
+  Word bits[Bits], from = {};
+
+  // Takes eights 2^K - 1 down to 1, of which only those below `count` exist.
+  template <int K>
+  FF_INLINE void take(const Mask<Size>* entered, int part, int count) {
+    if constexpr (K > 0) {
+      constexpr int kHalf = 1 << (K - 1);
+      if (kHalf < count) {
+        take<K - 1>(entered + kHalf, part, count - kHalf);
+        from |= entered[kHalf].words[part];
+        bits[K - 1] = opaque_word(bits[K - 1] ^ from);
+      }
+      take<K - 1>(entered, part, count);
+    }
+  }
+};
+
+// Writes each row's leaf number, in a tree of up to 2^Bits leaves.
+template <int Bits, int Size>
+FF_INLINE void number_leaves(const Mask<Size>* low, const Mask<Size>* entered, int n_eights,
+                             uint8_t* bytes) {
+  using Word = typename Mask<Size>::Word;
+  FF_UNROLL
+  for (int part = 0; part < Mask<Size>::kWords; ++part) {
+    GrayCode<Bits - kLowBits, Size> code;
+    FF_UNROLL
+    for (Word& bit : code.bits) bit = Word{};
+    code.template take<Bits - kLowBits>(entered, part, n_eights);
+    Word bits[Bits], above = {};
+    FF_UNROLL
+    for (int k = Bits - 1; k >= 0; --k)
+      bits[k] = k < kLowBits ? low[k].words[part] : above ^= code.bits[k - kLowBits];
+    bytes_from_words<Bits, Size>(bits, bytes + part * sizeof(Word));
+  }
 }
 
 template <int Size>
 struct SweptTrees {
+  using Rows = Mask<Size>;
   const SweptSplits& splits;
-  int most_fours;
-  Mask<Size>*passed, *tally;
+  Rows *passed, *entered;
   LeafQueue queue;
   uint32_t* leaves;
 
   SweptTrees(Arena& arena, const Block& block, const SweptSplits& splits)
       : splits(splits),
-        most_fours(int(round_up(splits.most_leaves, 4 << kRunBits) / 4)),
-        passed(take_pair(arena, 4 * most_fours)),
-        tally(take_pair(arena, tally_size(most_fours))),
+        passed(arena.take<Rows>(round_up(splits.most_leaves, 8))),
+        entered(arena.take<Rows>(splits.most_leaves / 8 + 1)),
         queue(arena, block, 8 * Size, splits.most_leaves),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
-  static Mask<Size>* take_pair(Arena& arena, int count) {
-    Mask<Size>* of_second = arena.take<Mask<Size>>(kSecondTree + count);
-    return of_second ? of_second + kSecondTree : nullptr;
+  // For leaves whose numbers take two bytes. `bits` has room for 16, and starts with the low ones.
+  FF_NOINLINE void collect_large(Rows* bits, int n_eights, int tree) {
+    for (int j = n_eights - 2; j > 0; --j) entered[j].set(entered[j] | entered[j + 1]);
+    for (int k = kLowBits, step = 1; k < 16; ++k, step *= 2) {
+      Rows parity = Rows::filled(0);
+      for (int j = step; j < n_eights; j += step) (parity = parity ^ entered[j]).keep_whole();
+      bits[k].set(parity);
+    }
+    queue.flush(tree, tree + 1);
+    uint8_t* bytes = queue.bytes;
+    bytes_from_masks(bits, bytes), bytes_from_masks(bits + 8, bytes + 8 * Size);
+    for (int row = 0; row < 8 * Size; ++row) leaves[row] = bytes[row] | bytes[8 * Size + row] << 8;
+    collect<uint32_t>(queue.block, {tree, 1, 0, queue.block.n_rows, leaves, 0, 1});
   }
 
   // Collects the block's trees. `Test::rows` makes a split's test from `masks`.
   template <class Test>
-  FF_INLINE void run(Mask<Size>* masks, RowPrefetcher next_rows) {
-    int n_dirty[] = {most_fours, kMostPairedLeaves / 4};
-    const auto fours_in = [&](int tree) {
-      return int((splits.starts[tree + 1] - splits.starts[tree] + 1) >> 2);
-    };
-    const auto prepare = [&](int tree, int side) {
-      const int n_fours = fours_in(tree);
-      if (n_dirty[side] > n_fours)
-        memset(tally - side * kSecondTree + tally_size(n_fours), 0,
-               size_t(n_dirty[side] - n_fours) * Size);
-      n_dirty[side] = n_fours;
+  FF_NOINLINE FF_FLATTEN void run(Rows* all_masks, RowPrefetcher next_rows) {
+    // Copies, which the stores of masks cannot alias.
+    const SweptSplits splits = this->splits;
+    Rows* const entered = this->entered;
+    const MaskArray<Size> masks(all_masks), passed(this->passed);
+    this->passed->set(Rows::filled(~uint64_t(0)));
+    for (int tree = queue.block.first_tree, stop = queue.block.stop_tree; tree < stop; ++tree) {
       next_rows.step();
-      return SweptTree{splits.words + splits.starts[tree], n_fours};
-    };
-    passed->set(Mask<Size>::filled(~uint64_t(0))), passed[-kSecondTree].set(*passed);
-    const int stop = queue.block.stop_tree;
-    for (int tree = queue.block.first_tree; tree < stop; ++tree) {
-      const SweptTree first = prepare(tree, 0);
-      const bool is_pair =
-          Mask<Size>::kWords <= 2 && tree + 1 < stop && fours_in(tree + 1) <= kMostPairedLeaves / 4;
-      sweep_splits<Test>(first, is_pair ? prepare(tree + 1, 1) : SweptTree{}, masks, passed, tally);
-      collect_swept(tally, tree, n_dirty[0], queue, leaves);
-      if (is_pair) collect_swept(tally - kSecondTree, ++tree, n_dirty[1], queue, leaves);
+      SweptTree<Test, Size> swept(splits.words + splits.starts[tree],
+                                  splits.words + splits.starts[tree + 1], masks, passed, entered);
+      FF_UNROLL_BY(1)
+      while (swept.has_more()) swept.take_eight();
+      const int n_eights = int(swept.entered - entered);
+      if (n_eights > 32) {
+        Rows bits[16];
+        FF_UNROLL
+        for (int k = 0; k < kLowBits; ++k) bits[k].set(swept.low[k]);
+        collect_large(bits, n_eights, tree);
+        continue;
+      }
+      uint8_t* bytes = queue.place_for(tree);
+      if (n_eights <= 2)
+        number_leaves<4>(swept.low, entered, n_eights, bytes);
+      else if (n_eights <= 4)
+        number_leaves<5>(swept.low, entered, n_eights, bytes);
+      else if (n_eights <= 8)
+        number_leaves<6>(swept.low, entered, n_eights, bytes);
+      else
+        number_leaves<8>(swept.low, entered, n_eights, bytes);
+      queue.push(tree);
     }
   }
 };
