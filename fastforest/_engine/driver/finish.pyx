@@ -120,25 +120,25 @@ cdef void write_typed(const Finish* finish, const Block* block, floating* out) n
     cdef int64_t output, row, n_outputs = block.model.n_outputs, step = block.model.leaf_width
     cdef const floating* sums
     cdef floating score, one = 1
+    # The stores cannot alias a copy, so its tests leave the loops.
+    cdef Finish own = finish[0]
     out += block.first_row * finish.out_width
     if finish.reducer != NULL:
         write_reduced(finish, block, out)
         return
-    if step > 4 and not finish.divides and finish.scale == 1 and finish.last_terms == NULL:
+    if step == n_outputs and not finish.divides and finish.scale == 1 and finish.last_terms == NULL:
         if <void*>out != block.sums:
             memcpy(out, block.sums, block.n_rows * step * sizeof(floating))
     elif step > 4:
         for row in range(block.n_rows):
             sums = <const floating*>block.sums + row * step
             for output in range(step):
-                out[row * step + output] = score_of(finish, <floating>sums[output], output)
+                out[row * step + output] = score_of(&own, <floating>sums[output], output)
     else:
         for output in range(n_outputs):
             sums = <const floating*>block.sums + place_of(block, output)
             for row in range(block.n_rows):
-                out[row * n_outputs + output] = score_of(
-                    finish, <floating>sums[row * step], output
-                )
+                out[row * n_outputs + output] = score_of(&own, <floating>sums[row * step], output)
     if finish.link != NULL:
         finish.link(out, block.n_rows, n_outputs, finish.link_scale)
     if finish.pairs:
