@@ -19,7 +19,7 @@ using Flags = __m256i;
 FF_INLINE Bytes load_bytes(const uint8_t* bytes) { return read_as<Bytes>(bytes); }
 FF_INLINE Bytes repeat_16_bytes(const uint8_t* bytes) { return repeat_16_bytes(bytes, Bytes{}); }
 FF_INLINE Bytes join_16_bytes(const uint8_t* const (&parts)[2], int offset) {
-  return _mm256_set_m128i(read_as<__m128i>(parts[1] + offset), read_as<__m128i>(parts[0] + offset));
+  return join_halves(parts[0] + offset, parts[1] + offset);
 }
 FF_INLINE Bytes repeat_4_bytes(uint32_t word) { return _mm256_set1_epi32(int(word)); }
 FF_INLINE Bytes sum_of(Bytes a, Bytes b) { return _mm256_add_epi8(a, b); }

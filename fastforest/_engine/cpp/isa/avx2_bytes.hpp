@@ -10,6 +10,9 @@ namespace {
 FF_INLINE __m256i repeat_16_bytes(const uint8_t* bytes, __m256i) {
   return _mm256_broadcastsi128_si256(read_as<__m128i>(bytes));
 }
+FF_INLINE __m256i join_halves(const uint8_t* low, const uint8_t* high) {
+  return _mm256_set_m128i(read_as<__m128i>(high), read_as<__m128i>(low));
+}
 FF_INLINE __m256i shuffle(__m256i table, __m256i index) {
   return _mm256_shuffle_epi8(table, index);
 }
@@ -35,3 +38,5 @@ FF_INLINE __m256i join_bits(const __m256i (&flags)[Count]) {
 
 }  // namespace
 }  // namespace fastforest
+
+#define FF_HAS_32_BYTES 1

@@ -56,15 +56,26 @@ template <int Count>
 FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step) {
 #if defined(__GNUC__)
   using Lanes = Values<uint8_t, kSetBytes>::Type;
-  Lanes rows[16] = {};
-  FF_UNROLL
-  for (int i = 0; i < Count; ++i) rows[i] = Lanes(words[i]);
-  transpose_sixteens(rows);
-  FF_UNROLL
-  for (int j = 0; j < 16; ++j) {
+  // Shuffles stay within 16 bytes. So of 32 words, two share a vector, and it is written whole.
+  constexpr int kWidth = larger(Count, 16);
+  for (int first = 0; first < kWidth; first += 16) {
+    Lanes rows[16] = {};
     FF_UNROLL
-    for (int half = 0; half < kSetBytes; half += 16)
-      memcpy(out + (half + j) * out_step, reinterpret_cast<const char*>(rows + j) + half, Count);
+    for (int i = 0; i < smaller(Count, 16); ++i) {
+      rows[i] = Lanes(words[i]);
+#if FF_HAS_32_BYTES
+      const uint8_t* half = reinterpret_cast<const uint8_t*>(words + i) + first;
+      if (Count == 32) rows[i] = Lanes(join_halves(half, half + 16 * sizeof(SetBits)));
+#endif
+    }
+    transpose_sixteens(rows);
+    FF_UNROLL
+    for (int j = 0; j < 16; ++j) {
+      FF_UNROLL
+      for (int half = 0; half < kSetBytes; half += kWidth)
+        memcpy(out + (first + half + j) * out_step, reinterpret_cast<const char*>(rows + j) + half,
+               Count);
+    }
   }
 #else
   for (int j = 0; j < kSetBytes; ++j)
@@ -81,11 +92,11 @@ FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step)
 template <int Size, class Key>
 FF_NOINLINE void transpose_sets(const uint8_t* bits, const uint8_t* stop, int64_t n_codes,
                                 const Key* codes, Mask<Size>* conditions) {
-  constexpr int kRun = smaller(Size, 16);
+  constexpr int kRun = smaller(Size, larger(kSetBytes, 16));
   for (; bits < stop; bits += n_codes * kCodeBytes, conditions += kSetsAtOnce) {
     for (int j = 0; j < kCodeBytes; j += kSetBytes) {
       for (int first_byte = 0; first_byte < Size; first_byte += kRun) {
-        SetBits bytes[8][kRun];
+        SetBits bytes[8][kRun + 2];  // not a power of two, for the cache
         FF_UNROLL_BY(1)
         for (int i = 0; i < kRun; ++i) {
           SetBits of_rows[8];
