@@ -31,17 +31,17 @@ FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {
   return unsigned(__builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi32(low, high)))) / 2;
 }
 
-// Adds the lanes that have a bit set, counted from the top. Only the sign of the result counts.
-FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
-  static constexpr int kShifts[] = {0, 1, 2, 3, 4, 5, 6, 7};  // a load can fill a vector by itself
-  return flags | _mm256_sllv_epi32(bytes, _mm256_set1_epi32(kShifts[bit]));
-}
-
-FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
-  return _mm256_blendv_epi8(leaf, mid, _mm256_andnot_si256(greater(lo, leaf), opaque_real(flags)));
-}
+// Only the top bit of a flag counts.
+FF_INLINE Flags or_top_bits(Flags flags, Bytes bytes) { return flags | bytes; }
 
 FF_INLINE Bytes saturated_difference(Bytes a, Bytes b) { return _mm256_subs_epi8(a, b); }
+
+// Unlike a comparison, the difference can take `lo` straight from memory.
+FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {
+  return _mm256_blendv_epi8(
+      leaf, mid, _mm256_andnot_si256(saturated_difference(leaf, lo), opaque_real(flags)));
+}
+
 FF_INLINE Bytes unsigned_min(Bytes a, Bytes b) { return _mm256_min_epu8(a, b); }
 FF_INLINE Bytes twice_less(Bytes a, Bytes b) { return _mm256_sub_epi8(_mm256_add_epi8(a, a), b); }
 

@@ -38,8 +38,8 @@ FF_INLINE Bytes plus(Bytes bytes, char step) {
 }
 FF_INLINE Flags greater(Bytes a, Bytes b) { return _mm512_cmpgt_epi8_mask(a, b); }
 FF_INLINE Bytes sum_of(Bytes a, Bytes b) { return _mm512_add_epi8(a, b); }
-FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
-  return _kor_mask64(flags, _mm512_test_epi8_mask(bytes, _mm512_set1_epi8(char(128 >> bit))));
+FF_INLINE Flags or_top_bits(Flags flags, Bytes bytes) {
+  return _kor_mask64(flags, _mm512_movepi8_mask(bytes));
 }
 
 FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {

@@ -31,8 +31,8 @@ FF_INLINE size_t count_below(const int32_t* sixteen, int32_t key) {
   return vaddvq_u32(count);
 }
 
-FF_INLINE Flags or_bit(Flags flags, Bytes bytes, int bit) {
-  return vorrq_u8(flags, vtstq_u8(bytes, vdupq_n_u8(uint8_t(128 >> bit))));
+FF_INLINE Flags or_top_bits(Flags flags, Bytes bytes) {
+  return vorrq_u8(flags, vtstq_u8(bytes, vdupq_n_u8(128)));
 }
 
 FF_INLINE Bytes move_where_at_least(Flags flags, Bytes leaf, Bytes lo, Bytes mid) {

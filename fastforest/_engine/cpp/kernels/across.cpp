@@ -66,14 +66,35 @@ constexpr struct LeafNumbers {
   }
 } kLeafNumbers;
 
+// One vector of a row's bits, with the next step's at the top of each byte.
+template <bool HasBits>
+struct StepBits {
+  const uint8_t* bytes;
+  Bytes held = {};
+
+  FF_INLINE void start(const uint64_t* bits, size_t index, size_t lane) {
+    if (!HasBits) return;
+    bytes = reinterpret_cast<const uint8_t*>(bits) + lane;
+    if (index % 8) load(index & ~size_t(7));
+    for (size_t i = index % 8; i; --i) held = sum_of(held, held);
+  }
+
+  // Before each step whose index is a multiple of eight.
+  FF_INLINE void load(size_t index) { held = load_bytes(bytes + 8 * index); }
+
+  FF_INLINE Flags join(Flags right) {
+    if (HasBits) right = or_top_bits(right, held), held = sum_of(held, held);
+    return right;
+  }
+};
+
 // One vector of a step, from `lane` on.
-template <bool HasBits, bool Wraps>
+template <bool Wraps>
 struct Step {
-  size_t index, lane;
   Bytes number, plane, lo, wrap, threshold;
 
   FF_INLINE Step(const AcrossTables& tables, size_t index, size_t leaf, size_t lane)
-      : index(index), lane(lane), number(repeat_4_bytes(kLeafNumbers.words[leaf])) {
+      : number(repeat_4_bytes(kLeafNumbers.words[leaf])) {
     const AcrossStep& step = tables.steps[index];
     const Bytes marked = load_bytes(step.plane + lane);
     plane = marked & plus(Bytes{}, 127), lo = load_bytes(step.lo + lane);
@@ -81,13 +102,9 @@ struct Step {
     threshold = sum_of(load_bytes(step.threshold + lane), wrap);
   }
 
-  template <class Planes>
-  FF_INLINE Bytes take(Bytes leaf, const Planes& planes, const uint64_t* bits) const {
-    Flags right = greater(sum_of(planes.lookup(plane), wrap), threshold);
-    if (HasBits) {
-      const uint8_t* eight = reinterpret_cast<const uint8_t*>(bits + (index & ~size_t(7)));
-      right = or_bit(right, load_bytes(eight + lane), index % 8);
-    }
+  template <class Planes, class Bits>
+  FF_INLINE Bytes take(Bytes leaf, const Planes& planes, Bits& bits) const {
+    const Flags right = bits.join(greater(sum_of(planes.lookup(plane), wrap), threshold));
     return move_where_at_least(right, leaf, lo, number);
   }
 };
@@ -137,21 +154,26 @@ template <int Rows, int Parts, bool HasBits, bool Wraps, class Planes, class Tra
 FF_INLINE void take_steps(const AcrossTables& tables, int group, int first_lane,
                           const Planes* planes, const uint64_t* bits, uint8_t* leaves,
                           Trailing& trailing) {
-  Bytes leaf[Rows][Parts];
-  FF_UNROLL
-  for (int i = 0; i < Rows; ++i) {
-    FF_UNROLL
-    for (Bytes& at : leaf[i]) at = plus(Bytes{}, -kPlaneBias);
-  }
   const size_t first = tables.step_starts[group], stop = tables.step_starts[group + 1];
+  Bytes leaf[Rows][Parts];
+  StepBits<HasBits> step_bits[Rows * Parts];
+  FF_UNROLL
+  for (int k = 0; k < Rows * Parts; ++k) {
+    leaf[k / Parts][k % Parts] = plus(Bytes{}, -kPlaneBias);
+    step_bits[k].start(bits + k / Parts * tables.n_bit_words, first,
+                       first_lane + k % Parts * kVectorBytes);
+  }
   const auto take = [&](size_t index) {
+    if (HasBits && index % 8 == 0) {
+      FF_UNROLL
+      for (auto& own : step_bits) own.load(index);
+    }
     FF_UNROLL
     for (int part = 0; part < Parts; ++part) {
-      const Step<HasBits, Wraps> step(tables, index, index - first + 1,
-                                      first_lane + part * kVectorBytes);
+      const Step<Wraps> step(tables, index, index - first + 1, first_lane + part * kVectorBytes);
       FF_UNROLL
       for (int i = 0; i < Rows; ++i)
-        leaf[i][part] = step.take(leaf[i][part], planes[i], bits + i * tables.n_bit_words);
+        leaf[i][part] = step.take(leaf[i][part], planes[i], step_bits[i * Parts + part]);
     }
   };
   size_t index = first;
@@ -228,16 +250,18 @@ FF_NOINLINE void cross_groups(const AcrossTables& tables, int group, const Prepa
   const uint64_t* bits = rows.bits + (HasBits ? row * tables.n_bit_words : 0);
   const int64_t* starts = tables.step_starts + group;
   Bytes leaf[Groups];
+  StepBits<HasBits> step_bits[Groups];
   size_t n_shared = starts[1] - starts[0];
   FF_UNROLL
   for (int k = 0; k < Groups; ++k) {
     leaf[k] = plus(Bytes{}, -kPlaneBias);
+    step_bits[k].start(bits, starts[k], 0);
     n_shared = smaller<size_t>(n_shared, starts[k + 1] - starts[k]);
   }
   const auto step = [&](int k, size_t n_before) {
     const size_t index = starts[k] + n_before;
-    const Step<HasBits, Wraps> own(tables, index, n_before + 1, 0);
-    leaf[k] = own.take(leaf[k], planes, bits);
+    if (HasBits && index % 8 == 0) step_bits[k].load(index);
+    leaf[k] = Step<Wraps>(tables, index, n_before + 1, 0).take(leaf[k], planes, step_bits[k]);
   };
   for (size_t i = 0; i < n_shared; ++i) {
     FF_UNROLL
