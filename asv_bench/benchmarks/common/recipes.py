@@ -212,3 +212,18 @@ def lightgbm_file(path: Path) -> Fitted:
         else:
             X[:, column] = rng.uniform(seen["min_value"], seen["max_value"], N_ROWS)
     return booster, X
+
+
+def lightgbm_file_by_bins(path: Path) -> Fitted:
+    """The same, with each number drawn evenly from the gaps between its column's thresholds.
+
+    Thresholds are quantiles of the training data, whereas one outlier sets the end of a range.
+    """
+    booster, X = lightgbm_file(path)
+    nodes, rng = booster.trees_to_dataframe(), np.random.default_rng(1)
+    for name, own in nodes[nodes.decision_type == "<="].groupby("split_feature"):
+        values = X[:, booster.feature_name().index(name)]
+        inner = own.threshold.to_numpy(float).clip(values.min(), values.max())
+        edges = np.unique([values.min(), *inner, values.max()])
+        values[:] = np.interp(rng.uniform(0, len(edges) - 1, N_ROWS), range(len(edges)), edges)
+    return booster, X

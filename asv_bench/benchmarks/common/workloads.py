@@ -182,10 +182,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or Path(__file__).parents[2] / ".cache")
 
 
-def model_files() -> dict[str, Path]:
-    """The LightGBM text models in the folder that the user named, if any."""
+def model_files() -> dict[str, partial[recipes.Fitted]]:
+    """Two recipes for each LightGBM text model in the folder that the user named, if any."""
     folder = os.environ.get(MODELS_VARIABLE)
-    return {path.stem: path for path in sorted(Path(folder).glob("*.txt"))} if folder else {}
+    draws = {"": recipes.lightgbm_file, "_by_bins": recipes.lightgbm_file_by_bins}
+    return {
+        path.stem + suffix: partial(draw, path)
+        for path in (sorted(Path(folder).glob("*.txt")) if folder else [])
+        for suffix, draw in draws.items()
+    }
 
 
 def names() -> list[str]:
@@ -194,10 +199,10 @@ def names() -> list[str]:
 
 def load(name: str) -> Workload:
     """Fitted on first use, and read from the cache ever after."""
-    if path := model_files().get(name):
+    if recipe := model_files().get(name):
         # With the digest in its name, a changed file never meets what peers built from the old one.
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-        return from_recipe(f"{name}-{digest}", partial(recipes.lightgbm_file, path))
+        digest = hashlib.sha256(recipe.args[0].read_bytes()).hexdigest()[:8]
+        return from_recipe(f"{name}-{digest}", recipe)
     return from_recipe(name, CELLS[name].fit if name in CELLS else _RECIPES[name])
 
 
