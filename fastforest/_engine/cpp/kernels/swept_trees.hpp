@@ -50,7 +50,8 @@ struct SweptTree {
   const MaskArray<Size> masks, passed;
   const uint64_t *splits, *stop;
   Rows *own, *entered;  // of the next eight: its passed[j], and their union
-  Rows low[kLowBits];   // of the number of each row's leaf so far
+  Rows last;
+  Rows low[kLowBits];  // of the number of each row's leaf so far
 
   FF_INLINE SweptTree(const uint64_t* splits, const uint64_t* stop, const MaskArray<Size>& masks,
                       const MaskArray<Size>& passed, Rows* entered)
@@ -58,7 +59,7 @@ struct SweptTree {
         passed(passed),
         splits(splits),
         stop(stop),
-        own(reinterpret_cast<Rows*>(passed.starts[0])),
+        own(reinterpret_cast<Rows*>(passed.starts[0]) + 1),
         entered(entered) {
     low[0].set(pass<1, true>());
     low[1].set(take_two<2>());
@@ -86,8 +87,8 @@ struct SweptTree {
     const SweptSplit split = {opaque(splits[J - 1])};
     Rows rows;
     rows.set(Test::rows(masks, split));
-    if (!IsFirst) rows.set(rows & passed.at(split.lo(), 0));
-    own[J].set(rows);
+    if (!IsFirst) rows.set(rows & (last | passed.at(split.lo(), 0)));
+    own[J].set(rows), last.set(rows);
     return rows;
   }
 
@@ -157,7 +158,7 @@ struct SweptTrees {
 
   SweptTrees(Arena& arena, const Block& block, const SweptSplits& splits)
       : splits(splits),
-        passed(arena.take<Rows>(round_up(splits.most_leaves, 8))),
+        passed(arena.take<Rows>(round_up(splits.most_leaves, 8) + 1)),
         entered(arena.take<Rows>(splits.most_leaves / 8 + 1)),
         queue(arena, block, 8 * Size, splits.most_leaves),
         leaves(arena.take<uint32_t>(8 * Size)) {}
@@ -184,7 +185,7 @@ struct SweptTrees {
     const SweptSplits splits = this->splits;
     Rows* const entered = this->entered;
     const MaskArray<Size> masks(all_masks), passed(this->passed);
-    this->passed->set(Rows::filled(~uint64_t(0)));
+    this->passed[0].set(Rows::filled(0)), this->passed[1].set(Rows::filled(~uint64_t(0)));
     for (int tree = queue.block.first_tree, stop = queue.block.stop_tree; tree < stop; ++tree) {
       next_rows.step();
       SweptTree<Test, Size> swept(splits.words + splits.starts[tree],
