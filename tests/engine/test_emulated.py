@@ -85,6 +85,7 @@ def describe(forest, X):
         {"n_features": 30, "inputs": {"dtype": "float64"}},
         {"n_features": 90, "n_outputs": 2, "vector_leaves": True},
         {"n_features": 2, "n_leaves": 30, "readings": (Reading.CATEGORY,)},
+        {"n_features": 1, "n_leaves": 50, "readings": (Reading.CATEGORY,)},
         {"n_features": 7, "readings": tuple(Reading), "inputs": {"dtype": "float64"}},
     ],
 )

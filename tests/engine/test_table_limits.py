@@ -88,6 +88,24 @@ def test_trees_whose_values_just_fit_the_registers(n_leaves, dtype):
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
 
 
+@pytest.mark.parametrize("values", [[-0.0], [5e-324, -1e-310], [1.7e308, -1.7e308, np.inf, 1.0]])
+def test_extreme_values_add_alike_from_registers(values):
+    forest = random_forest(n_trees=70, n_leaves=16, base=(-0.0,))
+    rng = np.random.default_rng(0)
+    trees = [tree._replace(value=rng.choice(values, tree.value.shape)) for tree in forest.trees]
+    forest, X = forest._replace(trees=trees), forest.rows(171)
+    with np.errstate(all="ignore"):
+        assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
+
+
+def test_every_leaf_of_trees_of_every_size():
+    sizes = np.random.default_rng(0).permutation([*range(2, 74), *range(124, 134)])
+    forests = [with_thresholds(size - 1, size) for size in sizes]
+    trees = [tree for forest in forests for tree in forest.trees]
+    forest = forests[0]._replace(trees=trees, tree_outputs=np.zeros(len(trees), int))
+    assert "sweep" in check(forest, range(133))
+
+
 @pytest.mark.parametrize("n_leaves", [255, 256, 257, 2048, 2049])
 def test_every_leaf_of_the_largest_trees(n_leaves):
     forest = with_thresholds(n_leaves - 1, n_leaves)

@@ -17,8 +17,8 @@ from fastforest._model import Forest
 from fastforest._model.aligned import zeros_on_cache_lines
 from fastforest._model.ragged import starts_of
 
-_AT_ONCE = CONSTANTS["kSetsAtOnce"]
-_MEMBER_TIME, _TRANSPOSING_TIME = 0.27, 1.6
+AT_ONCE = CONSTANTS["kSetsAtOnce"]
+_MEMBER_TIME, TRANSPOSING_TIME = 0.27, 1.6
 # In a full block, transposing a set's bits takes as long as this many members.
 _MEMBERS_PER_SET = 11
 
@@ -52,14 +52,13 @@ def build_sets(forest: Forest, tests: Tests) -> Sets:
     for (chosen, packed), n_codes in zip(
         category_sets(forest, tests), code_counts(forest), strict=True
     ):
-        rows = packed.view(f"V{packed.shape[1]}").ravel()
-        _, first_uses, which = np.unique(rows, return_index=True, return_inverse=True)
+        first_uses, which = distinct_sets(packed)
         flags = unpack_sets(packed[first_uses], n_codes)
-        own_sizes = -(-np.count_nonzero(flags, axis=1) // 4) * 4
-        if _is_worth_transposing(own_sizes, n_codes):
+        own_sizes = member_counts(flags)
+        if is_worth_transposing(own_sizes, n_codes):
             # The sweep then reads most of the masks in order.
             order, own_sizes = np.argsort(first_uses), np.zeros_like(own_sizes)
-            bits.append(_bits_by_code(flags[order]))
+            bits.append(bits_by_code(flags[order]))
         else:
             # The kernel's loop over a set's members is then predictable.
             order = np.argsort(own_sizes, kind="stable")
@@ -86,12 +85,24 @@ def build_sets(forest: Forest, tests: Tests) -> Sets:
 def set_time(tables: SetTables, forest: Forest) -> float:
     """Return the time to make the masks of 64 rows."""
     n_transposed = 8 * (np.diff(tables.bit_starts) / code_counts(forest)).sum()
-    return float(_MEMBER_TIME * len(tables.members) + _TRANSPOSING_TIME * n_transposed)
+    return float(_MEMBER_TIME * len(tables.members) + TRANSPOSING_TIME * n_transposed)
 
 
-def _is_worth_transposing(sizes: Integers, n_codes: int) -> bool:
+def distinct_sets(packed: NDArray[np.uint8]) -> tuple[Integers, Integers]:
+    """Return the first row that has each distinct set, and which of those sets each row has."""
+    rows = packed.view(f"V{packed.shape[1]}").ravel()
+    return np.unique(rows, return_index=True, return_inverse=True)[1:]
+
+
+def member_counts(flags: NDArray[np.bool_]) -> Integers:
+    """Return the length of each set as a list of members."""
+    counts: Integers = -(-np.count_nonzero(flags, axis=1) // 4) * 4
+    return counts
+
+
+def is_worth_transposing(sizes: Integers, n_codes: int) -> bool:
     """Return whether bits are faster than members, and take at most twice their memory."""
-    n_padded = -(-len(sizes) // _AT_ONCE) * _AT_ONCE
+    n_padded = -(-len(sizes) // AT_ONCE) * AT_ONCE
     return bool(n_padded * max(_MEMBERS_PER_SET, n_codes / 64) < sizes.sum())
 
 
@@ -104,7 +115,8 @@ def _list_members(flags: NDArray[np.bool_]) -> Integers:
     return buckets
 
 
-def _bits_by_code(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    padded = np.pad(flags, ((0, -len(flags) % _AT_ONCE), (0, 0)))
-    by_code = padded.reshape(-1, 8, _AT_ONCE // 8, flags.shape[1]).transpose(0, 3, 2, 1)
+def bits_by_code(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Return some sets in the form that the kernel transposes."""
+    padded = np.pad(flags, ((0, -len(flags) % AT_ONCE), (0, 0)))
+    by_code = padded.reshape(-1, 8, AT_ONCE // 8, flags.shape[1]).transpose(0, 3, 2, 1)
     return np.packbits(by_code, axis=3, bitorder="little").ravel()

@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.category_sets import AT_ONCE, TRANSPOSING_TIME
 from fastforest._engine.kernels.conditions import (
     MASK_GROWTH,
+    PLACE,
     ConditionTables,
     build_conditions,
     condition_times,
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
+from fastforest._engine.kernels.set_rings import RingTables, build_rings
 from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
 from fastforest._engine.kernels.trees import Trees
 
@@ -29,6 +32,7 @@ class SweepTables(NamedTuple):
     """See cpp/kernels/sweep.cpp."""
 
     conditions: ConditionTables
+    rings: RingTables
     splits: SweptSplits
     joins_digits: bool
 
@@ -41,17 +45,24 @@ def _build(trees: Trees) -> SweepTables | None:
     ):
         return None
     most_shared = min(_MOST_SHARED_TESTS, len(splits.tests.numeric) // 2)
-    conditions = build_conditions(trees.forest, splits.tests, most_shared)
+    # The splits that a ring serves need no condition.
+    rings, columns = build_rings(trees), splits.tests.column.copy()
+    columns[rings.splits] = -1
+    conditions = build_conditions(trees.forest, splits.tests._replace(column=columns), most_shared)
     if conditions is None:
         return None
-    places = conditions.places
+    places, joins_digits = conditions.places, conditions.places.shape[1] == 2
+    places[rings.splits] = (conditions.tables.condition_starts[-1] + rings.masks)[:, None] * PLACE
+    # As for any set, joining the mask before it changes nothing.
+    places[rings.splits, 0] -= np.uint32(PLACE * joins_digits)
     words = pack_splits(trees, places[:, 0], places[:, -1])
-    return SweepTables(conditions.tables, words, joins_digits=places.shape[1] == 2)
+    return SweepTables(conditions.tables, rings.tables, words, joins_digits)
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
     per_split = 1.2 * MASK_GROWTH + 0.45 * tables.joins_digits
     per_block = per_split * len(tables.splits.words) + 20 * trees.count
+    per_block += TRANSPOSING_TIME * AT_ONCE * (len(tables.rings.batches) - 1) * MASK_GROWTH
     adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding
     return times

@@ -31,5 +31,6 @@ def pack_splits(trees: Trees, first: Integers, second: Integers) -> SweptSplits:
     starts = starts_of(((n_leaves - 1) | 3) * trees.chosen)
     words = np.zeros(starts[-1], np.int64)
     tests = first.astype(np.int64) << _MASK_BITS | second
-    words[starts[splits.tree] + splits.mid - 1] = tests << _LEAF_BITS | np.where(splits.lo + 1 < splits.mid, splits.lo + 1, 0) * np.int64(PLACE)
+    lo = np.where(splits.lo + 1 < splits.mid, splits.lo + 1, 0).astype(np.int64) * PLACE
+    words[starts[splits.tree] + splits.mid - 1] = tests << _LEAF_BITS | lo
     return SweptSplits(words.view(np.uint64), starts, int(n_leaves.max()))

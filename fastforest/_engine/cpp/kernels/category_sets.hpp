@@ -1,6 +1,7 @@
 // For each set of a categorical column, the mask of the rows whose code is in it.
 #pragma once
 
+#include "shared/keys.hpp"
 #include "shared/masks.hpp"
 #include "shared/totals.hpp"
 #include "shared/transpose.hpp"
@@ -16,6 +17,14 @@ struct SetTables {
   const uint8_t* bits;
   ptrdiff_t most_buckets;
 };
+
+// Gives a code to each bit of a mask, whether or not the block has that row.
+template <int Size, class Key>
+FF_INLINE void load_codes(const Block& block, int column, Key* codes) {
+  load_keys<Key>(*block.model, *block.table,
+                 {block.first_row, block.n_rows, column, 1, codes, 1, 8 * Size});
+  memset(codes + block.n_rows, 0, (8 * Size - block.n_rows) * sizeof(Key));
+}
 
 // Each row sets its bit in the bucket of its code. The last bucket stays empty, to pad lists with.
 template <int Size, class Key>

@@ -84,15 +84,17 @@ struct ConditionScratch {
   Key* codes;
   Mask<Size>*buckets, *masks;
 
-  ConditionScratch(Arena& arena, const Model& model, const ConditionTables& tables)
+  ConditionScratch(Arena& arena, const Model& model, const ConditionTables& tables,
+                   size_t n_more_masks = 0)
       : low_ranks(
             arena.take<uint8_t>(smaller(kColumnsAtOnce, model.first_categorical) * kRankStep)),
         high_ranks(
             arena.take<uint8_t>(smaller(kColumnsAtOnce, model.first_categorical) * kRankStep)),
         codes(arena.take<Key>(8 * Size)),
         buckets(arena.take<Mask<Size>>(tables.sets.most_buckets)),
-        masks(arena.take<Mask<Size>>(tables.condition_starts[model.n_columns] +
-                                     (has_categories(model) ? kSetsAtOnce : 0))) {}
+        masks(arena.take<Mask<Size>>(
+            tables.condition_starts[model.n_columns] +
+            larger<size_t>(n_more_masks, has_categories(model) ? kSetsAtOnce : 0))) {}
 };
 
 template <int Size, class Key>
@@ -122,10 +124,9 @@ void test_conditions(const Block& block, const ConditionTables& tables,
     const int64_t n_sets = starts[column + 1] - starts[column];
     const int64_t* bounds = tables.sets.bit_starts + place;
     next_rows.step();
-    load_keys<Key>(model, *block.table,
-                   {block.first_row, block.n_rows, column, 1, scratch.codes, 1, 8 * Size});
+    if (!n_sets) continue;
+    load_codes<Size>(block, column, scratch.codes);
     if (bounds[0] < bounds[1]) {
-      memset(scratch.codes + block.n_rows, 0, (8 * Size - block.n_rows) * sizeof(Key));
       transpose_sets(tables.sets.bits + bounds[0], tables.sets.bits + bounds[1], n_codes,
                      scratch.codes, masks + starts[column]);
     } else {

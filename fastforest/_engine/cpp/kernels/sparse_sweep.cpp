@@ -142,9 +142,9 @@ struct SweptBlock {
     memset(masks, 0, tables.n_masks * Size);
     set_entries();
     if (join_ranks(tables.runs, block.model->n_columns, masks + 1))
-      trees.template run<AboveOrMissing>(masks, RowPrefetcher());
+      trees.template run<AboveOrMissing>(masks, [](int) {});
     else
-      trees.template run<OneMask>(masks, RowPrefetcher());
+      trees.template run<OneMask>(masks, [](int) {});
   }
 };
 

@@ -1,5 +1,6 @@
 // The sweep: up to 512 rows at once, one bit each, through every split of a tree.
 #include "conditions.hpp"
+#include "set_rings.hpp"
 #include "swept_trees.hpp"
 
 namespace fastforest {
@@ -7,6 +8,7 @@ namespace {
 
 struct SweepTables {
   ConditionTables conditions;
+  RingTables rings;
   SweptSplits splits;
   ptrdiff_t joins_digits;
 };
@@ -14,10 +16,13 @@ struct SweepTables {
 template <int Size, class Key>
 struct SweepScratch {
   ConditionScratch<Size, Key> conditions;
+  SetRings<Size, Key> rings;
   SweptTrees<Size> trees;
 
   SweepScratch(Arena& arena, const Block& block, const SweepTables& tables)
-      : conditions(arena, *block.model, tables.conditions), trees(arena, block, tables.splits) {}
+      : conditions(arena, *block.model, tables.conditions, tables.rings.n_masks),
+        rings(arena, block, tables.rings),
+        trees(arena, block, tables.splits) {}
 };
 
 // The test of a split that names a high digit and a low one; see conditions.hpp.
@@ -35,12 +40,19 @@ void sweep(const Block& block) {
   Arena arena{block.scratch};
   SweepScratch<Size, Key> scratch(arena, block, tables);
   RowPrefetcher next_rows(block);
-  if (!block.is_prepared) test_conditions(block, tables.conditions, scratch.conditions, next_rows);
+  if (!block.is_prepared) {
+    test_conditions(block, tables.conditions, scratch.conditions, next_rows);
+    scratch.rings.read_codes();
+  }
   Mask<Size>* masks = scratch.conditions.masks;
+  Mask<Size>* ring_masks = masks + tables.conditions.condition_starts[block.model->n_columns];
+  const auto prepare = [=, rings = scratch.rings](int tree) mutable {
+    next_rows.step(), rings.fill_for(tree, ring_masks);
+  };
   if (tables.joins_digits)
-    scratch.trees.template run<JoinedDigits>(masks, next_rows);
+    scratch.trees.template run<JoinedDigits>(masks, prepare);
   else
-    scratch.trees.template run<OneMask>(masks, next_rows);
+    scratch.trees.template run<OneMask>(masks, prepare);
 }
 
 template <class Key>

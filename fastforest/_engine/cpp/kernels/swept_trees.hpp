@@ -7,11 +7,14 @@
 //
 // is the rows that go right at j, and at each split above that has j on its right. A row's leaf is
 // the highest j that it has passed.
+//
+// Half of the splits have lo = j - 1, and would wait for the store just before. For the others,
+// passed[j - 1] is a part of passed[lo]. So every split ORs that in from a register, and the first
+// kind load an empty mask, which is kept before passed[0].
 #pragma once
 
 #include "leaf_queue.hpp"
 #include "shared/masks.hpp"
-#include "shared/prefetch.hpp"
 
 namespace fastforest {
 namespace {
@@ -21,13 +24,12 @@ namespace {
 struct SweptSplit {
   uint64_t word;
 
+  // Rotations and shifts by a register spare x86 a copy of the word.
   FF_INLINE size_t lo() const { return field(0, kSweepLeafBits); }
   FF_INLINE size_t second() const { return field(kSweepLeafBits, kSweepMaskBits); }
   FF_INLINE size_t first() const { return opaque(word >> opaque(kSweepLeafBits + kSweepMaskBits)); }
 
   FF_INLINE size_t field(int first_bit, int n_bits) const {
-    // On x86, a rotation or a shift by a register keeps its operand. A shift by a constant does
-    // not.
     const uint64_t turned = first_bit ? opaque(word >> first_bit | word << (64 - first_bit)) : word;
     return opaque(size_t(turned & ((uint64_t(1) << n_bits) - 1)));
   }
@@ -41,7 +43,7 @@ struct SweptSplits {
   ptrdiff_t most_leaves;
 };
 
-constexpr int kLowBits = 3;
+constexpr int kLowBits = 3;  // number the leaves within an eight
 
 // Takes a tree's splits in order, eight leaves at a time. Later splits overrule earlier ones.
 template <class Test, int Size>
@@ -50,8 +52,8 @@ struct SweptTree {
   const MaskArray<Size> masks, passed;
   const uint64_t *splits, *stop;
   Rows *own, *entered;  // of the next eight: its passed[j], and their union
-  Rows last;
-  Rows low[kLowBits];  // of the number of each row's leaf so far
+  Rows last;            // passed[j - 1]
+  Rows low[kLowBits];   // of the number of each row's leaf so far
 
   FF_INLINE SweptTree(const uint64_t* splits, const uint64_t* stop, const MaskArray<Size>& masks,
                       const MaskArray<Size>& passed, Rows* entered)
@@ -178,16 +180,17 @@ struct SweptTrees {
     collect<uint32_t>(queue.block, {tree, 1, 0, queue.block.n_rows, leaves, 0, 1});
   }
 
-  // Collects the block's trees. `Test::rows` makes a split's test from `masks`.
-  template <class Test>
-  FF_NOINLINE FF_FLATTEN void run(Rows* all_masks, RowPrefetcher next_rows) {
+  // Collects the block's trees. `Test::rows` makes a split's test from the masks, after
+  // `prepare(tree)`.
+  template <class Test, class Prepare>
+  FF_NOINLINE FF_FLATTEN void run(Rows* all_masks, Prepare prepare) {
     // Copies, which the stores of masks cannot alias.
     const SweptSplits splits = this->splits;
     Rows* const entered = this->entered;
     const MaskArray<Size> masks(all_masks), passed(this->passed);
     this->passed[0].set(Rows::filled(0)), this->passed[1].set(Rows::filled(~uint64_t(0)));
     for (int tree = queue.block.first_tree, stop = queue.block.stop_tree; tree < stop; ++tree) {
-      next_rows.step();
+      prepare(tree);
       SweptTree<Test, Size> swept(splits.words + splits.starts[tree],
                                   splits.words + splits.starts[tree + 1], masks, passed, entered);
       FF_UNROLL_BY(1)

@@ -29,8 +29,6 @@ inline void warm_up_leaves(const Block& block, int tree) {
 struct RowPrefetcher {
   uintptr_t next = 0, stop = 0, bytes_per_step = 0;
 
-  RowPrefetcher() = default;
-
   explicit RowPrefetcher(const Block& block) {
     constexpr ptrdiff_t kWidestRow = 512, kMostPerStep = 4096;
     const ColumnView& rows = block.table->first;

@@ -1,0 +1,75 @@
+"""Sets of categories whose masks are made tree by tree; see cpp/kernels/set_rings.hpp."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastforest._engine.kernels.category_sets import (
+    AT_ONCE,
+    bits_by_code,
+    distinct_sets,
+    is_worth_transposing,
+    member_counts,
+)
+from fastforest._engine.kernels.splits import Integers, category_sets, code_counts, unpack_sets
+from fastforest._engine.kernels.trees import Trees
+from fastforest._model.aligned import zeros_on_cache_lines
+
+# A ring makes a shared set again for each of its splits.
+_MOST_SPLITS_PER_SET = 1.1
+_LEAST_TURNS = 3
+_MOST_MASKS = 2**17
+
+
+class RingTables(NamedTuple):
+    """See cpp/kernels/set_rings.hpp."""
+
+    batches: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    bits: NDArray[np.uint8]
+    n_rings: int
+    n_masks: int
+
+
+class Rings(NamedTuple):
+    """The tables, the splits that they serve, and the mask of each."""
+
+    tables: RingTables
+    splits: Integers
+    masks: Integers
+
+
+def build_rings(trees: Trees) -> Rings:
+    """Return a ring for each column whose sets would go round it several times."""
+    forest, empty = trees.forest, np.empty(0, np.int64)
+    columns, splits, masks, bits = [], [empty], [empty], []
+    batches = [np.full((1, 6), forest.n_trees, np.int64)]
+    n_masks = n_bytes = 0
+    for k, (chosen, packed) in enumerate(category_sets(forest, trees.splits.tests)):
+        tree, n_codes = trees.splits.tree[chosen], code_counts(forest)[k]
+        # One tree's sets may start at the very end of a batch.
+        size = (1 - -np.bincount(tree).max(initial=1) // AT_ONCE) * AT_ONCE
+        if len(chosen) < _LEAST_TURNS * size or n_masks + size > _MOST_MASKS:
+            continue
+        flags = unpack_sets(packed, n_codes)
+        if len(chosen) > _MOST_SPLITS_PER_SET * len(distinct_sets(packed)[0]) or (
+            not is_worth_transposing(member_counts(flags), n_codes)
+        ):
+            continue
+        bits.append(bits_by_code(flags))
+        first = np.arange(0, len(chosen), AT_ONCE)
+        last, step = np.minimum(first + AT_ONCE, len(chosen)) - 1, len(bits[-1]) // len(first)
+        start = n_bytes + first // AT_ONCE * step
+        ring = np.full_like(first, len(columns))
+        fields = [tree[first], tree[last] + 1, ring, n_masks + first % size, start, start + step]
+        batches.append(np.column_stack(fields))
+        columns.append(forest.first_categorical + k)
+        splits.append(chosen)
+        masks.append(n_masks + np.arange(len(chosen)) % size)
+        n_masks, n_bytes = n_masks + int(size), n_bytes + len(bits[-1])
+    all_batches, all_bits = np.concatenate(batches), zeros_on_cache_lines(n_bytes)
+    all_bits[:] = np.concatenate([all_bits[:0], *bits])
+    by_tree = all_batches[np.argsort(all_batches[:, 0], kind="stable")]
+    tables = RingTables(by_tree, np.array(columns, np.int32), all_bits, len(columns), n_masks)
+    return Rings(tables, np.concatenate(splits), np.concatenate(masks))
