@@ -186,7 +186,8 @@ class Predictor:
         A file at `path` is replaced in one step, so a failure leaves it whole. A model that needs
         Python code to predict is refused with a ValueError. `n_jobs` is not saved.
         """
-        from fastforest._storage import Stored, encode, write_atomically
+        from fastforest._storage import Stored, encode
+        from fastforest._storage.atomic import write_atomically
 
         write_atomically(path, encode(Stored(self._model.plan, self._model.tuned)))
 

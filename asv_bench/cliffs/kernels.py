@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 import fastforest
 from fastforest._engine import Engine, build_layouts
 from fastforest._engine.kernels import walk
-from fastforest._engine.kernels.registry import KERNELS
+from fastforest._engine.kernels.registry import import_kernels
 from fastforest._engine.settings import NEVER
 from fastforest._engine.sparse import sparse_engine
 from fastforest._inputs import Rows
@@ -100,7 +100,7 @@ def _sparse_engines(dense: Engine, absent_is_missing: bool) -> Iterator[tuple[st
 
 def _forced_engines(usual: Engine) -> Iterator[tuple[str, Engine]]:
     """Yield an engine for each kernel that takes some trees, with the walk for the others."""
-    for kernel in KERNELS:
+    for kernel in import_kernels():
         layouts = build_layouts(usual.forest, [kernel, walk.KERNEL])
         way = kernel.routes[0]
         if layouts.has(way, usual.settings.isa) and kernel.name in layouts.tree_counts(way):

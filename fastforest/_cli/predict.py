@@ -18,7 +18,7 @@ from fastforest._cli.messages import Notes, listed
 from fastforest._cli.writers import encode, format_of
 from fastforest._predictor import Predictor, model_of
 from fastforest._runtime import AnswerColumns, obstacle_to_probabilities
-from fastforest._storage import write_atomically
+from fastforest._storage.atomic import write_atomically
 
 _ANSWER_CELLS = 2**19
 _HELD_BYTES = 2**22

@@ -78,9 +78,9 @@ def build_layouts(forest: Forest, kernels: Sequence[Kernel] | None = None) -> La
     """Build every route that is more than the walk under another name."""
     if kernels is None:
         # Importing them all takes longer than a first answer by the walk.
-        from fastforest._engine.kernels.registry import KERNELS
+        from fastforest._engine.kernels.registry import import_kernels
 
-        kernels = KERNELS
+        kernels = import_kernels(np.diff(forest.leaf_starts))
 
     # Routes that give a kernel the same trees share the work and the tables.
     @functools.cache

@@ -1,7 +1,6 @@
 """fastforest's own model file, which docs/file-format.md specifies."""
 
-from fastforest._storage.atomic import write_atomically
 from fastforest._storage.container import OPENING, read_content
 from fastforest._storage.model import Stored, decode, encode
 
-__all__ = ["OPENING", "Stored", "decode", "encode", "read_content", "write_atomically"]
+__all__ = ["OPENING", "Stored", "decode", "encode", "read_content"]

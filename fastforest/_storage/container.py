@@ -7,7 +7,6 @@ The safetensors package is not used: it has no checksum, and it copies what it h
 
 import json
 import math
-import mmap
 import os
 import re
 import stat
@@ -104,6 +103,8 @@ def read_content(file: BinaryIO, opening: bytes, *, mapped: bool) -> NDArray[np.
         return _read_stream(file, opening, size)
     _check_size(status.st_size, size)
     if mapped:
+        import mmap
+
         return np.frombuffer(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ), np.uint8)
     content = np.empty(size, np.uint8)
     file.seek(0)

@@ -19,9 +19,9 @@ from fastforest._model.category_values import Category, from_parts, to_parts
 from fastforest._model.limits import check_limit
 from fastforest._storage.container import is_shape
 
-_LABEL_DTYPE = (
-    r"\|(b1|[iu]1|O|S[1-9]\d{0,8})|<([iuf][248]|U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])"
-)
+# The common ones are listed, since compiling the pattern would slow a first load.
+_PLAIN_DTYPES = {"|b1", "|i1", "|u1", "|O", *(f"<{kind}{size}" for kind in "iuf" for size in "248")}
+_OTHER_DTYPES = r"\|S[1-9]\d{0,8}|<(U[1-9]\d{0,7}|[Mm]8\[([1-9]\d{0,8})?[a-zA-Z]+\])"
 _MOST_NESTING = 8
 _Scalar = str | int | float | bool | None
 _ITEM_TYPES: dict[str, Any] = {"b": bool, "f": float, "S": bytes, "U": str, "O": _Scalar}
@@ -138,7 +138,7 @@ def _read_category(data: Any, depth: int = 0) -> Category:
 
 def _read_dtype(code: str) -> np.dtype[Any]:
     try:
-        if re.fullmatch(_LABEL_DTYPE, code, re.ASCII):
+        if code in _PLAIN_DTYPES or re.fullmatch(_OTHER_DTYPES, code, re.ASCII):
             return np.dtype(code).newbyteorder("=")
     except TypeError:
         pass

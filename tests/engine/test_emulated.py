@@ -10,7 +10,7 @@ import pytest
 
 from fastforest._engine import build_layouts
 from fastforest._engine.kernels import walk
-from fastforest._engine.kernels.registry import KERNELS
+from fastforest._engine.kernels.registry import import_kernels
 from fastforest._model import Reading
 from support import assert_same_bits
 from support.random_forests import random_forest, with_large_sets
@@ -24,7 +24,7 @@ def harness(tmp_path_factory):
     if not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
         pytest.skip("needs the tools to emulate neon")
     folder = tmp_path_factory.mktemp("neon")
-    names = [kernel.name for kernel in KERNELS]
+    names = [kernel.name for kernel in import_kernels()]
     (folder / "built.hpp").write_text(f"#define FF_KERNELS(X) X({') X('.join(names)})\n")
     sources = [CPP / "entries.cpp", *CPP.glob("shared/*.cpp")]
     sources += [CPP / "kernels" / f"{name}.cpp" for name in names]
@@ -96,7 +96,7 @@ def test_emulated_kernels_give_the_right_sums(harness, shape, n_rows):
     X, n_outputs = forest.rows(n_rows), forest.scoring.n_outputs
     packed = forest.predictor()._model.forest
     arrays, names = describe(packed, X), []
-    for kernel in KERNELS:
+    for kernel in import_kernels():
         route = build_layouts(packed, [kernel, walk.KERNEL]).routes.get(kernel.routes[0])
         if route and [stage.kernel for stage in route.stages] == [kernel]:
             names.append(kernel.name)

@@ -3,6 +3,7 @@
 import sys
 
 from support.model_files import KEPT, run_python
+from support.random_forests import random_forest
 
 # Each of these takes milliseconds, of the 30 that the import may add to NumPy's.
 SLOW = {"asyncio", "concurrent", "email", "importlib.metadata", "json", "logging", "tempfile"}
@@ -52,3 +53,11 @@ def test_saved_and_pickled_models_need_no_source_library():
     assert not other_packages(modules)
     adapters = {name.split(".")[2] for name in modules if name.startswith("fastforest._sources.")}
     assert not adapters & {"lightgbm", "onnx", "sklearn", "xgboost"}
+
+
+def test_a_model_imports_no_kernel_that_its_trees_rule_out(tmp_path):
+    random_forest(n_trees=9, n_leaves=31).predictor().save(tmp_path / "model.ff")
+    modules = imported_by(f"import fastforest; fastforest.load({str(tmp_path / 'model.ff')!r})")
+    kernels = {name.removeprefix("fastforest._engine.kernels.") for name in modules}
+    assert "sweep" in kernels
+    assert not kernels & {"symmetric", "fixed", "indicators", "set_rings"}

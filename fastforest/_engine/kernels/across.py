@@ -38,8 +38,7 @@ _BIAS = CONSTANTS["kPlaneBias"]
 _PLANE, _THRESHOLD, _LO = range(3)
 _NEVER = 255 ^ _BIAS  # no plane is above this threshold
 _LONE_SPLIT = np.dtype(
-    [("n_left", "u8"), ("column", "u4"), ("place", "u4"), ("missing_right", "u1"), ("bit", "u1")],
-    align=True,
+    [("n_left", "u8"), ("column", "u4"), ("place", "u4"), ("missing_right", "u1"), ("bit", "u1")]
 )
 # Walking a tree costs as much as testing this many of its splits alone.
 _MOST_LONE_SPLITS_PER_TREE = 12

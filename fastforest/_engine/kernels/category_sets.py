@@ -33,6 +33,19 @@ class SetTables(NamedTuple):
     most_buckets: int
 
 
+class RingTables(NamedTuple):
+    """See cpp/kernels/set_rings.hpp."""
+
+    batches: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    bits: NDArray[np.uint8]
+    n_rings: int
+    n_masks: int
+
+
+NO_RINGS = RingTables(np.full((1, 6), 2**62), np.empty(0, np.int32), np.empty(0, np.uint8), 0, 0)
+
+
 class Sets(NamedTuple):
     """The tables, and which set each categorical split tests."""
 

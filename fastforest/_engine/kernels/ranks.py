@@ -51,9 +51,11 @@ def build_ranks(forest: Forest, keys: Keys, counts: Integers) -> RankTables:
         # The tops are the whole trees, so one copy serves.
         trees, starts = tops, top_starts
     else:
-        starts = starts_of(1 << levels)[:-1]
-        trees = np.full((1 << levels).sum(), np.iinfo(keys.dtype).max, keys.dtype)
+        # No tree has a position 0, so each overlaps the one before by that.
+        starts = starts_of((1 << levels) - 1)
+        trees = np.full(starts[-1] + 1, np.iinfo(keys.dtype).max, keys.dtype)
         trees[starts[owners] + positions] = keys
+        starts = starts[:-1]
     return RankTables(
         trees,
         starts,

@@ -1,12 +1,11 @@
 """Sets of categories whose masks are made tree by tree; see cpp/kernels/set_rings.hpp."""
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fastforest._engine.kernels.category_sets import (
     AT_ONCE,
+    NO_RINGS,
+    RingTables,
     bits_by_code,
     distinct_sets,
     is_worth_transposing,
@@ -22,29 +21,14 @@ _LEAST_TURNS = 3
 _MOST_MASKS = 2**17
 
 
-class RingTables(NamedTuple):
-    """See cpp/kernels/set_rings.hpp."""
+def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
+    """Return a ring for each column whose sets would go round it several times.
 
-    batches: NDArray[np.int64]
-    columns: NDArray[np.int32]
-    bits: NDArray[np.uint8]
-    n_rings: int
-    n_masks: int
-
-
-class Rings(NamedTuple):
-    """The tables, the splits that they serve, and the mask of each."""
-
-    tables: RingTables
-    splits: Integers
-    masks: Integers
-
-
-def build_rings(trees: Trees) -> Rings:
-    """Return a ring for each column whose sets would go round it several times."""
+    Also return the splits that the rings serve, and the mask of each.
+    """
     forest, empty = trees.forest, np.empty(0, np.int64)
     columns, splits, masks, bits = [], [empty], [empty], []
-    batches = [np.full((1, 6), forest.n_trees, np.int64)]
+    batches = [NO_RINGS.batches]
     n_masks = n_bytes = 0
     for k, (chosen, packed) in enumerate(category_sets(forest, trees.splits.tests)):
         tree, n_codes = trees.splits.tree[chosen], code_counts(forest)[k]
@@ -72,4 +56,4 @@ def build_rings(trees: Trees) -> Rings:
     all_bits[:] = np.concatenate([all_bits[:0], *bits])
     by_tree = all_batches[np.argsort(all_batches[:, 0], kind="stable")]
     tables = RingTables(by_tree, np.array(columns, np.int32), all_bits, len(columns), n_masks)
-    return Rings(tables, np.concatenate(splits), np.concatenate(masks))
+    return tables, np.concatenate(splits), np.concatenate(masks)

@@ -63,8 +63,8 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
 
 def block_times(trees: Trees, tables: SparseSweepTables) -> Times:
     """Return the time of each number of rows, without that of their entries."""
-    per_mask = 1.2 * len(tables.splits.words) + 1.0 * tables.n_masks
-    per_block = per_mask * MASK_GROWTH + 20 * trees.count
+    per_mask = 1.1 * len(tables.splits.words) + 1.0 * tables.n_masks
+    per_block = per_mask * MASK_GROWTH + 8 * trees.count
     times: Times = per_block + ROWS * trees.count * adding_time(trees.forest)
     return times
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.category_sets import AT_ONCE, TRANSPOSING_TIME
+from fastforest._engine.kernels.category_sets import AT_ONCE, NO_RINGS, TRANSPOSING_TIME, RingTables
 from fastforest._engine.kernels.conditions import (
     MASK_GROWTH,
     PLACE,
@@ -15,7 +15,7 @@ from fastforest._engine.kernels.conditions import (
     condition_times,
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
-from fastforest._engine.kernels.set_rings import RingTables, build_rings
+from fastforest._engine.kernels.splits import Integers
 from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
 from fastforest._engine.kernels.trees import Trees
 
@@ -46,22 +46,30 @@ def _build(trees: Trees) -> SweepTables | None:
         return None
     most_shared = min(_MOST_SHARED_TESTS, len(splits.tests.numeric) // 2)
     # The splits that a ring serves need no condition.
-    rings, columns = build_rings(trees), splits.tests.column.copy()
-    columns[rings.splits] = -1
+    (rings, served, ring_masks), columns = _rings(trees), splits.tests.column.copy()
+    columns[served] = -1
     conditions = build_conditions(trees.forest, splits.tests._replace(column=columns), most_shared)
     if conditions is None:
         return None
     places, joins_digits = conditions.places, conditions.places.shape[1] == 2
-    places[rings.splits] = (conditions.tables.condition_starts[-1] + rings.masks)[:, None] * PLACE
+    places[served] = (conditions.tables.condition_starts[-1] + ring_masks)[:, None] * PLACE
     # As for any set, joining the mask before it changes nothing.
-    places[rings.splits, 0] -= np.uint32(PLACE * joins_digits)
+    places[served, 0] -= np.uint32(PLACE * joins_digits)
     words = pack_splits(trees, places[:, 0], places[:, -1])
-    return SweepTables(conditions.tables, rings.tables, words, joins_digits)
+    return SweepTables(conditions.tables, rings, words, joins_digits)
+
+
+def _rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
+    if trees.forest.first_categorical == trees.forest.n_columns:
+        return NO_RINGS, np.empty(0, np.int64), np.empty(0, np.int64)
+    from fastforest._engine.kernels.set_rings import build_rings
+
+    return build_rings(trees)
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
-    per_split = 1.2 * MASK_GROWTH + 0.45 * tables.joins_digits
-    per_block = per_split * len(tables.splits.words) + 20 * trees.count
+    per_split = 1.1 * MASK_GROWTH + 0.45 * tables.joins_digits
+    per_block = per_split * len(tables.splits.words) + 8 * trees.count
     per_block += TRANSPOSING_TIME * AT_ONCE * (len(tables.rings.batches) - 1) * MASK_GROWTH
     adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding

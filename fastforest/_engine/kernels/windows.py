@@ -1,6 +1,6 @@
 """The planes of the kernels that have a row in each byte lane."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,14 @@ REVERSED = np.uint8(CONSTANTS["kPlaneBias"] - 1)
 """Planes and thresholds are stored XORed with this."""
 _WINDOW = 254
 _MOST_RANK_BITS = 16
+_WINDOW_FIELDS = np.dtype([("column", "i4"), ("first_rank", "u2"), ("if_missing", "u2")])
 
 
 class WindowTables(NamedTuple):
     """See cpp/kernels/windows.hpp."""
 
     ranks: RankTables
-    windows: NDArray[np.int32]
+    windows: NDArray[Any]
     n_ranked: int
     n_windows: int
 
@@ -38,6 +39,8 @@ def build_windows(tests: Tests, n_ranked: int) -> tuple[WindowTables, Integers, 
         (2 * window + tests.missing_right)[ranked],
         2 * (tests.ranks.counts // _WINDOW + 1),
     )
-    windows = np.column_stack([columns, codes // 2 * _WINDOW, codes % 2 * 255]).astype(np.int32)
+    windows = np.empty(len(columns), _WINDOW_FIELDS)
+    windows["column"], windows["first_rank"] = columns, codes // 2 * _WINDOW
+    windows["if_missing"] = codes % 2 * 255
     tables = WindowTables(tests.ranks, windows, n_ranked, len(windows))
     return tables, planes, tests.threshold - window * _WINDOW

@@ -23,10 +23,9 @@ struct PlaneChunk {
 };
 
 // Rows go left from key `missing_right` on, for `n_left` keys.
+// Its numbers are unaligned, which spares a quarter of its size.
 struct LoneSplit {
-  uint64_t n_left;
-  uint32_t column, place;
-  uint8_t missing_right, bit;
+  uint8_t n_left[8], column[4], place[4], missing_right, bit;
 };
 
 // The same for adjacent leaves of one tree, where item j is the split before leaf j. `lo` counts
@@ -122,8 +121,9 @@ FF_NOINLINE void fill_bits(const Model& model, const AcrossTables& tables, const
   const LoneSplit* stop = tables.lone_splits + tables.n_lone_splits;
   FF_UNROLL_BY(4)
   for (const LoneSplit* split = tables.lone_splits; split < stop; ++split) {
-    const uint64_t key = uint64_t(keys[split->column]) - split->missing_right;
-    bytes[split->place] |= split->bit & add_both_less(~size_t(0), 0, key, split->n_left);
+    const uint64_t key = uint64_t(keys[read_as<uint32_t>(split->column)]) - split->missing_right;
+    bytes[read_as<uint32_t>(split->place)] |=
+        split->bit & add_both_less(~size_t(0), 0, key, read_as<uint64_t>(split->n_left));
   }
 }
 

@@ -9,7 +9,8 @@ namespace fastforest {
 namespace {
 
 struct Window {
-  int32_t column, first_rank, if_missing;
+  int32_t column;
+  uint16_t first_rank, if_missing;
 };
 
 // The windows are the first planes, by column.
@@ -76,9 +77,9 @@ inline void fill_windows(const Block& block, const WindowTables& tables,
           FF_UNROLL_BY(1)
           for (int i = 0; i < kRunRows; ++i) {
             const uint16_t rank = uint16_t(low[i] | (high[i] & -has_high) << 8);
-            const uint16_t origin = uint16_t(window.first_rank);
+            const uint16_t origin = window.first_rank;
             const uint16_t value = smaller<uint16_t>(larger(rank, origin) - origin, 255);
-            run[i] = uint8_t((rank ? value : uint16_t(window.if_missing)) ^ kReversed);
+            run[i] = uint8_t((rank ? value : window.if_missing) ^ kReversed);
           }
         } else {
           FF_UNROLL_BY(1)
