@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from fastforest._engine.kernels import conditions, set_rings, sweep
+from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Reading
 from support import assert_every_variant_gives, tables_by_kernel
 from support.random_forests import random_forest, with_large_sets
@@ -63,3 +65,11 @@ def test_a_sweep_may_start_at_any_tree():
         expected = forest._replace(trees=forest.trees[part], tree_outputs=forest.tree_outputs[part])
         iterations = {"start_iteration": start, "num_iteration": count}
         assert_every_variant_gives(predictor, X, expected.predict(X), **iterations)
+
+
+def test_sets_past_the_limit_are_refused_before_they_are_unpacked(monkeypatch):
+    forest = forest_and_rows(n_trees=120, n_leaves=40, n_features=1)[0].plan().forest
+    trees = Trees(forest, np.ones(forest.n_trees, bool))
+    monkeypatch.setattr(conditions, "_MOST_SET_BYTES", len(forest.category_sets) - 1)
+    monkeypatch.delattr(set_rings, "unpack_sets")
+    assert sweep.KERNEL.build(trees) is None

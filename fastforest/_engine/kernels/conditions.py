@@ -19,8 +19,9 @@ MASK_GROWTH = np.repeat([1, 1.15, 1.5, 2.5], [64, 64, 128, 256])
 RANKING_TIME = 0.6
 _MOST_RANK_BITS = 16
 _MOST_SET_BYTES = 2**24
-# A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets.
-_MOST_MASKS = 2**17
+# A mask takes 64 bytes, so a thread needs at most 8 MiB for them, and as much for buckets and
+# for rings. The places of conditions and rings together must fit kSweepMaskBits.
+MOST_MASKS = 2**17
 
 
 class ConditionTables(NamedTuple):
@@ -41,17 +42,22 @@ class Conditions(NamedTuple):
     """For each test, the place of its mask or else, in two columns, of the digits to join."""
 
 
+def is_within_limits(forest: Forest, ranks: RankTables) -> bool:
+    """Return whether categories, sets and ranks are few enough to be made into masks."""
+    return bool(
+        code_counts(forest).max(initial=0) < MOST_MASKS
+        and ranks.levels.max(initial=0) <= _MOST_RANK_BITS
+        and len(forest.category_sets) <= _MOST_SET_BYTES
+    )
+
+
 def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Conditions | None:
     """Return the conditions, or None if a block would need too many masks.
 
     Each distinct test gets a mask of its own, if at most `most_shared` compare with thresholds.
     """
     ranks, numeric = tests.ranks, tests.numeric
-    if (
-        code_counts(forest).max(initial=0) >= _MOST_MASKS
-        or ranks.levels.max(initial=0) > _MOST_RANK_BITS
-        or len(forest.category_sets) > _MOST_SET_BYTES
-    ):
+    if not is_within_limits(forest, ranks):
         return None
 
     codes = (2 * tests.threshold + tests.missing_right)[numeric]
@@ -59,7 +65,7 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
     digit_starts, digits = _place_digits(ranks, columns, *np.divmod(distinct, 2))
     sets, n_sets, categorical, set_of_split = build_sets(forest, tests)
     n_masks = digit_starts[-1] + len(distinct) + n_sets.sum()
-    join_digits = len(distinct) > most_shared or n_masks > _MOST_MASKS
+    join_digits = len(distinct) > most_shared or n_masks > MOST_MASKS
     n_conditions = np.bincount(columns[: 0 if join_digits else None], minlength=len(ranks.counts))
     condition_starts = digit_starts[-1] + starts_of(np.concatenate([n_conditions, n_sets]))
     masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
@@ -69,7 +75,7 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
     masks[categorical] = (condition_starts[len(n_conditions)] + set_of_split)[:, None]
     # Joined with itself as the low digit, masks[high + 1] comes out unchanged.
     masks[categorical, 0] -= join_digits
-    if condition_starts[-1] > _MOST_MASKS:
+    if condition_starts[-1] > MOST_MASKS:
         return None
     tables = ConditionTables(
         ranks=ranks,

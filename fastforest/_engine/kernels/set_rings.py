@@ -11,6 +11,7 @@ from fastforest._engine.kernels.category_sets import (
     is_worth_transposing,
     member_counts,
 )
+from fastforest._engine.kernels.conditions import MOST_MASKS
 from fastforest._engine.kernels.splits import Integers, category_sets, code_counts, unpack_sets
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.aligned import zeros_on_cache_lines
@@ -18,7 +19,6 @@ from fastforest._model.aligned import zeros_on_cache_lines
 # A ring makes a shared set again for each of its splits.
 _MOST_SPLITS_PER_SET = 1.1
 _LEAST_TURNS = 3
-_MOST_MASKS = 2**17
 
 
 def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
@@ -34,12 +34,12 @@ def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
         tree, n_codes = trees.splits.tree[chosen], code_counts(forest)[k]
         # One tree's sets may start at the very end of a batch.
         size = (1 - -np.bincount(tree).max(initial=1) // AT_ONCE) * AT_ONCE
-        if len(chosen) < _LEAST_TURNS * size or n_masks + size > _MOST_MASKS:
+        if len(chosen) < _LEAST_TURNS * size or n_masks + size > MOST_MASKS:
+            continue
+        if len(chosen) > _MOST_SPLITS_PER_SET * len(distinct_sets(packed)[0]):
             continue
         flags = unpack_sets(packed, n_codes)
-        if len(chosen) > _MOST_SPLITS_PER_SET * len(distinct_sets(packed)[0]) or (
-            not is_worth_transposing(member_counts(flags), n_codes)
-        ):
+        if not is_worth_transposing(member_counts(flags), n_codes):
             continue
         bits.append(bits_by_code(flags))
         first = np.arange(0, len(chosen), AT_ONCE)

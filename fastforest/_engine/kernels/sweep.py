@@ -13,6 +13,7 @@ from fastforest._engine.kernels.conditions import (
     ConditionTables,
     build_conditions,
     condition_times,
+    is_within_limits,
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.splits import Integers
@@ -39,7 +40,7 @@ class SweepTables(NamedTuple):
 
 def _build(trees: Trees) -> SweepTables | None:
     splits = trees.splits
-    if (
+    if not is_within_limits(trees.forest, splits.tests.ranks) or (
         len(splits.tests.numeric) == len(splits.tree) > _MOST_MEAN_UNBINNED_LEAVES * trees.count
         and splits.tests.ranks.levels.max() > _BINNED_LEVELS
     ):

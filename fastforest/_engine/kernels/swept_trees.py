@@ -29,7 +29,8 @@ def pack_splits(trees: Trees, first: Integers, second: Integers) -> SweptSplits:
     """
     splits, n_leaves = trees.splits, trees.n_leaves * trees.chosen
     starts = starts_of(((n_leaves - 1) | 3) * trees.chosen)
-    words = np.zeros(starts[-1], np.int64)
+    # The kernel's pointer moves eight words at a time, and must stay within the array.
+    words = np.zeros(starts[-1] + 8, np.int64)
     tests = first.astype(np.int64) << _MASK_BITS | second
     lo = np.where(splits.lo + 1 < splits.mid, splits.lo + 1, 0).astype(np.int64) * PLACE
     words[starts[splits.tree] + splits.mid - 1] = tests << _LEAF_BITS | lo
