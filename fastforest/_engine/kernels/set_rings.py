@@ -27,7 +27,9 @@ def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
     Also return the splits that the rings serve, and the mask of each.
     """
     forest, empty = trees.forest, np.empty(0, np.int64)
-    columns, splits, masks, bits = [], [empty], [empty], []
+    columns: list[int] = []
+    splits: list[Integers] = [empty]
+    masks, bits = [empty], []
     batches = [NO_RINGS.batches]
     n_masks = n_bytes = 0
     for k, (chosen, packed) in enumerate(category_sets(forest, trees.splits.tests)):
