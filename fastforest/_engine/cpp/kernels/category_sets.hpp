@@ -103,6 +103,9 @@ FF_NOINLINE void transpose_sets(const uint8_t* bits, const uint8_t* stop, int64_
                                 const Key* codes, Mask<Size>* conditions) {
   constexpr int kRun = smaller(Size, larger(kSetBytes, 16));
   for (; bits < stop; bits += n_codes * kCodeBytes, conditions += kSetsAtOnce) {
+    // Many rows will read most of a small table, in an order that the hardware cannot foresee.
+    const int64_t n_ahead = Size >= 32 && n_codes <= 8 * Size ? n_codes * kCodeBytes : 0;
+    for (int64_t at = 0; at < n_ahead; at += 64) FF_PREFETCH_NEAR(bits + at);
     for (int j = 0; j < kCodeBytes; j += kSetBytes) {
       for (int first_byte = 0; first_byte < Size; first_byte += kRun) {
         SetBits bytes[8][kRun + 2];  // not a power of two, for the cache
