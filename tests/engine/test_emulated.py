@@ -77,7 +77,7 @@ def describe(forest, X):
     "shape",
     [
         {"n_features": 3, "n_leaves": 256, "n_trees": 3},
-        {"n_features": 9, "n_leaves": 60, "max_depth": 6, "n_trees": 9},
+        {"n_features": 9, "n_leaves": 60, "max_depth": 6, "n_trees": 9, "is_even": True},
         {"n_features": 9, "n_leaves": 510, "max_depth": 9, "n_trees": 9},
         {"n_features": 2, "n_leaves": 256, "n_trees": 2, "readings": tuple(Reading)},
         {"n_features": 5, "is_even": True},

@@ -78,10 +78,10 @@ def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("depth", "n_leaves"), [(3, 8), (4, 13), (6, 60), (8, 230)])
+@pytest.mark.parametrize(("depth", "n_leaves"), [(3, 8), (4, 15), (6, 60), (8, 240)])
 def test_shallow_full_trees_are_swept_as_complete_ones(depth, n_leaves, dtype):
     shape = {"n_trees": 11, "n_leaves": n_leaves, "max_depth": depth, "readings": tuple(Reading)}
-    predictor = check(random_forest(**shape, inputs={"dtype": dtype}), 600)
+    predictor = check(random_forest(**shape, is_even=True, inputs={"dtype": dtype}), 600)
     assert "complete" in tables_by_kernel(predictor)
 
 
@@ -146,7 +146,10 @@ def test_columns_with_many_categories(n_categories):
     [
         ({"n_trees": 60, "readings": (Reading.CATEGORY,)}, "sweep"),
         ({"n_trees": 120, "readings": (Reading.NUMBER, Reading.CATEGORY)}, "sweep"),
-        ({"n_trees": 60, "readings": (Reading.CATEGORY,), "max_depth": 5}, "complete"),
+        (
+            {"n_trees": 60, "readings": (Reading.CATEGORY,), "max_depth": 5, "is_even": True},
+            "complete",
+        ),
     ],
 )
 def test_many_large_sets_of_categories_are_transposed(shape, kernel):

@@ -11,7 +11,8 @@ from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
 from fastforest._engine.kernels.trees import Trees
 
 _MOST_DEPTH = CONSTANTS["kTopDepth"]
-_MOST_PADDING = 1.7
+# The sweep is faster on trees with more room to spare.
+_MOST_PADDING = 1.08
 
 
 class CompleteTables(NamedTuple):
