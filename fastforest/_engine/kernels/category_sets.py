@@ -81,14 +81,11 @@ def build_sets(forest: Forest, tests: Tests) -> Sets:
         places.append(n_sets + np.argsort(order)[which])
         sizes.append(own_sizes[order])
         n_sets += len(order)
-    bit_starts = starts_of(np.array([len(own) for own in bits], np.int64))
-    all_bits = zeros_on_cache_lines(bit_starts[-1])
-    all_bits[:] = np.concatenate([all_bits[:0], *bits])
     tables = SetTables(
         member_starts=starts_of(np.concatenate(sizes)),
         members=(np.concatenate(members) * CONSTANTS["kMaskPlace"]).astype(np.uint32),
-        bit_starts=bit_starts,
-        bits=all_bits,
+        bit_starts=starts_of(np.array([len(own) for own in bits], np.int64)),
+        bits=join_bits(bits),
         most_buckets=int(code_counts(forest).max(initial=0)) + 1,
     )
     counts = np.array([len(own) for own in sizes[1:]], np.int64)
@@ -133,3 +130,10 @@ def bits_by_code(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
     padded = np.pad(flags, ((0, -len(flags) % AT_ONCE), (0, 0)))
     by_code = padded.reshape(-1, 8, AT_ONCE // 8, flags.shape[1]).transpose(0, 3, 2, 1)
     return np.packbits(by_code, axis=3, bitorder="little").ravel()
+
+
+def join_bits(parts: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """Return several results of `bits_by_code` in one array, which starts on a cache line."""
+    joined = zeros_on_cache_lines(sum(map(len, parts)))
+    joined[:] = np.concatenate([joined[:0], *parts])
+    return joined

@@ -9,12 +9,12 @@ from fastforest._engine.kernels.category_sets import (
     bits_by_code,
     distinct_sets,
     is_worth_transposing,
+    join_bits,
     member_counts,
 )
 from fastforest._engine.kernels.conditions import MOST_MASKS
 from fastforest._engine.kernels.splits import Integers, category_sets, code_counts, unpack_sets
 from fastforest._engine.kernels.trees import Trees
-from fastforest._model.aligned import zeros_on_cache_lines
 
 # A ring makes a shared set again for each of its splits.
 _MOST_SPLITS_PER_SET = 1.1
@@ -31,9 +31,9 @@ def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
     splits: list[Integers] = [empty]
     masks, bits = [empty], []
     batches = [NO_RINGS.batches]
-    n_masks = n_bytes = 0
+    counts, n_masks, n_bytes = code_counts(forest), 0, 0
     for k, (chosen, packed) in enumerate(category_sets(forest, trees.splits.tests)):
-        tree, n_codes = trees.splits.tree[chosen], code_counts(forest)[k]
+        tree, n_codes = trees.splits.tree[chosen], counts[k]
         # One tree's sets may start at the very end of a batch.
         size = (1 - -np.bincount(tree).max(initial=1) // AT_ONCE) * AT_ONCE
         if len(chosen) < _LEAST_TURNS * size or n_masks + size > MOST_MASKS:
@@ -54,8 +54,9 @@ def build_rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
         splits.append(chosen)
         masks.append(n_masks + np.arange(len(chosen)) % size)
         n_masks, n_bytes = n_masks + int(size), n_bytes + len(bits[-1])
-    all_batches, all_bits = np.concatenate(batches), zeros_on_cache_lines(n_bytes)
-    all_bits[:] = np.concatenate([all_bits[:0], *bits])
+    all_batches = np.concatenate(batches)
     by_tree = all_batches[np.argsort(all_batches[:, 0], kind="stable")]
-    tables = RingTables(by_tree, np.array(columns, np.int32), all_bits, len(columns), n_masks)
+    tables = RingTables(
+        by_tree, np.array(columns, np.int32), join_bits(bits), len(columns), n_masks
+    )
     return tables, np.concatenate(splits), np.concatenate(masks)
