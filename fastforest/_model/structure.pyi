@@ -16,6 +16,13 @@ def describe_splits(
     n_splits: int,
     column_bits: int,
 ) -> NDArray[np.int32]: ...
+def describe_tops(
+    nodes: NDArray[np.unsignedinteger[Any]],
+    roots: NDArray[np.int64],
+    n_leaves: NDArray[np.int64],
+    n_splits: NDArray[np.int64],
+    column_bits: int,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
 def fill_heap(
     nodes: NDArray[np.unsignedinteger[Any]], roots: NDArray[np.int64], depth: int, column_bits: int
 ) -> NDArray[np.uint32]: ...

@@ -1,6 +1,7 @@
 """Passes over the packed nodes of a `Forest`. forest.py describes the format."""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libcpp.queue cimport priority_queue
 
 import numpy as np
 
@@ -179,6 +180,47 @@ def describe_splits(
                 parent = path[depth - 1]
                 out[2, parent] = n_leaves
                 node = out[0, parent] + (nodes[out[0, parent], 1] >> shift) + 1
+    return described
+
+
+def describe_tops(
+    const Key[:, ::1] nodes, const int64_t[::1] roots, const int64_t[::1] n_leaves,
+    const int64_t[::1] n_splits, int column_bits
+):
+    """Return the rows (node, lo, mid) for each tree's `n_splits` with the most leaves below them.
+
+    Then return the rows (node, lo) for their exits: the children that are not among them. Both
+    come tree by tree in no further order, and leaves are numbered through all the given trees.
+    """
+    total = np.sum(n_splits)
+    described = np.empty((3, total), np.int64), np.empty((2, total + roots.shape[0]), np.int64)
+    cdef int64_t[:, ::1] splits = described[0], exits = described[1]
+    # Each item is a number of leaves, above the place of the exit that has them.
+    cdef priority_queue[uint64_t] waiting
+    cdef int64_t tree, place, node, lo, size, n_left, left, offset
+    cdef int64_t first_leaf = 0, split = 0, n_exits = 0
+    cdef int shift = column_bits + 1
+    with nogil:
+        for tree in range(roots.shape[0]):
+            waiting = priority_queue[uint64_t]()
+            waiting.push(n_leaves[tree] << 32 | n_exits)
+            exits[0, n_exits], exits[1, n_exits] = roots[tree], first_leaf
+            n_exits += 1
+            first_leaf += n_leaves[tree]
+            for _ in range(n_splits[tree]):
+                size, place = waiting.top() >> 32, <uint32_t>waiting.top()
+                waiting.pop()
+                node, lo = exits[0, place], exits[1, place]
+                left = node + (nodes[node, 1] >> shift)
+                offset = nodes[left + 1, 1] >> shift
+                # The left node's pairs end where the right's begin.
+                n_left = (offset + 1) // 2 if offset else size - 1
+                splits[0, split], splits[1, split], splits[2, split] = node, lo, lo + n_left
+                exits[0, place], exits[0, n_exits], exits[1, n_exits] = left, left + 1, lo + n_left
+                waiting.push(n_left << 32 | place)
+                waiting.push((size - n_left) << 32 | n_exits)
+                split += 1
+                n_exits += 1
     return described
 
 

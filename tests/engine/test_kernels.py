@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastforest._engine.kernels import conditions
+from fastforest._engine.kernels.splits import read_splits
 from fastforest._model import Reading
 from support import (
     assert_every_variant_gives,
@@ -75,6 +77,35 @@ def test_columns_with_thousands_of_thresholds():
 def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
     forest = random_forest(n_trees=2, n_leaves=9000, readings=readings, n_outputs=2)
     assert "deep" in tables_by_kernel(check(forest, 1100))
+
+
+def test_the_swept_top_is_the_splits_with_the_most_leaves_below_them():
+    predictor = random_forest(n_trees=1, n_leaves=5000).predictor()
+    forest = predictor._model.forest
+    splits = read_splits(forest, np.array([True]))
+    sizes = dict(zip(splits.node, splits.hi - splits.lo, strict=True))
+    exits = [sizes.get(node, 1) for node in tables_by_kernel(predictor)["deep"].exit_nodes]
+    assert (len(exits), sum(exits)) == (256, 5000)
+    assert max(exits) == sorted(sizes.values())[-256]
+
+
+def test_deep_forests_with_too_many_thresholds_get_smaller_tops(monkeypatch):
+    monkeypatch.setattr(conditions, "_MOST_RANK_BITS", 7)
+    predictor = check(random_forest(n_trees=2, n_leaves=3000, n_features=1), 600)
+    assert tables_by_kernel(predictor)["deep"].tops.most_leaves == 32
+
+
+@pytest.mark.parametrize("n_rows", [63, 64, 71, 128, 135, 700])
+@pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
+def test_a_batch_is_walked_with_any_number_of_stragglers(readings, n_rows):
+    forest = random_forest(n_trees=2, n_leaves=2500, readings=readings)
+    predictor, X = forest.predictor(), forest.rows(n_rows)
+    leaves = forest.leaves(X)
+    assert_every_variant_gives(predictor, X, leaves, "apply")
+    # Copies of one row straggle all together, or not at all.
+    for row in range(6):
+        same = np.full(n_rows, row)
+        assert_every_variant_gives(predictor, X[same], leaves[same], "apply")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

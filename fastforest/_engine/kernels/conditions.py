@@ -95,6 +95,12 @@ def condition_times(forest: Forest, tables: ConditionTables) -> Times:
     return times
 
 
+def exit_times(forest: Forest, sweeping: Times) -> Times:
+    """Return the time of a sweep before a walk, which takes a full block however few the rows."""
+    times: Times = sweeping[-1] - (ROWS[-1] - ROWS) * reading_time(forest, RANKING_TIME)
+    return times
+
+
 def _place_digits(
     ranks: RankTables, columns: Integers, threshold: Integers, missing_right: Integers
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

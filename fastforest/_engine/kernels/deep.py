@@ -1,23 +1,35 @@
 """The kernel for large trees, which sweeps the top of each and walks the rest."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.conditions import (
+    ConditionTables,
+    build_conditions,
+    condition_times,
+    exit_times,
+)
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times
-from fastforest._engine.kernels.tops import TopTables, build_tops, exit_times
+from fastforest._engine.kernels.splits import read_tests
+from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits, sweeping_times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._engine.kernels.walk import walking_time
+from fastforest._model.ragged import owners_of, starts_of
+from fastforest._model.structure import describe_tops
 
-_TOP_DEPTH = CONSTANTS["kTopDepth"]
+# A byte numbers the exits. Smaller tops serve forests whose thresholds would be too many to rank.
+_MOST_EXITS = (256, 32)
 
 
 class DeepTables(NamedTuple):
     """See cpp/kernels/deep.cpp."""
 
-    tops: TopTables
+    conditions: ConditionTables
+    tops: SweptSplits
+    exit_starts: NDArray[np.int64]
     exit_nodes: NDArray[np.uint32]
     usual_depth: int
 
@@ -29,13 +41,35 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 
 def _build(trees: Trees) -> DeepTables | None:
-    heap = trees.heap(_TOP_DEPTH)
-    tops, below = build_tops(trees, heap, _TOP_DEPTH), round(trees.mean_depth + 0.3) - _TOP_DEPTH
-    return tops and DeepTables(tops, heap[len(heap) // 2 :].copy(), max(1, below))
+    return next(filter(None, (_build_tops(trees, most) for most in _MOST_EXITS)), None)
+
+
+def _build_tops(trees: Trees, most_exits: int) -> DeepTables | None:
+    forest, chosen = trees.forest, trees.chosen
+    n_exits = np.minimum(trees.n_leaves, most_exits) * chosen
+    roots, n_splits = forest.node_starts[:-1][chosen], n_exits - chosen
+    (nodes, *leaves), (exits, first_leaves) = describe_tops(
+        forest.nodes, roots, trees.n_leaves[chosen], n_splits[chosen], forest.column_bits
+    )
+    if not (conditions := build_conditions(forest, read_tests(forest, nodes))):
+        return None
+    order, tree = np.argsort(first_leaves), owners_of(starts_of(n_splits))
+    exit_starts = starts_of(n_exits)
+    lo, mid = np.searchsorted(first_leaves[order], leaves) - exit_starts[tree]
+    return DeepTables(
+        conditions.tables,
+        pack_splits(n_exits, tree, lo, mid, conditions.places),
+        exit_starts,
+        exits[order].astype(np.uint32),
+        # A little over the mean, since a straggler's steps cost more.
+        math.ceil(1.08 * trees.mean_depth_below(most_exits)),
+    )
 
 
 def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
-    return exit_times(trees, tables.tops) + ROWS * walking_time(trees, tables.usual_depth)
+    sweeping = sweeping_times(trees, tables.tops, joins_digits=True)
+    sweeping += condition_times(trees.forest, tables.conditions)
+    return exit_times(trees.forest, sweeping) + ROWS * walking_time(trees, tables.usual_depth)
 
 
 KERNEL: Kernel = Kernel(name="deep", routes=("sweep",), takes=_takes, build=_build, cost=_cost)

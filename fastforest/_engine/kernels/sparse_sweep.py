@@ -9,7 +9,7 @@ from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
 from fastforest._engine.kernels.kernel import ROWS, Times, adding_time
 from fastforest._engine.kernels.ranks import Keys, ranks_of_keys
 from fastforest._engine.kernels.sparse_entries import EntryTables, blank_keys
-from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
+from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits, sweeping_times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
 
@@ -38,7 +38,8 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
         or trees.n_leaves.mean() > _MOST_MEAN_LEAVES
     ):
         return None
-    tests, ranks = trees.splits.tests, trees.splits.tests.ranks
+    splits = trees.splits
+    tests, ranks = splits.tests, splits.tests.ranks
     if (n_masks := 1 + int(ranks.counts.sum()) + forest.n_columns) > _MOST_MASKS:
         return None
 
@@ -50,21 +51,21 @@ def build(trees: Trees, entries: EntryTables, absent_is_missing: bool) -> Sparse
     first_masks[by_length] = 1 + starts_of(ranks.counts[by_length] + 1)[:-1]
 
     missing = first_masks[tests.column]
-    above = missing + tests.threshold + 1
+    places = np.column_stack([missing + tests.threshold + 1, missing * tests.missing_right]) * PLACE
     return SparseSweepTables(
         entries,
         np.column_stack([first_masks, ranks.starts, ranks.levels]).astype(np.uint32),
         ranks.keys,
         runs[by_length].astype(np.uint32),
         n_masks,
-        pack_splits(trees, above * PLACE, missing * tests.missing_right * PLACE),
+        pack_splits(trees.n_leaves * trees.chosen, splits.tree, splits.lo, splits.mid, places),
     )
 
 
 def block_times(trees: Trees, tables: SparseSweepTables) -> Times:
     """Return the time of each number of rows, without that of their entries."""
-    per_mask = 1.1 * len(tables.splits.words) + 1.0 * tables.n_masks
-    per_block = per_mask * MASK_GROWTH + 8 * trees.count
+    per_block = sweeping_times(trees, tables.splits, joins_digits=False)
+    per_block += tables.n_masks * MASK_GROWTH
     times: Times = per_block + ROWS * trees.count * adding_time(trees.forest)
     return times
 

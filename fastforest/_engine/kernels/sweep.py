@@ -17,7 +17,7 @@ from fastforest._engine.kernels.conditions import (
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.splits import Integers
-from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits
+from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits, sweeping_times
 from fastforest._engine.kernels.trees import Trees
 
 _MOST_LEAVES = 2048
@@ -56,7 +56,7 @@ def _build(trees: Trees) -> SweepTables | None:
     places[served] = (conditions.tables.condition_starts[-1] + ring_masks)[:, None] * PLACE
     # As for any set, joining the mask before it changes nothing.
     places[served, 0] -= np.uint32(PLACE * joins_digits)
-    words = pack_splits(trees, places[:, 0], places[:, -1])
+    words = pack_splits(trees.n_leaves * trees.chosen, splits.tree, splits.lo, splits.mid, places)
     return SweepTables(conditions.tables, rings, words, joins_digits)
 
 
@@ -69,8 +69,7 @@ def _rings(trees: Trees) -> tuple[RingTables, Integers, Integers]:
 
 
 def _cost(trees: Trees, tables: SweepTables, isa: str) -> Times:
-    per_split = 1.1 * MASK_GROWTH + 0.45 * tables.joins_digits
-    per_block = per_split * len(tables.splits.words) + 8 * trees.count
+    per_block = sweeping_times(trees, tables.splits, tables.joins_digits)
     per_block += TRANSPOSING_TIME * AT_ONCE * (len(tables.rings.batches) - 1) * MASK_GROWTH
     adding = block_adding_times(trees, isa)
     times: Times = condition_times(trees.forest, tables.conditions) + per_block + adding

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.conditions import PLACE
+from fastforest._engine.kernels.conditions import MASK_GROWTH, PLACE
+from fastforest._engine.kernels.kernel import Times
 from fastforest._engine.kernels.splits import Integers
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
@@ -22,16 +23,23 @@ class SweptSplits(NamedTuple):
     most_leaves: int
 
 
-def pack_splits(trees: Trees, first: Integers, second: Integers) -> SweptSplits:
-    """Return the splits, given the places of the masks that make their tests.
+def pack_splits(
+    n_leaves: Integers, tree: Integers, lo: Integers, mid: Integers, places: Integers
+) -> SweptSplits:
+    """Return the splits, given the places of the one or two masks that make each test.
 
-    Two places of 0 must make a test that no row passes.
+    A tree that is left out has no leaves. Two places of 0 must make a test that no row passes.
     """
-    splits, n_leaves = trees.splits, trees.n_leaves * trees.chosen
-    starts = starts_of(((n_leaves - 1) | 3) * trees.chosen)
+    starts = starts_of(((n_leaves - 1) | 3) * (n_leaves > 0))
     # The kernel's pointer moves eight words at a time, and must stay within the array.
     words = np.zeros(starts[-1] + 8, np.int64)
-    tests = first.astype(np.int64) << _MASK_BITS | second
-    lo = np.where(splits.lo + 1 < splits.mid, splits.lo + 1, 0).astype(np.int64) * PLACE
-    words[starts[splits.tree] + splits.mid - 1] = tests << _LEAF_BITS | lo
+    tests = places[:, 0].astype(np.int64) << _MASK_BITS | places[:, -1]
+    above = np.where(lo + 1 < mid, lo + 1, 0).astype(np.int64) * PLACE
+    words[starts[tree] + mid - 1] = tests << _LEAF_BITS | above
     return SweptSplits(words.view(np.uint64), starts, int(n_leaves.max()))
+
+
+def sweeping_times(trees: Trees, splits: SweptSplits, joins_digits: bool) -> Times:
+    """Return the time to take each number of rows through the splits."""
+    times: Times = (1.1 * MASK_GROWTH + 0.45 * joins_digits) * len(splits.words) + 8 * trees.count
+    return times

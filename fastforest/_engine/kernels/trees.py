@@ -42,24 +42,29 @@ class Trees:
     @property
     def mean_depth(self) -> float:
         """How many splits a row meets in a tree, judged from a sample."""
-        return float(np.mean([mean for mean, _ in self._depths] or 0))
+        return self.mean_depth_below(1)
+
+    def mean_depth_below(self, n_exits: int) -> float:
+        """Return the same, without the `n_exits - 1` splits that have the most leaves below."""
+        return float(np.mean([shares[n_exits - 1 :].sum() for shares, _ in self._sample] or 0))
 
     @property
     def seen_depth(self) -> int:
         """The longest path in that sample."""
-        return max((most for _, most in self._depths), default=0)
+        return max((most for _, most in self._sample), default=0)
 
     @cached_property
-    def _depths(self) -> list[tuple[float, int]]:
+    def _sample(self) -> list[tuple[NDArray[np.float64], int]]:
         """Of a few trees of each size."""
         count = min(self.count, 6)
         middles = (2 * np.arange(count) + 1) * self.count // max(2 * count, 1)
         trees = np.flatnonzero(self.chosen)
         by_size = trees[np.argsort(self.n_leaves[trees], kind="stable")]
-        return [_mean_and_most_depth(self.forest, tree) for tree in by_size[middles]]
+        return [_shares_and_depth(self.forest, tree) for tree in by_size[middles]]
 
 
-def _mean_and_most_depth(forest: Forest, tree: int) -> tuple[float, int]:
+def _shares_and_depth(forest: Forest, tree: int) -> tuple[NDArray[np.float64], int]:
+    """Return the share of rows that meets each split, largest subtree first, and the depth."""
     root, stop = forest.node_starts[tree : tree + 2]
     _, lo, _, hi, depth = describe_splits(
         forest.nodes, np.array([root]), (stop - root) // 2, forest.column_bits
@@ -69,4 +74,5 @@ def _mean_and_most_depth(forest: Forest, tree: int) -> tuple[float, int]:
         trained = forest.leaf_weights[slice(*forest.leaf_starts[tree : tree + 2])]
         weights = trained if np.all((trained > 0) & (trained < 1e100)) else weights
     below = np.concatenate(([0], np.cumsum(weights)))
-    return float((below[hi] - below[lo]).sum() / below[-1]), int(depth.max(initial=-1)) + 1
+    shares = (below[hi] - below[lo]) / below[-1]
+    return shares[np.argsort(lo - hi)], int(depth.max(initial=-1)) + 1

@@ -37,7 +37,7 @@ FF_NOINLINE void step_lanes(const Block& block, const Walker<Key> walker, const 
 template <class Key, class Read>
 void walk_directly(const Block& block, const Lanes lanes, Read read) {
   const Model& model = *block.model;
-  const Walker<Key> walker = walker_of<Key>(block, block.n_rows, nullptr, true);
+  const Walker<Key> walker = walker_of<Key>(block, nullptr, true);
   const KeyMaker<Key> maker(model);
   for (int row = 0; row < block.n_rows; row += kWalkLanes) {
     const int n_rows = smaller(kWalkLanes, block.n_rows - row), trees_at_once = kWalkLanes / n_rows;
@@ -61,13 +61,11 @@ template <class Key>
 struct Direct {
   using Real = typename KeyFormat<Key>::Real;
 
-  static void scratch(Arena& arena, const Block& block) {
-    WalkScratch<Key>(arena, *block.model, 0);
-  }
+  static void scratch(Arena& arena, const Block& block) { WalkScratch<Key>(arena, block, 0); }
 
   static void run(const Block& block) {
     Arena arena{block.scratch};
-    const Lanes lanes = WalkScratch<Key>(arena, *block.model, 0).lanes;
+    const Lanes lanes = WalkScratch<Key>(arena, block, 0).lanes;
     const Table table = *block.table;
     const int64_t first_row = block.first_row;
     const bool rounds = block.model->float32_inputs;

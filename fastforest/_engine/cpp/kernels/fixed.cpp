@@ -7,6 +7,7 @@
 // needs no child's place and no test for a leaf. Many rows set out from where the sweep leaves
 // them.
 #include "shared/collect.hpp"
+#include "exits.hpp"
 #include "tops.hpp"
 
 namespace fastforest {
@@ -135,7 +136,7 @@ struct Fixed {
     const FixedTables& tables = tables_of<FixedTables>(block);
     KeyTiles<Key>(arena, block, tables);
     arena.take<uint32_t>(kLeafRoom);
-    if (block.n_rows >= tables.sweep_from) Exits<Key>(arena, block, tables.tops);
+    if (block.n_rows >= tables.sweep_from) Exits<Key>(arena, block, tables.tops.conditions);
   }
 
   static void run(const Block& block) {
@@ -146,8 +147,11 @@ struct Fixed {
     if (!block.is_prepared) tiles.load(block, tables);
     if (block.n_rows < tables.sweep_from)
       return walk(block, tiles, block.first_tree, block.stop_tree, nullptr, leaves);
-    const Exits<Key> exits(arena, block, tables.tops);
-    exits.for_each_group(block, tables.tops, [&](int first, int stop) {
+    const Exits<Key> exits(arena, block, tables.tops.conditions);
+    const auto sweep = [&](int tree, FullMask* masks, uint8_t* out) {
+      sweep_top(tables.tops, tree, masks, out);
+    };
+    exits.for_each_group(block, sweep, [&](int first, int stop) {
       walk(block, tiles, first, stop, &exits, leaves);
     });
   }

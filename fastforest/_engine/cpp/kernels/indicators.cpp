@@ -44,7 +44,7 @@ struct Indicators {
 
   static void scratch(Arena& arena, const Block& block) {
     take_keys(arena, block);
-    WalkScratch<Key>(arena, *block.model, 0);
+    WalkScratch<Key>(arena, block, 0);
   }
 
   static void run(const Block& block) {
@@ -52,9 +52,9 @@ struct Indicators {
     const IndicatorTables& tables = tables_of<IndicatorTables>(block);
     Arena arena{block.scratch};
     Key* keys = take_keys(arena, block);
-    const WalkScratch<Key> scratch(arena, model, 0);
+    const WalkScratch<Key> scratch(arena, block, 0);
     if (!block.is_prepared) load_indicators(block, tables, keys);
-    Walker<Key> walker = walker_of<Key>(block, block.n_rows, keys, true);
+    Walker<Key> walker = walker_of<Key>(block, keys, true);
     walker.nodes = static_cast<const Node<Key>*>(tables.nodes);
     walker.slot_mask = (size_t(2) << tables.slot_bits) - 1;
     walker.offset_shift = tables.slot_bits + 1;

@@ -25,15 +25,6 @@ struct SweepScratch {
         trees(arena, block, tables.splits) {}
 };
 
-// The test of a split that names a high digit and a low one; see conditions.hpp.
-struct JoinedDigits {
-  template <int Size>
-  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
-    const size_t high = split.first();
-    return masks.at(high, 1) | (masks.at(high, 0) & masks.at(split.second(), 0));
-  }
-};
-
 template <int Size, class Key>
 void sweep(const Block& block) {
   const SweepTables& tables = tables_of<SweepTables>(block);

@@ -55,21 +55,21 @@ struct SweptTree {
   Rows last;            // passed[j - 1]
   Rows low[kLowBits];   // of the number of each row's leaf so far
 
-  FF_INLINE SweptTree(const uint64_t* splits, const uint64_t* stop, const MaskArray<Size>& masks,
+  FF_INLINE SweptTree(const SweptSplits& all, int tree, const MaskArray<Size>& masks,
                       const MaskArray<Size>& passed, Rows* entered)
       : masks(masks),
         passed(passed),
-        splits(splits),
-        stop(stop),
+        splits(all.words + all.starts[tree]),
+        stop(all.words + all.starts[tree + 1]),
         own(reinterpret_cast<Rows*>(passed.starts[0]) + 1),
         entered(entered) {
     low[0].set(pass<1, true>());
     low[1].set(take_two<2>());
     low[2].set(splits + 3 < stop ? take_four<4>() : Rows::filled(0));
     advance();
+    FF_UNROLL_BY(1)
+    while (splits <= stop) take_eight();
   }
-
-  FF_INLINE bool has_more() const { return splits <= stop; }
 
   FF_INLINE void take_eight() {
     Rows any = take_four<0>();
@@ -150,18 +150,33 @@ FF_INLINE void number_leaves(const Mask<Size>* low, const Mask<Size>* entered, i
   }
 }
 
+// The masks that a tree's sweep writes.
 template <int Size>
-struct SweptTrees {
+struct SweptMasks {
+  Mask<Size>*passed, *entered;
+
+  SweptMasks(Arena& arena, const SweptSplits& splits)
+      : passed(arena.take<Mask<Size>>(round_up(splits.most_leaves, 8) + 1)),
+        entered(arena.take<Mask<Size>>(splits.most_leaves / 8 + 1)) {}
+
+  // Returns `passed`, with the masks that every tree starts from.
+  FF_INLINE MaskArray<Size> start() const {
+    passed[0].set(Mask<Size>::filled(0)), passed[1].set(Mask<Size>::filled(~uint64_t(0)));
+    return MaskArray<Size>(passed);
+  }
+};
+
+template <int Size>
+struct SweptTrees : SweptMasks<Size> {
   using Rows = Mask<Size>;
+  using SweptMasks<Size>::entered;
   const SweptSplits& splits;
-  Rows *passed, *entered;
   LeafQueue queue;
   uint32_t* leaves;
 
   SweptTrees(Arena& arena, const Block& block, const SweptSplits& splits)
-      : splits(splits),
-        passed(arena.take<Rows>(round_up(splits.most_leaves, 8) + 1)),
-        entered(arena.take<Rows>(splits.most_leaves / 8 + 1)),
+      : SweptMasks<Size>(arena, splits),
+        splits(splits),
         queue(arena, block, 8 * Size, splits.most_leaves),
         leaves(arena.take<uint32_t>(8 * Size)) {}
 
@@ -187,14 +202,10 @@ struct SweptTrees {
     // Copies, which the stores of masks cannot alias.
     const SweptSplits splits = this->splits;
     Rows* const entered = this->entered;
-    const MaskArray<Size> masks(all_masks), passed(this->passed);
-    this->passed[0].set(Rows::filled(0)), this->passed[1].set(Rows::filled(~uint64_t(0)));
+    const MaskArray<Size> masks(all_masks), passed = this->start();
     for (int tree = queue.block.first_tree, stop = queue.block.stop_tree; tree < stop; ++tree) {
       prepare(tree);
-      SweptTree<Test, Size> swept(splits.words + splits.starts[tree],
-                                  splits.words + splits.starts[tree + 1], masks, passed, entered);
-      FF_UNROLL_BY(1)
-      while (swept.has_more()) swept.take_eight();
+      const SweptTree<Test, Size> swept(splits, tree, masks, passed, entered);
       const int n_eights = int(swept.entered - entered);
       if (n_eights > 32) {
         Rows bits[16];
@@ -222,6 +233,15 @@ struct OneMask {
   template <int Size>
   static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
     return masks.at(split.first(), 0);
+  }
+};
+
+// The test of a split that names a high digit and a low one; see conditions.hpp.
+struct JoinedDigits {
+  template <int Size>
+  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
+    const size_t high = split.first();
+    return masks.at(high, 1) | (masks.at(high, 0) & masks.at(split.second(), 0));
   }
 };
 

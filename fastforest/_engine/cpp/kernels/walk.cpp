@@ -11,13 +11,13 @@ struct WalkTables {
 template <class Key>
 struct Walk {
   static void scratch(Arena& arena, const Block& block) {
-    WalkScratch<Key>(arena, *block.model, block.n_rows);
+    WalkScratch<Key>(arena, block, block.n_rows);
   }
 
   static void run(const Block& block) {
     const Model& model = *block.model;
     Arena arena{block.scratch};
-    const WalkScratch<Key> scratch(arena, model, block.n_rows);
+    const WalkScratch<Key> scratch(arena, block, block.n_rows);
     const auto root_of = [&](int tree) {
       return [root = model.node_starts[tree]](int) { return root; };
     };

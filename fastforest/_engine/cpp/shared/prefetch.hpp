@@ -6,11 +6,13 @@
 namespace fastforest {
 namespace {
 
+constexpr size_t kWarmedBytesPerRow = 256;
+
 // Reads part of a tree into the cache, if the rows will need much of it. In order, that is several
 // times faster than at random; prefetch hints are dropped when they come this thick.
 inline void warm_up(const void* items, size_t size, size_t n_rows) {
-  constexpr size_t kLeastBytes = 2048, kMostBytesPerRow = 256;
-  if (size < kLeastBytes || size > n_rows * kMostBytesPerRow) return;
+  constexpr size_t kLeastBytes = 2048;
+  if (size < kLeastBytes || size > n_rows * kWarmedBytesPerRow) return;
   const volatile char* bytes = static_cast<const char*>(items);
   for (size_t i = 0; i < size; i += 64) [[maybe_unused]] const char touched = bytes[i];
 }
