@@ -47,6 +47,15 @@ def test_rings_beside_numbers(joins_digits):
     assert_every_variant_gives(forest.predictor(), X, forest.predict(X))
 
 
+def test_masks_too_many_for_a_short_split_are_named_as_digits(monkeypatch):
+    forest, X = forest_and_rows(n_trees=180, n_leaves=40, n_features=2)
+    assert tables_by_kernel(forest.predictor())["sweep"].splits.words.dtype == np.uint32
+    monkeypatch.setattr(sweep, "MOST_SINGLE_MASKS", 1024)
+    predictor = forest.predictor()
+    assert tables_by_kernel(predictor)["sweep"].splits.words.dtype == np.uint64
+    assert_every_variant_gives(predictor, X, forest.predict(X))
+
+
 def test_sets_that_splits_share_get_no_ring():
     forest, X = forest_and_rows(n_trees=100, n_leaves=40, n_features=1)
     forest = forest._replace(sets=[forest.sets[k // 2] for k in range(len(forest.sets))])

@@ -70,11 +70,10 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
     condition_starts = digit_starts[-1] + starts_of(np.concatenate([n_conditions, n_sets]))
     masks = np.zeros((len(tests.column), 1 + join_digits), np.uint32)
     places = digits.T.take(which, axis=1) if join_digits else [condition_starts[0] + which]
-    for side, own in enumerate(places):
-        masks[:, side][numeric] = own
-    masks[categorical] = (condition_starts[len(n_conditions)] + set_of_split)[:, None]
-    # Joined with itself as the low digit, masks[high + 1] comes out unchanged.
-    masks[categorical, 0] -= join_digits
+    for side, digit in enumerate(places):
+        masks[:, side][numeric] = digit
+    own = condition_starts[len(n_conditions)] + set_of_split
+    masks[categorical] = as_digits(own) if join_digits else own[:, None]
     if condition_starts[-1] > MOST_MASKS:
         return None
     tables = ConditionTables(
@@ -85,6 +84,11 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
         sets=sets,
     )
     return Conditions(tables, masks * np.uint32(PLACE))
+
+
+def as_digits(masks: Integers) -> Integers:
+    """Return the high and low digits whose joining gives each of the masks as it is."""
+    return masks[:, None] - np.array([1, 0])
 
 
 def condition_times(forest: Forest, tables: ConditionTables) -> Times:

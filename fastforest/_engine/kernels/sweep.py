@@ -11,13 +11,19 @@ from fastforest._engine.kernels.conditions import (
     MASK_GROWTH,
     PLACE,
     ConditionTables,
+    as_digits,
     build_conditions,
     condition_times,
     is_within_limits,
 )
 from fastforest._engine.kernels.kernel import Kernel, Times, block_adding_times
 from fastforest._engine.kernels.splits import Integers
-from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits, sweeping_times
+from fastforest._engine.kernels.swept_trees import (
+    MOST_SINGLE_MASKS,
+    SweptSplits,
+    pack_splits,
+    sweeping_times,
+)
 from fastforest._engine.kernels.trees import Trees
 
 _MOST_LEAVES = 2048
@@ -52,10 +58,11 @@ def _build(trees: Trees) -> SweepTables | None:
     conditions = build_conditions(trees.forest, splits.tests._replace(column=columns), most_shared)
     if conditions is None:
         return None
-    places, joins_digits = conditions.places, conditions.places.shape[1] == 2
-    places[served] = (conditions.tables.condition_starts[-1] + ring_masks)[:, None] * PLACE
-    # As for any set, joining the mask before it changes nothing.
-    places[served, 0] -= np.uint32(PLACE * joins_digits)
+    places, first_ring_mask = conditions.places, conditions.tables.condition_starts[-1]
+    if places.shape[1] == 1 and first_ring_mask + rings.n_masks > MOST_SINGLE_MASKS:
+        places = as_digits(places[:, 0] // PLACE) * PLACE
+    ring_masks, joins_digits = first_ring_mask + ring_masks, places.shape[1] == 2
+    places[served] = (as_digits(ring_masks) if joins_digits else ring_masks[:, None]) * PLACE
     words = pack_splits(trees.n_leaves * trees.chosen, splits.tree, splits.lo, splits.mid, places)
     return SweepTables(conditions.tables, rings, words, joins_digits)
 

@@ -13,12 +13,15 @@ from fastforest._engine.kernels.trees import Trees
 from fastforest._model.ragged import starts_of
 
 _LEAF_BITS, _MASK_BITS = CONSTANTS["kSweepLeafBits"], CONSTANTS["kSweepMaskBits"]
+_SHORT_LEAF_BITS = CONSTANTS["kShortLeafBits"]
+MOST_SINGLE_MASKS = 2 ** (32 - _SHORT_LEAF_BITS) // PLACE
+"""How many masks a split can choose among, if its test is only one."""
 
 
 class SweptSplits(NamedTuple):
     """See cpp/kernels/swept_trees.hpp."""
 
-    words: NDArray[np.uint64]
+    words: NDArray[np.uint32] | NDArray[np.uint64]
     starts: NDArray[np.int64]
     most_leaves: int
 
@@ -28,15 +31,18 @@ def pack_splits(
 ) -> SweptSplits:
     """Return the splits, given the places of the one or two masks that make each test.
 
-    A tree that is left out has no leaves. Two places of 0 must make a test that no row passes.
+    A tree that is left out has no leaves. Places of 0 must make a test that no row passes.
     """
     starts = starts_of(((n_leaves - 1) | 3) * (n_leaves > 0))
+    tests = places[:, 0].astype(np.int64)
+    if is_short := places.shape[1] == 1:
+        tests <<= _SHORT_LEAF_BITS
+    else:
+        tests = (tests << _MASK_BITS | places[:, 1]) << _LEAF_BITS
     # The kernel's pointer moves eight words at a time, and must stay within the array.
-    words = np.zeros(starts[-1] + 8, np.int64)
-    tests = places[:, 0].astype(np.int64) << _MASK_BITS | places[:, -1]
-    above = np.where(lo + 1 < mid, lo + 1, 0).astype(np.int64) * PLACE
-    words[starts[tree] + mid - 1] = tests << _LEAF_BITS | above
-    return SweptSplits(words.view(np.uint64), starts, int(n_leaves.max()))
+    words = np.zeros(starts[-1] + 8, np.uint32 if is_short else np.uint64)
+    words[starts[tree] + mid - 1] = tests | np.where(lo + 1 < mid, lo + 1, 0) * PLACE
+    return SweptSplits(words, starts, int(n_leaves.max()))
 
 
 def sweeping_times(trees: Trees, splits: SweptSplits, joins_digits: bool) -> Times:

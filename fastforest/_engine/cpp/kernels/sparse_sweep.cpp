@@ -85,8 +85,10 @@ FF_NOINLINE bool join_ranks(const MaskRun* runs, size_t n_columns, Mask<Size>* m
 // The test of a split in a block with missing values. Its second mask is the empty one, unless
 // they go right.
 struct AboveOrMissing {
+  using Split = SweptSplit;
+
   template <int Size>
-  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
+  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, Split split) {
     return masks.at(split.first(), 0) | masks.at(split.second(), 0);
   }
 };
@@ -144,7 +146,7 @@ struct SweptBlock {
     if (join_ranks(tables.runs, block.model->n_columns, masks + 1))
       trees.template run<AboveOrMissing>(masks, [](int) {});
     else
-      trees.template run<OneMask>(masks, [](int) {});
+      trees.template run<OneMask<SweptSplit>>(masks, [](int) {});
   }
 };
 

@@ -43,7 +43,7 @@ void sweep(const Block& block) {
   if (tables.joins_digits)
     scratch.trees.template run<JoinedDigits>(masks, prepare);
   else
-    scratch.trees.template run<OneMask>(masks, prepare);
+    scratch.trees.template run<OneMask<ShortSplit>>(masks, prepare);
 }
 
 template <class Key>

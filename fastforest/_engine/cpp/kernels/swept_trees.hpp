@@ -35,10 +35,18 @@ struct SweptSplit {
   }
 };
 
+// The same in half the cache, for a test that has a mask of its own among the first few thousand.
+struct ShortSplit {
+  uint32_t word;
+
+  FF_INLINE size_t lo() const { return opaque(size_t(word & ((1u << kShortLeafBits) - 1))); }
+  FF_INLINE size_t first() const { return opaque(size_t(word >> opaque(kShortLeafBits))); }
+};
+
 // Leaves go in fours. Tables hold each tree's splits from number 1, and fill its last four with
 // splits that no row passes.
 struct SweptSplits {
-  const uint64_t* words;
+  const void* words;
   const int64_t* starts;  // per tree
   ptrdiff_t most_leaves;
 };
@@ -49,8 +57,9 @@ constexpr int kLowBits = 3;  // number the leaves within an eight
 template <class Test, int Size>
 struct SweptTree {
   using Rows = Mask<Size>;
+  using Split = typename Test::Split;
   const MaskArray<Size> masks, passed;
-  const uint64_t *splits, *stop;
+  const Split *splits, *stop;
   Rows *own, *entered;  // of the next eight: its passed[j], and their union
   Rows last;            // passed[j - 1]
   Rows low[kLowBits];   // of the number of each row's leaf so far
@@ -59,8 +68,8 @@ struct SweptTree {
                       const MaskArray<Size>& passed, Rows* entered)
       : masks(masks),
         passed(passed),
-        splits(all.words + all.starts[tree]),
-        stop(all.words + all.starts[tree + 1]),
+        splits(static_cast<const Split*>(all.words) + all.starts[tree]),
+        stop(static_cast<const Split*>(all.words) + all.starts[tree + 1]),
         own(reinterpret_cast<Rows*>(passed.starts[0]) + 1),
         entered(entered) {
     low[0].set(pass<1, true>());
@@ -86,7 +95,7 @@ struct SweptTree {
 
   template <int J, bool IsFirst = false>
   FF_INLINE Rows pass() {
-    const SweptSplit split = {opaque(splits[J - 1])};
+    const Split split = {opaque(splits[J - 1].word)};
     Rows rows;
     rows.set(Test::rows(masks, split));
     if (!IsFirst) rows.set(rows & (last | passed.at(split.lo(), 0)));
@@ -229,17 +238,22 @@ struct SweptTrees : SweptMasks<Size> {
 };
 
 // The test of a split that has a mask of its own.
+template <class AnySplit>
 struct OneMask {
+  using Split = AnySplit;
+
   template <int Size>
-  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
+  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, Split split) {
     return masks.at(split.first(), 0);
   }
 };
 
 // The test of a split that names a high digit and a low one; see conditions.hpp.
 struct JoinedDigits {
+  using Split = SweptSplit;
+
   template <int Size>
-  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, SweptSplit split) {
+  static FF_INLINE Mask<Size> rows(const MaskArray<Size>& masks, Split split) {
     const size_t high = split.first();
     return masks.at(high, 1) | (masks.at(high, 0) & masks.at(split.second(), 0));
   }
