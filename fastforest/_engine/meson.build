@@ -1,6 +1,6 @@
 # A kernel's loop is cpp/kernels/<name>.cpp.
 kernel_names = ['walk', 'direct', 'indicators', 'across', 'treelets', 'symmetric']
-kernel_names += ['sweep', 'complete', 'fixed', 'deep', 'sparse_walk', 'sparse_sweep']
+kernel_names += ['sweep', 'complete', 'fixed', 'deep', 'short_deep', 'sparse_walk', 'sparse_sweep']
 foreach name : ['batch', 'row', 'pairs', 'keys', 'counts', 'background']
   kernel_names += 'shap_' + name
 endforeach

@@ -104,6 +104,7 @@ def test_emulated_kernels_give_the_right_sums(harness, shape, n_rows):
     assert {
         "walk",
         "deep",
+        "short_deep",
         {6: "complete", 9: "fixed"}.get(shape.get("max_depth"), "across"),
     } <= set(names)
     message = b"".join(array.nbytes.to_bytes(8, "little") + array.tobytes() for array in arrays)

@@ -76,7 +76,7 @@ def test_columns_with_thousands_of_thresholds():
 @pytest.mark.parametrize("readings", [(Reading.NUMBER,), tuple(Reading)])
 def test_deep_forests_are_swept_at_the_top_and_walked_below(readings):
     forest = random_forest(n_trees=2, n_leaves=9000, readings=readings, n_outputs=2)
-    assert "deep" in tables_by_kernel(check(forest, 1100))
+    assert {"deep", "short_deep"} <= set(tables_by_kernel(check(forest, 1100)))
 
 
 def test_the_swept_top_is_the_splits_with_the_most_leaves_below_them():

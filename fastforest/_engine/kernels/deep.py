@@ -25,7 +25,7 @@ _MOST_EXITS = (256, 32)
 
 
 class DeepTables(NamedTuple):
-    """See cpp/kernels/deep.cpp."""
+    """See cpp/kernels/deep.hpp."""
 
     conditions: ConditionTables
     tops: SweptSplits
@@ -41,10 +41,11 @@ def _takes(trees: Trees) -> NDArray[np.bool_]:
 
 
 def _build(trees: Trees) -> DeepTables | None:
-    return next(filter(None, (_build_tops(trees, most) for most in _MOST_EXITS)), None)
+    return next(filter(None, (build_with_exits(trees, most) for most in _MOST_EXITS)), None)
 
 
-def _build_tops(trees: Trees, most_exits: int) -> DeepTables | None:
+def build_with_exits(trees: Trees, most_exits: int) -> DeepTables | None:
+    """Return the tables for tops of up to `most_exits`, or None if they have too many tests."""
     forest, chosen = trees.forest, trees.chosen
     n_exits = np.minimum(trees.n_leaves, most_exits) * chosen
     roots, n_splits = forest.node_starts[:-1][chosen], n_exits - chosen
@@ -66,10 +67,15 @@ def _build_tops(trees: Trees, most_exits: int) -> DeepTables | None:
     )
 
 
-def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
+def top_times(trees: Trees, tables: DeepTables) -> Times:
+    """Return the time to take each number of rows through the tops, with masks that just fit."""
     sweeping = sweeping_times(trees, tables.tops, joins_digits=True)
-    sweeping += condition_times(trees.forest, tables.conditions)
-    return exit_times(trees.forest, sweeping) + ROWS * walking_time(trees, tables.usual_depth)
+    return sweeping + condition_times(trees.forest, tables.conditions)
+
+
+def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
+    sweeping = exit_times(trees.forest, top_times(trees, tables))
+    return sweeping + ROWS * walking_time(trees, tables.usual_depth)
 
 
 KERNEL: Kernel = Kernel(name="deep", routes=("sweep",), takes=_takes, build=_build, cost=_cost)

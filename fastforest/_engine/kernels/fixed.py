@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
 from fastforest._engine.kernels.conditions import exit_times
-from fastforest._engine.kernels.kernel import ROWS, Kernel, Times, adding_time, reading_time
+from fastforest._engine.kernels.kernel import (
+    ROWS,
+    SHORT_SWEEP,
+    Kernel,
+    Times,
+    adding_time,
+    reading_time,
+)
 from fastforest._engine.kernels.ranks import Keys
 from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
 from fastforest._engine.kernels.trees import Trees
@@ -94,7 +101,7 @@ def _times(trees: Trees, tables: FixedTables) -> tuple[Times, Times]:
 
 KERNEL: Kernel = Kernel(
     name="fixed",
-    routes=("walk", "sweep"),
+    routes=("walk", "sweep", SHORT_SWEEP),
     takes=_takes,
     build=_build,
     cost=lambda trees, tables, isa: np.minimum(*_times(trees, tables)),

@@ -16,6 +16,7 @@ NAMES = (
     "fixed",
     "sweep",
     "deep",
+    "short_deep",
     "direct",
     "indicators",
     "walk",

@@ -13,7 +13,7 @@
 namespace fastforest {
 namespace {
 
-constexpr int kLanes = 8;
+constexpr int kLanes = 8, kMaskBytes = kSweepRows / 8;
 constexpr int kLeafRoom = 2048;
 
 struct FixedTables {
@@ -136,7 +136,8 @@ struct Fixed {
     const FixedTables& tables = tables_of<FixedTables>(block);
     KeyTiles<Key>(arena, block, tables);
     arena.take<uint32_t>(kLeafRoom);
-    if (block.n_rows >= tables.sweep_from) Exits<Key>(arena, block, tables.tops.conditions);
+    if (block.n_rows >= tables.sweep_from)
+      Exits<kMaskBytes, Key>(arena, block, tables.tops.conditions);
   }
 
   static void run(const Block& block) {
@@ -147,8 +148,8 @@ struct Fixed {
     if (!block.is_prepared) tiles.load(block, tables);
     if (block.n_rows < tables.sweep_from)
       return walk(block, tiles, block.first_tree, block.stop_tree, nullptr, leaves);
-    const Exits<Key> exits(arena, block, tables.tops.conditions);
-    const auto sweep = [&](int tree, FullMask* masks, uint8_t* out) {
+    const Exits<kMaskBytes, Key> exits(arena, block, tables.tops.conditions);
+    const auto sweep = [&](int tree, Mask<kMaskBytes>* masks, uint8_t* out) {
       sweep_top(tables.tops, tree, masks, out);
     };
     exits.for_each_group(block, sweep, [&](int first, int stop) {
@@ -157,7 +158,7 @@ struct Fixed {
   }
 
   static void walk(const Block& block, const KeyTiles<Key>& tiles, int first_tree, int stop_tree,
-                   const Exits<Key>* exits, uint32_t* leaves) {
+                   const Exits<kMaskBytes, Key>* exits, uint32_t* leaves) {
     const FixedTables& tables = tables_of<FixedTables>(block);
     const Heap<Key> heap = {static_cast<const Key*>(tables.thresholds),
                             *tiles.has_missing ? tables.flagged_slots : tables.slots,

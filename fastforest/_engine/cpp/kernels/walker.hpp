@@ -8,7 +8,7 @@ namespace fastforest {
 namespace {
 
 constexpr int kLanesInFlight = 8;
-constexpr size_t kCacheBytes = 1 << 21;
+constexpr size_t kCacheBytes = 1 << 20;
 
 template <class Key>
 struct Node {
