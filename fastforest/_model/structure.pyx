@@ -1,7 +1,6 @@
 """Passes over the packed nodes of a `Forest`. forest.py describes the format."""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libcpp.queue cimport priority_queue
 
 import numpy as np
 
@@ -189,38 +188,44 @@ def describe_tops(
 ):
     """Return the rows (node, lo, mid) for each tree's `n_splits` with the most leaves below them.
 
-    Then return the rows (node, lo) for their exits: the children that are not among them. Both
-    come tree by tree in no further order, and leaves are numbered through all the given trees.
+    Sizes within an eighth count as equal, which is much faster than a priority queue. Also return
+    the exits, which are the children that are not among those splits, from left to right.
+    `lo` and `mid` number a tree's exits as `describe_splits` numbers its leaves.
     """
-    total = np.sum(n_splits)
-    described = np.empty((3, total), np.int64), np.empty((2, total + roots.shape[0]), np.int64)
-    cdef int64_t[:, ::1] splits = described[0], exits = described[1]
-    # Each item is a number of leaves, above the place of the exit that has them.
-    cdef priority_queue[uint64_t] waiting
-    cdef int64_t tree, place, node, lo, size, n_left, left, offset
-    cdef int64_t first_leaf = 0, split = 0, n_exits = 0
+    total, most = np.sum(n_splits), np.max(n_splits, initial=0) + 1
+    described = np.empty((3, total), np.int64), np.empty(total + roots.shape[0], np.uint32)
+    cdef int64_t[:, ::1] splits = described[0]
+    cdef uint32_t[::1] exits = described[1]
+    # A split's left child takes over its place among the exits, and its right child a new one.
+    cdef int64_t[::1] node_at = np.empty(most, np.int64), number_at = np.empty(most, np.int64)
+    cdef int64_t[::1] size_at = np.empty(most, np.int64), place_after = np.empty(most, np.int64)
+    cdef int64_t tree, split, place, new, bar, n_left, left, offset, number, first = 0
     cdef int shift = column_bits + 1
     with nogil:
         for tree in range(roots.shape[0]):
-            waiting = priority_queue[uint64_t]()
-            waiting.push(n_leaves[tree] << 32 | n_exits)
-            exits[0, n_exits], exits[1, n_exits] = roots[tree], first_leaf
-            n_exits += 1
-            first_leaf += n_leaves[tree]
-            for _ in range(n_splits[tree]):
-                size, place = waiting.top() >> 32, <uint32_t>waiting.top()
-                waiting.pop()
-                node, lo = exits[0, place], exits[1, place]
-                left = node + (nodes[node, 1] >> shift)
+            node_at[0], size_at[0], place_after[0] = roots[tree], n_leaves[tree], 0
+            bar, place = n_leaves[tree], 0
+            for new in range(1, n_splits[tree] + 1):
+                while size_at[place] <= bar:
+                    place += 1
+                    if place == new:
+                        bar, place = bar * 7 >> 3, 0
+                splits[0, first + new - 1], splits[1, first + new - 1] = node_at[place], place
+                left = node_at[place] + (nodes[node_at[place], 1] >> shift)
+                node_at[place], node_at[new] = left, left + 1
+                place_after[place], place_after[new] = new, place_after[place]
+                # The left child's pairs end where the right's begin.
                 offset = nodes[left + 1, 1] >> shift
-                # The left node's pairs end where the right's begin.
-                n_left = (offset + 1) // 2 if offset else size - 1
-                splits[0, split], splits[1, split], splits[2, split] = node, lo, lo + n_left
-                exits[0, place], exits[0, n_exits], exits[1, n_exits] = left, left + 1, lo + n_left
-                waiting.push(n_left << 32 | place)
-                waiting.push((size - n_left) << 32 | n_exits)
-                split += 1
-                n_exits += 1
+                n_left = (offset + 1) // 2 if offset else size_at[place] - 1
+                size_at[place], size_at[new] = n_left, size_at[place] - n_left
+            place = 0
+            for number in range(n_splits[tree] + 1):
+                exits[first + tree + number], number_at[place] = node_at[place], number
+                place = place_after[place]
+            for split in range(first, first + n_splits[tree]):
+                splits[1, split] = number_at[splits[1, split]]
+                splits[2, split] = number_at[split - first + 1]
+            first += n_splits[tree]
     return described
 
 

@@ -49,19 +49,16 @@ def build_with_exits(trees: Trees, most_exits: int) -> DeepTables | None:
     forest, chosen = trees.forest, trees.chosen
     n_exits = np.minimum(trees.n_leaves, most_exits) * chosen
     roots, n_splits = forest.node_starts[:-1][chosen], n_exits - chosen
-    (nodes, *leaves), (exits, first_leaves) = describe_tops(
+    (nodes, lo, mid), exits = describe_tops(
         forest.nodes, roots, trees.n_leaves[chosen], n_splits[chosen], forest.column_bits
     )
     if not (conditions := build_conditions(forest, read_tests(forest, nodes))):
         return None
-    order, tree = np.argsort(first_leaves), owners_of(starts_of(n_splits))
-    exit_starts = starts_of(n_exits)
-    lo, mid = np.searchsorted(first_leaves[order], leaves) - exit_starts[tree]
     return DeepTables(
         conditions.tables,
-        pack_splits(n_exits, tree, lo, mid, conditions.places),
-        exit_starts,
-        exits[order].astype(np.uint32),
+        pack_splits(n_exits, owners_of(starts_of(n_splits)), lo, mid, conditions.places),
+        starts_of(n_exits),
+        exits,
         # A little over the mean, since a straggler's steps cost more.
         math.ceil(1.08 * trees.mean_depth_below(most_exits)),
     )

@@ -26,6 +26,9 @@ NAMES = (
 # Most forests can rule these out by their trees' numbers of leaves, and so start sooner.
 _NEEDS: dict[str, Callable[[NDArray[np.int64]], np.bool_]] = {
     "symmetric": lambda n_leaves: np.all(n_leaves & (n_leaves - 1) == 0),
+    "across": lambda n_leaves: np.any(n_leaves <= 256),
+    "treelets": lambda n_leaves: np.any(n_leaves <= 256),
+    "complete": lambda n_leaves: np.all(n_leaves <= 256),
     "fixed": lambda n_leaves: np.any(n_leaves > 256),
     "indicators": lambda n_leaves: np.any(n_leaves > 64),
 }
