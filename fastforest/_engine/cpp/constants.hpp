@@ -7,7 +7,7 @@
   X(kSweepRows, 512)                                                      \
   X(kSweepLeafBits, 20) /* of the place of a leaf's mask */               \
   X(kSweepMaskBits, 22) /* of the place of a test's mask */               \
-  X(kShortLeafBits, 14) /* the first, where a split takes 32 bits */      \
+  X(kShortLeafBits, 14) /* of a leaf's, in a split of 32 bits */          \
   X(kMaskPlace, 8)      /* a mask's place is this many times its index */ \
   X(kSetsAtOnce, 256)                                                     \
   X(kTopDepth, 8) /* the levels whose exits a byte can number */          \

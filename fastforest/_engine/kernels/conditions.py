@@ -88,7 +88,7 @@ def build_conditions(forest: Forest, tests: Tests, most_shared: int = -1) -> Con
 
 def as_digits(masks: Integers) -> Integers:
     """Return the high and low digits whose joining gives each of the masks as it is."""
-    return masks[:, None] - np.array([1, 0])
+    return np.column_stack([masks - 1, masks])
 
 
 def condition_times(forest: Forest, tables: ConditionTables) -> Times:
@@ -96,12 +96,6 @@ def condition_times(forest: Forest, tables: ConditionTables) -> Times:
     per_mask = set_time(tables.sets, forest) + 0.5 * tables.condition_starts[-1]
     per_block = per_mask * MASK_GROWTH + 35 * forest.n_columns
     times: Times = per_block + ROWS * reading_time(forest, RANKING_TIME)
-    return times
-
-
-def exit_times(forest: Forest, sweeping: Times) -> Times:
-    """Return the time of a sweep before a walk, which takes a full block however few the rows."""
-    times: Times = sweeping[-1] - (ROWS[-1] - ROWS) * reading_time(forest, RANKING_TIME)
     return times
 
 

@@ -6,12 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastforest._engine.kernels.conditions import (
-    ConditionTables,
-    build_conditions,
-    condition_times,
-    exit_times,
-)
+from fastforest._engine.kernels.conditions import ConditionTables, build_conditions, condition_times
 from fastforest._engine.kernels.kernel import ROWS, Kernel, Times
 from fastforest._engine.kernels.splits import read_tests
 from fastforest._engine.kernels.swept_trees import SweptSplits, pack_splits, sweeping_times
@@ -64,15 +59,10 @@ def build_with_exits(trees: Trees, most_exits: int) -> DeepTables | None:
     )
 
 
-def top_times(trees: Trees, tables: DeepTables) -> Times:
-    """Return the time to take each number of rows through the tops, with masks that just fit."""
-    sweeping = sweeping_times(trees, tables.tops, joins_digits=True)
-    return sweeping + condition_times(trees.forest, tables.conditions)
-
-
 def _cost(trees: Trees, tables: DeepTables, isa: str) -> Times:
-    sweeping = exit_times(trees.forest, top_times(trees, tables))
-    return sweeping + ROWS * walking_time(trees, tables.usual_depth)
+    times = sweeping_times(trees, tables.tops, joins_digits=True)
+    times += condition_times(trees.forest, tables.conditions)
+    return times + ROWS * walking_time(trees, tables.usual_depth)
 
 
 KERNEL: Kernel = Kernel(name="deep", routes=("sweep",), takes=_takes, build=_build, cost=_cost)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
-from fastforest._engine.kernels.conditions import exit_times
 from fastforest._engine.kernels.kernel import (
     ROWS,
     SHORT_SWEEP,
@@ -16,7 +15,7 @@ from fastforest._engine.kernels.kernel import (
     reading_time,
 )
 from fastforest._engine.kernels.ranks import Keys
-from fastforest._engine.kernels.tops import TopTables, build_tops, top_times
+from fastforest._engine.kernels.tops import TopTables, build_tops, exit_times
 from fastforest._engine.kernels.trees import Trees
 from fastforest._model import Forest
 
@@ -96,7 +95,7 @@ def _times(trees: Trees, tables: FixedTables) -> tuple[Times, Times]:
     per_row = reading_time(trees.forest, 1) + trees.count * (1 + adding_time(trees.forest))
     walked = ROWS * (per_row + trees.count * tables.depth * _STEP_TIME)
     saved = ROWS * trees.count * tables.tops.depth * _STEP_TIME
-    return walked, walked - saved + exit_times(trees.forest, top_times(trees, tables.tops))
+    return walked, walked - saved + exit_times(trees, tables.tops)
 
 
 KERNEL: Kernel = Kernel(

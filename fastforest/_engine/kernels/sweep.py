@@ -58,7 +58,8 @@ def _build(trees: Trees) -> SweepTables | None:
     conditions = build_conditions(trees.forest, splits.tests._replace(column=columns), most_shared)
     if conditions is None:
         return None
-    places, first_ring_mask = conditions.places, conditions.tables.condition_starts[-1]
+    places: Integers = conditions.places
+    first_ring_mask = conditions.tables.condition_starts[-1]
     if places.shape[1] == 1 and first_ring_mask + rings.n_masks > MOST_SINGLE_MASKS:
         places = as_digits(places[:, 0] // PLACE) * PLACE
     ring_masks, joins_digits = first_ring_mask + ring_masks, places.shape[1] == 2

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from fastforest._engine.kernels.conditions import (
     MASK_GROWTH,
+    RANKING_TIME,
     ConditionTables,
     build_conditions,
     condition_times,
 )
-from fastforest._engine.kernels.kernel import Times
+from fastforest._engine.kernels.kernel import ROWS, Times, reading_time
 from fastforest._engine.kernels.trees import Trees
 
 
@@ -48,4 +49,11 @@ def top_times(trees: Trees, tables: TopTables) -> Times:
     """Return the time to take each number of rows through the tops."""
     per_block = (0.9 * MASK_GROWTH + 0.1) * len(tables.tests) + 20 * trees.count
     times: Times = condition_times(trees.forest, tables.conditions) + per_block
+    return times
+
+
+def exit_times(trees: Trees, tables: TopTables) -> Times:
+    """Return the time to find the exits for a walk, which always sweeps a full block."""
+    per_row = reading_time(trees.forest, RANKING_TIME)
+    times: Times = top_times(trees, tables)[-1] - (ROWS[-1] - ROWS) * per_row
     return times

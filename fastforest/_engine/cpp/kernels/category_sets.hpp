@@ -66,11 +66,11 @@ FF_INLINE void transpose_bytes(const SetBits* words, uint8_t* out, int out_step)
 #if defined(__GNUC__)
   using Lanes = Values<uint8_t, kSetBytes>::Type;
   // Shuffles stay within 16 bytes. So of 32 words, two share a vector, and it is written whole.
-  constexpr int kWidth = larger(Count, 16);
+  constexpr int kWidth = larger(Count, 16), kVectors = smaller(Count, 16);
   for (int first = 0; first < kWidth; first += 16) {
     Lanes rows[16] = {};
     FF_UNROLL
-    for (int i = 0; i < smaller(Count, 16); ++i) {
+    for (int i = 0; i < kVectors; ++i) {
       rows[i] = Lanes(words[i]);
 #if FF_HAS_32_BYTES
       const uint8_t* half = reinterpret_cast<const uint8_t*>(words + i) + first;

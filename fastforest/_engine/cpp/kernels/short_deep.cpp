@@ -1,28 +1,18 @@
-// Takes a short block through large trees, with narrow masks; deep.hpp has the method.
+// The deep kernel for a short block. Only its tables differ, so it calls the same loop.
 #include "deep.hpp"
 
 namespace fastforest {
+inline namespace FF_ISA {
+extern const Kernel deep_kernel;
+}
+
 namespace {
 
-template <class Key>
-struct ShortDeep {
-  template <class Action>
-  static void with_work(Arena& arena, const Block& block, Action action) {
-    if (block.n_rows <= 64) return action(DeepBlock<8, Key>(arena, block));
-    action(DeepBlock<16, Key>(arena, block));
-  }
+size_t scratch_of_deep(const Block* block) { return deep_kernel.scratch_bytes(block); }
 
-  static void scratch(Arena& arena, const Block& block) {
-    with_work(arena, block, [](const auto&) {});
-  }
-
-  static void run(const Block& block) {
-    Arena arena{block.scratch};
-    with_work(arena, block, [](const auto& work) { work.run(); });
-  }
-};
+void run_deep(const Block* block) { deep_kernel.run(block); }
 
 }  // namespace
 }  // namespace fastforest
 
-FF_KERNEL(short_deep, DeepTables, ShortDeep)
+FF_ENTER(short_deep, sizeof(DeepTables), scratch_of_deep, run_deep)

@@ -35,7 +35,7 @@ struct SweptSplit {
   }
 };
 
-// The same in half the cache, for a test that has a mask of its own among the first few thousand.
+// The same in half the cache, where each test is one mask and there are at most 32,768 masks.
 struct ShortSplit {
   uint32_t word;
 
