@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastforest._engine.driver import CONSTANTS
+from fastforest._engine.kernels.conditions import RANKING_TIME
 from fastforest._engine.kernels.kernel import (
     ROWS,
     SHORT_SWEEP,
@@ -190,7 +191,7 @@ def _cost(trees: Trees, tables: SymmetricTables, isa: str) -> Times:
     n_tests, adding = trees.count * tables.depth, trees.count * adding_time(trees.forest)
     per_test = 0.04 if tables.n_planes <= CONSTANTS["kMostPlanes"] else 0.3
     by_rows = ROWS * (reading_time(trees.forest, 6) + per_test * n_tests + trees.count * 0.7)
-    by_blocks = ROWS * reading_time(trees.forest, 1) + n_tests * (0.6 + ROWS / 128)
+    by_blocks = ROWS * reading_time(trees.forest, RANKING_TIME) + n_tests * (0.6 + ROWS / 128)
     by_blocks += _RANKING_A_BLOCK * tables.windows.n_ranked
     times: Times = np.where(tables.most_single_rows >= ROWS, by_rows, by_blocks) + ROWS * adding
     return times
